@@ -1,0 +1,82 @@
+//! Naming the cause when a file is not what it was passed as.
+
+use super::Problem;
+use super::source::Source;
+use super::syntax::{SyntaxError, is_identifier};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Jobspec,
+    VarFile,
+}
+
+pub const LEVANT_HINT: &str =
+    "render it first, with `levant render` or `nomad-pack render`, or use HCL variables";
+
+pub fn unreadable(source: &Source, error: SyntaxError, role: Role) -> Problem {
+    let (noun, syntaxes) = match role {
+        Role::Jobspec => ("jobspec", "a jobspec is HCL or JSON"),
+        Role::VarFile => {
+            ("var-file", "a var-file is HCL, with lines such as `name = \"value\"`, or a JSON object")
+        }
+    };
+    let line = source.line(source.line_of(error.at));
+    let start = source.text.trim_start();
+    let here = |message: &str| source.problem(error.at, message);
+    if source.text.contains('\0') {
+        let problem =
+            Problem { excerpt: Vec::new(), ..here(&format!("this is a binary file, not a {noun}")) };
+        problem.hint(syntaxes)
+    } else if start.starts_with("version https://git-lfs") {
+        here(&format!("this is a Git LFS pointer, not the {noun} itself"))
+            .hint("fetch it with `git lfs pull`")
+    } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)) {
+        here("this is a marker of an unresolved merge conflict")
+    } else if start.starts_with('<') {
+        here(&format!("this is HTML or XML, not a {noun}"))
+            .hint("a URL must lead to the raw file, with no sign-in")
+    } else if has_levant_action(line) || line.trim_start().starts_with("[[") {
+        here("this is an unrendered Levant or Nomad Pack template (`[[ ]]`)").hint(LEVANT_HINT)
+    } else if looks_like_yaml(source) {
+        here(&format!("this looks like YAML, not a {noun}")).hint(syntaxes)
+    } else if has_jinja_tag(source, error.at) {
+        here("this looks like an unrendered Jinja or Go template (`{{ }}`)")
+            .hint("render it first, or use HCL variables")
+    } else if start.starts_with('[') {
+        here(&format!("this is a JSON list or an INI file, not a {noun}")).hint(syntaxes)
+    } else if source.slice(error.at..source.text.len()).starts_with('$') {
+        here("a `$` outside quotes: this looks like an unrendered envsubst or Terraform template")
+            .hint("render it first, or use HCL variables: `count = var.count`")
+    } else if role == Role::VarFile && !source.looks_like_json() {
+        here(&error.message).hint(syntaxes)
+    } else {
+        here(&error.message)
+    }
+}
+
+/// `[[ .name ]]` or `[[ var "name" . ]]`, but not a nested list or a shell's `[[ -f x ]]`.
+pub fn has_levant_action(text: &str) -> bool {
+    const WORDS: &str =
+        "var if else end range with or template define env fileContents consulKey timeNow meta";
+    text.split("[[").skip(1).filter_map(|after| after.split_once("]]")).any(|(action, _)| {
+        let first = action.trim_start_matches(['-', ' ', '(']).split(' ').next().unwrap_or_default();
+        first.strip_prefix('.').is_some_and(|path| path.starts_with(char::is_alphabetic))
+            || first.starts_with("consulKey")
+            || WORDS.split(' ').any(|word| word == first)
+    })
+}
+
+fn has_jinja_tag(source: &Source, at: usize) -> bool {
+    let near = (at.saturating_sub(1)..=at + 1).map(|from| source.slice(from..source.text.len()));
+    near.into_iter().any(|text| text.starts_with("{{") || text.starts_with("{%") || text.starts_with("}}"))
+        || source.line(source.line_of(at)).split('"').step_by(2).any(|unquoted| unquoted.contains("{{"))
+}
+
+fn looks_like_yaml(source: &Source) -> bool {
+    let mut lines =
+        source.text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    lines.next().is_some_and(|first| {
+        let is_key = first.split_once(':').is_some_and(|(key, _)| is_identifier(key.trim_matches('"')));
+        is_key || first.starts_with("---") || first.starts_with("- ") || first.starts_with("%YAML")
+    })
+}

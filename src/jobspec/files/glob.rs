@@ -1,0 +1,210 @@
+//! `fileset`, in Nomad's dialect of globs: `*` matches hidden files too, only `^` negates a class,
+//! `**` is special only as a whole component, and symbolic links are followed.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use super::Failure;
+use super::paths::{clean, relative, with_slashes};
+
+const MAX_ALTERNATIVES: usize = 1024;
+const MAX_PATTERN_BYTES: usize = 4096;
+
+enum Token {
+    AnyRun,
+    /// One character: in one of the ranges or, if negated, in none.
+    Class {
+        negated: bool,
+        ranges: Vec<(char, char)>,
+    },
+}
+
+/// `entries_left` is the number of directory entries that may still be looked at.
+pub fn fileset(base: &str, pattern: &str, entries_left: &mut usize) -> Result<BTreeSet<String>, Failure> {
+    let base = clean(base);
+    // The directory is a part of the pattern, so it may hold wildcards as well.
+    let whole = with_slashes(&clean(base.join(pattern.trim_start_matches(std::path::is_separator))));
+    if whole.len() > MAX_PATTERN_BYTES {
+        return Err(Failure::Ours(format!("the pattern is longer than {MAX_PATTERN_BYTES} bytes")));
+    }
+    let mut found = BTreeSet::new();
+    for alternative in alternatives(&whole)? {
+        for path in matches(&alternative, entries_left)? {
+            let kind = fs::metadata(&path)
+                .map_err(|error| Failure::Nomads(format!("{}: {error}", path.display())))?;
+            if kind.is_file() {
+                found.insert(with_slashes(&relative(&base, &clean(path))));
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// Nomad notices a bad pattern only if some file name leads it that far, so this is not its failure.
+fn bad_pattern() -> Failure {
+    Failure::Ours("the pattern is malformed".to_owned())
+}
+
+fn alternatives(pattern: &str) -> Result<Vec<String>, Failure> {
+    let (mut done, mut pending) = (Vec::new(), vec![pattern.to_owned()]);
+    while let Some(pattern) = pending.pop() {
+        match expand_first_braces(&pattern)? {
+            Some(expanded) => pending.extend(expanded),
+            None => done.push(pattern),
+        }
+        if done.len() + pending.len() > MAX_ALTERNATIVES {
+            return Err(Failure::Ours(format!("the pattern has more than {MAX_ALTERNATIVES} alternatives")));
+        }
+    }
+    Ok(done)
+}
+
+fn expand_first_braces(pattern: &str) -> Result<Option<Vec<String>>, Failure> {
+    let (mut marks, mut depth, mut in_class) = (Vec::new(), 0, false);
+    let mut characters = pattern.char_indices();
+    while let Some((at, character)) = characters.next() {
+        match (character, depth) {
+            ('\\', _) => drop(characters.next()),
+            ('[' | ']', 0) => in_class = character == '[',
+            _ if in_class => {}
+            ('{', 0) | (',', 1) => {
+                marks.push(at);
+                depth = 1;
+            }
+            ('{', _) => depth += 1,
+            ('}', 2..) => depth -= 1,
+            ('}', 1) => {
+                let part = |start: usize, end: usize| pattern.get(start..end).unwrap_or_default();
+                let (before, after) =
+                    (part(0, marks.first().copied().unwrap_or(0)), part(at + 1, pattern.len()));
+                let ends = marks.iter().skip(1).chain([&at]);
+                let options: Vec<_> =
+                    marks.iter().zip(ends).map(|(start, end)| part(start + 1, *end)).collect();
+                // What these match depends on where in the pattern, and on the version of Nomad.
+                if options
+                    .iter()
+                    .any(|option| option.contains("**") || option.split('/').any(|name| name == ".."))
+                {
+                    return Err(Failure::Ours("`**` and `..` are not supported inside `{ }`".to_owned()));
+                }
+                return Ok(Some(
+                    options.into_iter().map(|option| [before, option, after].concat()).collect(),
+                ));
+            }
+            _ => {}
+        }
+    }
+    if depth == 0 { Ok(None) } else { Err(bad_pattern()) }
+}
+
+fn matches(pattern: &str, entries_left: &mut usize) -> Result<Vec<PathBuf>, Failure> {
+    let mut paths = vec![PathBuf::from(".")];
+    let mut components = Path::new(pattern).components().peekable();
+    while let Some(component) = components.next() {
+        let name = component.as_os_str().to_string_lossy();
+        if !matches!(component, Component::Normal(_)) || !name.contains(['*', '?', '[', '\\']) {
+            paths = paths
+                .iter()
+                .map(|path| path.join(component))
+                .filter(|path| path.symlink_metadata().is_ok())
+                .collect();
+            continue;
+        }
+        let mut found = Vec::new();
+        if name == "**" {
+            let is_last = components.peek().is_none();
+            while let Some(directory) = paths.pop() {
+                for entry in entries(&directory, entries_left)? {
+                    if entry.is_dir() {
+                        paths.push(entry);
+                    } else if is_last && entry.exists() {
+                        found.push(entry);
+                    }
+                }
+                found.extend((!is_last).then_some(directory));
+            }
+        } else {
+            let tokens = tokens(&name).ok_or_else(bad_pattern)?;
+            for directory in &paths {
+                let fits = |entry: &PathBuf| {
+                    entry.file_name().is_some_and(|name| fits(&tokens, &name.to_string_lossy()))
+                };
+                found.extend(entries(directory, entries_left)?.into_iter().filter(fits));
+            }
+        }
+        paths = found;
+    }
+    Ok(paths)
+}
+
+/// As in Nomad, a directory that cannot be listed is empty.
+fn entries(directory: &Path, entries_left: &mut usize) -> Result<Vec<PathBuf>, Failure> {
+    let listed = fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path());
+    let listed: Vec<_> = listed.take(entries_left.saturating_add(1)).collect();
+    let too_many = || Failure::Ours("the pattern has to look through too many files".to_owned());
+    *entries_left = entries_left.checked_sub(listed.len()).ok_or_else(too_many)?;
+    Ok(listed)
+}
+
+fn tokens(component: &str) -> Option<Vec<Token>> {
+    let mut tokens = Vec::new();
+    let mut characters = component.chars().peekable();
+    let only = |character| Token::Class { negated: false, ranges: vec![(character, character)] };
+    while let Some(character) = characters.next() {
+        tokens.push(match character {
+            '*' => Token::AnyRun,
+            '?' => Token::Class { negated: true, ranges: Vec::new() },
+            '\\' => only(characters.next()?),
+            '[' => {
+                let negated = characters.next_if_eq(&'^').is_some();
+                let mut ranges = Vec::new();
+                while ranges.is_empty() || characters.next_if_eq(&']').is_none() {
+                    let low = class_member(&mut characters)?;
+                    let high = if characters.next_if_eq(&'-').is_some() {
+                        class_member(&mut characters)?
+                    } else {
+                        low
+                    };
+                    ranges.push((low, high));
+                }
+                Token::Class { negated, ranges }
+            }
+            other => only(other),
+        });
+    }
+    Some(tokens)
+}
+
+fn class_member(characters: &mut impl Iterator<Item = char>) -> Option<char> {
+    match characters.next()? {
+        '-' | ']' => None,
+        '\\' => characters.next(),
+        other => Some(other),
+    }
+}
+
+fn fits(tokens: &[Token], name: &str) -> bool {
+    let name: Vec<char> = name.chars().collect();
+    let (mut token_at, mut name_at) = (0, 0);
+    let mut last_run = None;
+    loop {
+        match (tokens.get(token_at), name.get(name_at), last_run) {
+            (None, None, _) => return true,
+            (Some(Token::AnyRun), ..) => {
+                token_at += 1;
+                last_run = Some((token_at, name_at));
+            }
+            (Some(Token::Class { negated, ranges }), Some(character), _)
+                if ranges.iter().any(|(low, high)| (low..=high).contains(&character)) != *negated =>
+            {
+                (token_at, name_at) = (token_at + 1, name_at + 1);
+            }
+            (_, _, Some((after_run, run_end))) if run_end < name.len() => {
+                (token_at, name_at) = (after_run, run_end + 1);
+                last_run = Some((token_at, name_at));
+            }
+            _ => return false,
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! From files and variables to a job, or to the request that makes the user's own server translate
+//! one, and from a job's parts back to source lines. There is no HTTP and no printing here.
+
+mod api;
+mod causes;
+mod document;
+mod eval;
+mod explain;
+mod files;
+mod lint;
+mod outline;
+mod request;
+mod source;
+mod spelling;
+mod syntax;
+mod variables;
+
+use serde_json::{Value, json};
+
+pub use api::render;
+use document::Document;
+use outline::Node;
+use request::{Prepared, Request};
+use source::Source;
+pub use source::display_name;
+use variables::{Inputs, Secrets, declarations};
+
+pub const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_PROBLEMS: usize = 20;
+
+#[derive(Default)]
+pub struct Options {
+    /// Each as `name=value`, in order.
+    pub vars: Vec<String>,
+    pub var_files: Vec<String>,
+    /// `NOMAD_VAR_*`, without the prefix.
+    pub env: Vec<(String, String)>,
+    pub sensitive: Vec<String>,
+    /// Only API JSON will do.
+    pub json: bool,
+    /// Values for undeclared variables are ignored.
+    pub lenient: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Location {
+    pub file: String,
+    pub line: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Problem {
+    /// One line, without the location.
+    pub message: String,
+    pub at: Option<Location>,
+    pub excerpt: Vec<String>,
+    pub hint: Option<String>,
+}
+
+impl Problem {
+    fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), at: None, excerpt: Vec::new(), hint: None }
+    }
+
+    fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    fn suggest(self, name: Option<&str>) -> Self {
+        Self { hint: name.map(|name| format!("did you mean `{name}`?")).or(self.hint), ..self }
+    }
+}
+
+#[derive(Debug)]
+pub struct Refusal {
+    /// An index into the names given to `load`; 0 for a problem with the variables offered.
+    pub jobspec: usize,
+    pub problems: Vec<Problem>,
+}
+
+impl Refusal {
+    fn of(jobspec: usize) -> impl Fn(Problem) -> Self {
+        move |problem| Self { jobspec, problems: vec![problem] }
+    }
+}
+
+pub enum Content<'a> {
+    /// A bare API job, with the fields that Nomad has in Nomad's own case.
+    Job(&'a Value),
+    /// For `POST /v1/jobs/parse`.
+    Hcl { text: &'a str, variables: &'a str },
+}
+
+pub enum Place {
+    Job,
+    Group(String),
+    Task {
+        group: String,
+        task: String,
+    },
+    /// Without a task, the group's first.
+    Resources {
+        group: String,
+        task: Option<String>,
+    },
+    Check {
+        group: String,
+        name: String,
+    },
+    Template {
+        group: String,
+        task: String,
+    },
+    Artifact {
+        group: String,
+        task: String,
+    },
+    /// `text` is a key of Nomad's `ConstraintFiltered`.
+    Constraint {
+        group: String,
+        text: String,
+    },
+    Network {
+        group: String,
+    },
+    Datacenters,
+}
+
+pub struct Jobspec {
+    source: Source,
+    form: Form,
+    namespace: Option<String>,
+    outline: Option<Node>,
+    warnings: Vec<Problem>,
+}
+
+enum Form {
+    Job(Value),
+    Hcl(Request),
+}
+
+/// Reads each jobspec (a path, `-`, or a URL through `fetch`), with its variables and files.
+///
+/// `secret` hears of every sensitive value before a problem could quote it.
+pub fn load(
+    names: &[String],
+    options: &Options,
+    fetch: &dyn Fn(&str) -> Result<Vec<u8>, String>,
+    secret: &dyn Fn(&str),
+) -> Result<Vec<Jobspec>, Refusal> {
+    let secrets = Secrets { names: &options.sensitive, report: secret };
+    let inputs = Inputs::read(options, &secrets).map_err(Refusal::of(0))?;
+    if options.json && !(options.vars.is_empty() && options.var_files.is_empty()) {
+        return Err(Refusal::of(0)(Problem::new(
+            "a JSON job has no variables: -json rules out --var and --var-file",
+        )));
+    }
+    if let Some((again, _)) = names.iter().enumerate().filter(|(_, name)| *name == "-").nth(1) {
+        return Err(Refusal::of(again)(Problem::new("stdin can be read only once, but `-` is given twice")));
+    }
+
+    let mut documents = Vec::new();
+    for (index, name) in names.iter().enumerate() {
+        let source = Source::jobspec(name, fetch).map_err(Refusal::of(index))?;
+        documents.push(parse(source, options, &secrets).map_err(Refusal::of(index))?);
+    }
+
+    let declared = documents.iter().flat_map(|(_, document)| match document {
+        Document::Hcl { body, .. } => declarations(body),
+        Document::Job(_) => Vec::new(),
+    });
+    let problems = inputs.undeclared(&declared.map(|declaration| declaration.name).collect());
+    if !problems.is_empty() {
+        return Err(Refusal { jobspec: 0, problems });
+    }
+
+    let build = |(jobspec, (source, document))| {
+        Jobspec::new(source, &document, &inputs).map_err(|problems| Refusal { jobspec, problems })
+    };
+    documents.into_iter().enumerate().map(build).collect()
+}
+
+fn parse(mut source: Source, options: &Options, secrets: &Secrets) -> Result<(Source, Document), Problem> {
+    let document =
+        Document::parse(&source, options.json).map_err(|problem| secrets.without_excerpt(problem))?;
+    if let Document::Hcl { body, .. } = &document {
+        for declaration in declarations(body) {
+            let default = declaration.default;
+            if let Some(span) =
+                default.and_then(|expr| secrets.expression(declaration.name, expr, &source.text))
+            {
+                source.hide(span);
+            }
+        }
+    }
+    Ok((source, document))
+}
+
+impl Jobspec {
+    fn new(source: Source, document: &Document, inputs: &Inputs) -> Result<Self, Vec<Problem>> {
+        match document {
+            Document::Hcl { body, is_json } => {
+                let Prepared { request, namespace, outline, warnings } =
+                    request::prepare(&source, body, *is_json, inputs)?;
+                Ok(Self { source, form: Form::Hcl(request), namespace, outline, warnings })
+            }
+            Document::Job(root) => {
+                let json = api::find_job(root).unwrap_or(root);
+                let (job, warnings) = api::read_job(&source, json).map_err(|problem| vec![problem])?;
+                let namespace = job.get("Namespace").and_then(Value::as_str).filter(|name| !name.is_empty());
+                let (namespace, outline) = (namespace.map(str::to_owned), Some(Node::from_json(json)));
+                Ok(Self { source, form: Form::Job(job), namespace, outline, warnings })
+            }
+        }
+    }
+
+    pub fn content(&self) -> Content<'_> {
+        match &self.form {
+            Form::Job(job) => Content::Job(job),
+            Form::Hcl(request) => Content::Hcl { text: &request.text, variables: &request.variables },
+        }
+    }
+
+    /// The namespace that the jobspec names, as far as that is known before Nomad has parsed it.
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
+    pub fn warnings(&self) -> &[Problem] {
+        &self.warnings
+    }
+
+    /// The body of a 400 from the parse endpoint, in terms of the user's own files. Never empty.
+    pub fn explain(&self, server_error: &str) -> Vec<Problem> {
+        match &self.form {
+            Form::Hcl(request) => explain::explain(&self.source, &request.sent, server_error),
+            Form::Job(_) => vec![Problem::new(server_error.split_whitespace().collect::<Vec<_>>().join(" "))],
+        }
+    }
+
+    /// Nomad's `JobSubmission`. Anyone who may read the job can read it, so it never has the values
+    /// given for sensitive variables.
+    pub fn submission(&self, with_variables: bool) -> Option<Value> {
+        let Form::Hcl(request) = &self.form else {
+            return Some(json!({ "Source": self.source.text, "Format": "json" }));
+        };
+        let (mut flags, mut variables) = (serde_json::Map::new(), String::new());
+        for (_, assignment) in
+            request.sent.assignments.iter().filter(|(_, one)| with_variables && !one.is_sensitive)
+        {
+            match &assignment.plain_text {
+                Some(text) => drop(flags.insert(assignment.name.clone(), text.as_str().into())),
+                None => variables.push_str(&assignment.line()),
+            }
+        }
+        // HCL's JSON syntax is `hcl2` too: `json` would make Nomad's UI take it for an API job.
+        Some(
+            json!({ "Source": self.source.text, "Format": "hcl2", "VariableFlags": flags, "Variables": variables }),
+        )
+    }
+
+    /// The line of `place`, or of the nearest block around it that can be found.
+    pub fn locate(&self, place: &Place) -> Option<Location> {
+        Some(self.source.location(self.outline.as_ref()?.find(place).at))
+    }
+}

@@ -1,0 +1,194 @@
+//! Where the groups, tasks, checks and constraints of a job are in its source.
+
+use super::Place;
+use super::eval::{Evaluator, Value};
+use super::syntax::json::Json;
+use super::syntax::{Block, Body};
+
+/// Each kind of block that can be pointed at, and its field in API JSON.
+const KINDS: [(&str, &str); 10] = [
+    ("group", "TaskGroups"),
+    ("task", "Tasks"),
+    ("resources", "Resources"),
+    ("service", "Services"),
+    ("check", "Checks"),
+    ("template", "Templates"),
+    ("artifact", "Artifacts"),
+    ("constraint", "Constraints"),
+    ("network", "Networks"),
+    ("datacenters", "Datacenters"),
+];
+
+/// Arguments that stand for an `operator` and its `value`.
+const OPERATOR_SHORTHANDS: [&str; 4] = ["version", "semver", "regexp", "set_contains"];
+
+pub struct Node {
+    kind: &'static str,
+    /// For a constraint, the text under which Nomad reports it.
+    name: Option<String>,
+    pub at: usize,
+    children: Vec<Node>,
+}
+
+impl Node {
+    pub fn from_hcl<'a>(job: &'a Block, evaluator: &mut Evaluator<'a>) -> Self {
+        let mut children = hcl_children(&job.body, evaluator);
+        let datacenters = job.body.attribute("datacenters");
+        children.extend(datacenters.map(|list| Self {
+            kind: "datacenters",
+            name: None,
+            at: list.at,
+            children: Vec::new(),
+        }));
+        Self { kind: "job", name: None, at: job.span.start, children }
+    }
+
+    pub fn from_json(job: &Json) -> Self {
+        json_node("job", job.span.start, job)
+    }
+
+    fn all(&self, kind: &'static str) -> impl Iterator<Item = &Self> {
+        self.children.iter().filter(move |child| child.kind == kind)
+    }
+
+    fn first(&self, kind: &'static str) -> &Self {
+        self.all(kind).next().unwrap_or(self)
+    }
+
+    /// By its name or else, if just one has a name that is not known, that one.
+    fn pick<'n>(candidates: impl Iterator<Item = &'n Self>, name: &str) -> Option<&'n Self> {
+        let (named, unnamed): (Vec<_>, Vec<_>) = candidates.partition(|node| node.name.is_some());
+        let only = unnamed.first().filter(|first| unnamed.iter().all(|other| other.at == first.at)).copied();
+        named.into_iter().find(|node| node.name.as_deref() == Some(name)).or(only)
+    }
+
+    /// A task directly in the job is a group of its own.
+    fn group(&self, name: &str) -> Option<&Self> {
+        Self::pick(self.all("group").chain(self.all("task")), name)
+    }
+
+    fn tasks(&self) -> impl Iterator<Item = &Self> {
+        self.all("task").chain((self.kind == "task").then_some(self))
+    }
+
+    pub fn find(&self, place: &Place) -> &Self {
+        let in_group = |name: &str, find: &dyn for<'n> Fn(&'n Self) -> Option<&'n Self>| {
+            self.group(name).map_or(self, |group| find(group).unwrap_or(group))
+        };
+        let in_task = |group: &str, task: &str, kind: &'static str| {
+            in_group(group, &|group| Some(Self::pick(group.tasks(), task)?.first(kind)))
+        };
+        match place {
+            Place::Job => self,
+            Place::Datacenters => self.first("datacenters"),
+            Place::Group(group) => self.group(group).unwrap_or(self),
+            Place::Task { group, task } => in_group(group, &|group| Self::pick(group.tasks(), task)),
+            Place::Template { group, task } => in_task(group, task, "template"),
+            Place::Artifact { group, task } => in_task(group, task, "artifact"),
+            Place::Resources { group, task: Some(task) } => in_task(group, task, "resources"),
+            Place::Resources { group, task: None } => in_group(group, &|group| {
+                group.tasks().flat_map(|task| task.all("resources")).chain(group.tasks()).next()
+            }),
+            Place::Network { group } => in_group(group, &|group| {
+                let of_tasks = group.tasks().flat_map(|task| task.first("resources").all("network"));
+                group.all("network").chain(of_tasks).next()
+            }),
+            Place::Check { group, name } => in_group(group, &|group| {
+                let services =
+                    group.all("service").chain(group.all("task").flat_map(|task| task.all("service")));
+                Self::pick(services.flat_map(|service| service.all("check")), name)
+            }),
+            Place::Constraint { group, text } => {
+                let group = self.group(group).unwrap_or(self);
+                let owners = [group].into_iter().chain(group.all("task")).chain([self]);
+                let mut constraints = owners.flat_map(|owner| owner.all("constraint"));
+                let is_meant = |name: &str| {
+                    text.trim() == name || name.starts_with("distinct_") && text.starts_with(name)
+                };
+                constraints.find(|node| node.name.as_deref().is_some_and(is_meant)).unwrap_or(group)
+            }
+        }
+    }
+}
+
+fn constraint_text(attribute: &str, operator: &str, value: &str) -> String {
+    match operator {
+        "distinct_hosts" => operator.to_owned(),
+        "distinct_property" => format!("{operator}: {attribute}"),
+        "" => constraint_text(attribute, "=", value),
+        _ => format!("{attribute} {operator} {value}").trim().to_owned(),
+    }
+}
+
+fn hcl_children<'a>(body: &'a Body, evaluator: &mut Evaluator<'a>) -> Vec<Node> {
+    let mut children = Vec::new();
+    for block in &body.blocks {
+        let is_dynamic = block.kind == "dynamic";
+        let written = if is_dynamic { block.label().unwrap_or_default() } else { &block.kind };
+        let Some((kind, _)) = KINDS.into_iter().find(|(kind, _)| *kind == written) else { continue };
+        let mut add = |label: Option<String>, body: &'a Body, evaluator: &mut Evaluator<'a>| {
+            if evaluator.spend(1 + body.blocks.len() + body.attributes.len()) {
+                let name = label.or_else(|| hcl_name(kind, body, evaluator));
+                children.push(Node {
+                    kind,
+                    name,
+                    at: block.span.start,
+                    children: hcl_children(body, evaluator),
+                });
+            }
+        };
+        if !is_dynamic {
+            add(block.label().map(str::to_owned), &block.body, evaluator);
+        } else if let Some(content) = block.body.blocks_of("content").next() {
+            evaluator.expand(block, |evaluator| {
+                let labels = block.body.attribute("labels").map(|labels| evaluator.evaluate(&labels.value));
+                let label = labels.and_then(|labels| labels.get(&Value::Number(0.0)).text());
+                add(label.map(|label| label.to_string()), &content.body, evaluator);
+            });
+        }
+    }
+    children
+}
+
+fn hcl_name<'a>(kind: &str, body: &'a Body, evaluator: &mut Evaluator<'a>) -> Option<String> {
+    let mut text = |name: &str| Some(evaluator.evaluate(&body.attribute(name)?.value).text()?.to_string());
+    match kind {
+        "check" => text("name"),
+        "constraint" => {
+            let attribute = text("attribute").unwrap_or_default();
+            Some(if body.attribute("distinct_hosts").is_some() {
+                constraint_text("", "distinct_hosts", "")
+            } else if let Some(property) = text("distinct_property") {
+                constraint_text(&property, "distinct_property", "")
+            } else if let Some((operator, value)) =
+                OPERATOR_SHORTHANDS.iter().find_map(|name| Some((name, text(name)?)))
+            {
+                constraint_text(&attribute, operator, &value)
+            } else {
+                constraint_text(
+                    &attribute,
+                    &text("operator").unwrap_or_default(),
+                    &text("value").unwrap_or_default(),
+                )
+            })
+        }
+        _ => None,
+    }
+}
+
+fn json_node(kind: &'static str, at: usize, json: &Json) -> Node {
+    let text = |name| json.field(name).and_then(|field| field.value.text()).unwrap_or_default();
+    let name = match kind {
+        "constraint" => constraint_text(text("LTarget"), text("Operand"), text("RTarget")),
+        _ => text("Name").to_owned(),
+    };
+    let mut children = Vec::new();
+    for (kind, field) in KINDS.into_iter().filter_map(|(kind, field)| Some((kind, json.field(field)?))) {
+        if field.value.is_object() || kind == "datacenters" {
+            children.push(json_node(kind, field.at, &field.value));
+        } else {
+            children.extend(field.value.items().iter().map(|item| json_node(kind, item.span.start, item)));
+        }
+    }
+    Node { kind, name: Some(name).filter(|name| !name.is_empty()), at, children }
+}

@@ -1,0 +1,216 @@
+//! A file as the user saved it: its text, its lines, and excerpts of them.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::syntax::Span;
+use super::{Location, MAX_FILE_BYTES, Problem};
+
+const EXCERPT_WIDTH: usize = 120;
+
+pub struct Source {
+    pub name: String,
+    pub text: String,
+    line_starts: Vec<usize>,
+    /// Where bytes that were not UTF-8 have been replaced.
+    undecodable: Vec<usize>,
+    /// Sensitive values. They are cut out here because an excerpt may show only part of one, which
+    /// masking by value would miss.
+    hidden: Vec<Span>,
+}
+
+pub fn is_url(name: &str) -> bool {
+    name.split_once("://")
+        .is_some_and(|(scheme, _)| ["http", "https"].contains(&scheme.to_lowercase().as_str()))
+}
+
+pub fn display_name(name: &str) -> String {
+    if name == "-" {
+        return "<stdin>".to_owned();
+    }
+    let Some((scheme, rest)) = name.split_once("://") else { return name.to_owned() };
+    let rest = rest.split(['?', '#']).next().unwrap_or_default();
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    format!("{scheme}://{}{path}", authority.rsplit('@').next().unwrap_or_default())
+}
+
+/// Reads one byte more than `limit` at most, so that an endless file is only too long.
+pub fn read_up_to(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(limit + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+impl Source {
+    pub fn jobspec(name: &str, fetch: &dyn Fn(&str) -> Result<Vec<u8>, String>) -> Result<Self, Problem> {
+        let shown = display_name(name);
+        let bytes = if name == "-" {
+            read_up_to(io::stdin().lock(), MAX_FILE_BYTES).map_err(|error| error.to_string())
+        } else if is_url(name) {
+            fetch(name)
+        } else if (name.contains("://") || name.contains("::")) && !Path::new(name).exists() {
+            Err("only paths and http(s) URLs are supported; download it in an earlier step".to_owned())
+        } else {
+            return Self::file(name, "jobspec");
+        };
+        match bytes {
+            Ok(bytes) => Self::decode(shown, &bytes),
+            Err(reason) => Err(Problem::new(format!("cannot read the jobspec {shown}: {reason}"))),
+        }
+    }
+
+    pub fn file(path: &str, role: &str) -> Result<Self, Problem> {
+        if Path::new(path).is_dir() {
+            return Err(
+                Problem::new(format!("{path} is a directory, not a {role}")).hint("name a file in it")
+            );
+        }
+        match File::open(path).and_then(|file| read_up_to(file, MAX_FILE_BYTES)) {
+            Ok(bytes) => Self::decode(path.to_owned(), &bytes),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                let problem = Problem::new(format!("cannot read the {role} {path}: no such file"));
+                Err(if Path::new(path).is_relative() {
+                    problem.hint(working_directory_hint())
+                } else {
+                    problem
+                })
+            }
+            Err(error) => Err(Problem::new(format!("cannot read the {role} {path}: {error}"))),
+        }
+    }
+
+    pub fn decode(name: String, bytes: &[u8]) -> Result<Self, Problem> {
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(Problem::new(format!(
+                "{name} is larger than the limit of {} MiB",
+                MAX_FILE_BYTES >> 20
+            )));
+        }
+        let mut undecodable = Vec::new();
+        let text = match bytes {
+            [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => None,
+            [0xff, 0xfe, ..] | [1..=0x7f, 0, _, 0, ..] => from_utf16(bytes, u16::from_le_bytes),
+            [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, _, ..] => from_utf16(bytes, u16::from_be_bytes),
+            _ => Some(from_utf8(bytes, &mut undecodable)),
+        };
+        let Some(text) = text else {
+            return Err(
+                Problem::new(format!("{name} is neither UTF-8 nor UTF-16 text")).hint("save it as UTF-8")
+            );
+        };
+        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        Ok(Self { name, text, line_starts, undecodable, hidden: Vec::new() })
+    }
+
+    /// Nomad takes any bytes in a comment. Anywhere else, guessing their encoding would change the job.
+    pub fn check_encoding(&self, comments: &[Span]) -> Result<(), Problem> {
+        let in_comment = |at: &usize| {
+            comments
+                .get(comments.partition_point(|comment| comment.end <= *at))
+                .is_some_and(|next| next.contains(at))
+        };
+        match self.undecodable.iter().find(|at| !in_comment(at)) {
+            Some(&at) => Err(self
+                .problem(
+                    at,
+                    "this line is not UTF-8; the file may be in Windows-1252 or another legacy encoding",
+                )
+                .hint("save it as UTF-8")),
+            None => Ok(()),
+        }
+    }
+
+    pub fn looks_like_json(&self) -> bool {
+        self.text.trim_start().strip_prefix('{').is_some_and(|rest| !rest.starts_with(['{', '%', '#']))
+    }
+
+    pub fn hide(&mut self, span: Span) {
+        self.hidden.push(span);
+    }
+
+    pub fn slice(&self, span: Span) -> &str {
+        self.text.get(span).unwrap_or_default()
+    }
+
+    pub fn line_count(&self) -> usize {
+        self.line_starts.len()
+    }
+
+    pub fn line_of(&self, at: usize) -> usize {
+        self.line_starts.partition_point(|start| *start <= at)
+    }
+
+    fn line_span(&self, line: usize) -> Span {
+        let start = self.line_starts.get(line.saturating_sub(1)).copied().unwrap_or(self.text.len());
+        start..self.line_starts.get(line).copied().unwrap_or(self.text.len())
+    }
+
+    pub fn line(&self, line: usize) -> &str {
+        self.slice(self.line_span(line))
+    }
+
+    pub fn offset(&self, line: usize, column: usize) -> usize {
+        let within = self.line(line).char_indices().take(column).last().map_or(0, |(at, _)| at);
+        self.line_span(line).start + within
+    }
+
+    pub fn location(&self, at: usize) -> Location {
+        Location { file: self.name.clone(), line: self.line_of(at) }
+    }
+
+    pub fn problem(&self, at: usize, message: impl Into<String>) -> Problem {
+        // What is missing at the end of a file is shown on its last line of text.
+        let at = if at < self.text.len() { at } else { self.text.trim_end().len().saturating_sub(1) };
+        Problem { at: Some(self.location(at)), excerpt: self.excerpt(at), ..Problem::new(message) }
+    }
+
+    fn excerpt(&self, at: usize) -> Vec<String> {
+        let number = self.line_of(at);
+        let line = self.line_span(number);
+        let earliest = if at - line.start < EXCERPT_WIDTH { line.start } else { at - EXCERPT_WIDTH / 2 };
+        let start = (earliest..line.end).find(|at| self.text.is_char_boundary(*at)).unwrap_or(line.end);
+        let mut shown = String::from(if start > line.start { "…" } else { "" });
+        let mut was_hidden = false;
+        for (count, (offset, character)) in self.slice(start..line.end).trim_end().char_indices().enumerate()
+        {
+            if count == EXCERPT_WIDTH {
+                shown.push('…');
+                break;
+            }
+            let is_hidden = self.hidden.iter().any(|span| span.contains(&(start + offset)));
+            match (is_hidden, std::mem::replace(&mut was_hidden, is_hidden)) {
+                (true, true) => {}
+                (true, false) => shown.push_str("***"),
+                (false, _) => shown.push(if character.is_control() { ' ' } else { character }),
+            }
+        }
+        if shown.is_empty() { Vec::new() } else { vec![format!("{number:>4} | {shown}")] }
+    }
+}
+
+pub fn working_directory_hint() -> String {
+    let directory = std::env::current_dir().unwrap_or_default();
+    format!("relative paths start at the working directory, {}", directory.display())
+}
+
+fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
+    let (pairs, []) = bytes.as_chunks::<2>() else { return None };
+    let units = pairs.iter().copied().map(unit).skip_while(|unit| *unit == 0xfeff);
+    char::decode_utf16(units).collect::<Result<_, _>>().ok()
+}
+
+fn from_utf8(mut bytes: &[u8], undecodable: &mut Vec<usize>) -> String {
+    while let Some(rest) = bytes.strip_prefix("\u{feff}".as_bytes()) {
+        bytes = rest;
+    }
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        if !chunk.invalid().is_empty() {
+            undecodable.push(text.len());
+            text.push(char::REPLACEMENT_CHARACTER);
+        }
+    }
+    text
+}

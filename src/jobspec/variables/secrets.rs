@@ -1,0 +1,72 @@
+//! Reporting the values of `--sensitive-var` variables in each form in which they could be shown.
+
+use unicode_normalization::UnicodeNormalization;
+
+use crate::jobspec::Problem;
+use crate::jobspec::api::escape;
+use crate::jobspec::eval::{Value, constant};
+use crate::jobspec::syntax::{Expr, Kind, Span, parse_expression};
+
+pub struct Secrets<'a> {
+    pub names: &'a [String],
+    pub report: &'a dyn Fn(&str),
+}
+
+impl Secrets<'_> {
+    pub fn covers(&self, name: &str) -> bool {
+        self.names.iter().any(|sensitive| sensitive == name)
+    }
+
+    /// In a file that could not be read to its end, any line may hold a value not yet reported.
+    pub fn without_excerpt(&self, problem: Problem) -> Problem {
+        if self.names.is_empty() { problem } else { Problem { excerpt: Vec::new(), ..problem } }
+    }
+
+    /// The text of a `--var` or an environment variable.
+    pub fn argument(&self, name: &str, text: &str) {
+        if !self.covers(name) {
+            return;
+        }
+        self.text(text);
+        let has_parts = |expr: &Expr| matches!(expr.kind, Kind::List(_) | Kind::Object(_) | Kind::Text(_));
+        if let Some(expr) = parse_expression(text).ok().filter(has_parts) {
+            self.expression(name, &expr, text);
+        }
+    }
+
+    /// Returns the span to hide, if the variable is sensitive.
+    pub fn expression(&self, name: &str, expr: &Expr, source: &str) -> Option<Span> {
+        self.covers(name).then(|| {
+            self.as_written(expr, source);
+            self.as_decoded(&constant(expr));
+            expr.span.clone()
+        })
+    }
+
+    fn as_written(&self, expr: &Expr, source: &str) {
+        let written = source.get(expr.span.clone()).unwrap_or_default();
+        match &expr.kind {
+            Kind::Null | Kind::Bool(_) => {}
+            Kind::List(items) => items.iter().for_each(|item| self.as_written(item, source)),
+            Kind::Object(entries) => entries.iter().for_each(|(_, item)| self.as_written(item, source)),
+            _ => self
+                .text(written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(written)),
+        }
+    }
+
+    fn as_decoded(&self, value: &Value) {
+        match value.text() {
+            Some(_) if matches!(value, Value::Bool(_)) => {}
+            Some(text) => self.text(&text),
+            None => value.children().for_each(|child| self.as_decoded(child)),
+        }
+    }
+
+    fn text(&self, text: &str) {
+        let composed: String = text.nfc().collect();
+        let rendered = escape(&composed);
+        let mut forms = vec![text, &composed, &rendered];
+        forms.dedup();
+        forms.into_iter().filter(|form| !form.is_empty()).for_each(self.report);
+    }
+}
