@@ -32,6 +32,8 @@ pub fn unreadable(source: &Source, error: SyntaxError, role: Role) -> Problem {
             .hint("fetch it with `git lfs pull`")
     } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)) {
         here("this is a marker of an unresolved merge conflict")
+    } else if line.starts_with("```") {
+        here("this is a Markdown code fence").hint(format!("keep only the {noun} inside it"))
     } else if start.starts_with('<') {
         here(&format!("this is HTML or XML, not a {noun}"))
             .hint("a URL must lead to the raw file, with no sign-in")
@@ -42,6 +44,8 @@ pub fn unreadable(source: &Source, error: SyntaxError, role: Role) -> Problem {
     } else if has_jinja_tag(source, error.at) {
         here("this looks like an unrendered Jinja or Go template (`{{ }}`)")
             .hint("render it first, or use HCL variables")
+    } else if let Some(slip) = json_slip(source, error.at) {
+        here(slip)
     } else if start.starts_with('[') {
         here(&format!("this is a JSON list or an INI file, not a {noun}")).hint(syntaxes)
     } else if source.slice(error.at..source.text.len()).starts_with('$') {
@@ -66,10 +70,23 @@ pub fn has_levant_action(text: &str) -> bool {
     })
 }
 
+fn json_slip(source: &Source, at: usize) -> Option<&'static str> {
+    let (before, after) = (source.slice(0..at).trim(), source.slice(at..source.text.len()));
+    let is_comment = |text: &str| text.trim_start().starts_with(['/', '#']);
+    if !source.looks_like_json() {
+        let follows_comments = after.starts_with('{') && !before.is_empty() && before.lines().all(is_comment);
+        follows_comments.then_some("this is JSON after a comment, and JSON cannot hold comments")
+    } else if is_comment(after) {
+        Some("JSON cannot hold comments")
+    } else {
+        (before.ends_with(',') && after.starts_with(['}', ']']))
+            .then_some("JSON allows no comma after the last item")
+    }
+}
+
 fn has_jinja_tag(source: &Source, at: usize) -> bool {
-    let near = (at.saturating_sub(1)..=at + 1).map(|from| source.slice(from..source.text.len()));
-    near.into_iter().any(|text| text.starts_with("{{") || text.starts_with("{%") || text.starts_with("}}"))
-        || source.line(source.line_of(at)).split('"').step_by(2).any(|unquoted| unquoted.contains("{{"))
+    let mut unquoted = source.line(source.line_of(at)).split('"').step_by(2);
+    unquoted.any(|text| text.contains("{{") || text.contains("{%"))
 }
 
 fn looks_like_yaml(source: &Source) -> bool {

@@ -91,7 +91,9 @@ fn with_own_positions(source: &Source, message: &str) -> String {
 
 impl Sent {
     fn problem(&self, source: &Source, diagnostic: &Diagnostic) -> Problem {
-        let message = with_own_positions(source, &diagnostic.message);
+        // To the server, every value comes from a var-file.
+        let message =
+            with_own_positions(source, &diagnostic.message).replace("for varfile variable", "for variable");
         let Some((line, column)) = diagnostic.position.filter(|(line, _)| *line > 0) else {
             return Problem::new(format!("{}: {message}", source.name));
         };
@@ -111,7 +113,8 @@ impl Sent {
                 .iter()
                 .any(|row| message.contains(&format!("attribute named \"{row}")));
         if is_failed_lookup && let Some(first) = calls().next() {
-            return match calls().find_map(|call| Some((call.at, call.miss.clone()?))) {
+            let misses = calls().filter_map(|call| Some((call.at, call.miss.clone()?)));
+            return match misses.max_by_key(|(_, miss)| miss.weight) {
                 Some((at, miss)) => Problem { hint: miss.hint, ..source.problem(at, miss.message) },
                 None => source
                     .problem(

@@ -13,6 +13,8 @@ mod request;
 mod source;
 mod spelling;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod variables;
 
 use serde_json::{Value, json};

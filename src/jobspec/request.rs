@@ -2,8 +2,8 @@
 
 use super::eval::Evaluator;
 use super::explain::{RewrittenCall, Sent};
-use super::files::Files;
 use super::files::rewrite::{Site, find_sites, rewrite};
+use super::files::{Files, Miss, Weight};
 use super::outline::Node;
 use super::source::Source;
 use super::syntax::{Block, Body, Span};
@@ -126,12 +126,14 @@ fn answer_in_block<'a>(block: &'a Block, sites: &[Site], evaluator: &mut Evaluat
 fn rewritten_call(source: &Source, site: &Site, files: &Files) -> RewrittenCall {
     let (at, reach) = (site.call.name_span.start, site.reach());
     let lines = source.line_of(reach.start)..=source.line_of(reach.end);
-    RewrittenCall { at, lines, miss: files.misses.get(&at).cloned() }
+    let is_caught = |miss: &&Miss| site.catcher.is_some() && miss.weight == Weight::CallFailed;
+    RewrittenCall { at, lines, miss: files.misses.get(&at).filter(|miss| !is_caught(miss)).cloned() }
 }
 
 fn refuse_fatal_misses(source: &Source, calls: &[RewrittenCall]) -> Result<(), Vec<Problem>> {
-    let fatal =
-        calls.iter().filter_map(|call| Some((call.at, call.miss.clone().filter(|miss| miss.is_fatal)?)));
+    let fatal = calls
+        .iter()
+        .filter_map(|call| Some((call.at, call.miss.clone().filter(|miss| miss.weight == Weight::Fatal)?)));
     let problems = fatal.map(|(at, miss)| Problem { hint: miss.hint, ..source.problem(at, miss.message) });
     let problems: Vec<_> = problems.take(MAX_PROBLEMS).collect();
     if problems.is_empty() { Ok(()) } else { Err(problems) }

@@ -99,6 +99,15 @@ impl Source {
                 Problem::new(format!("{name} is neither UTF-8 nor UTF-16 text")).hint("save it as UTF-8")
             );
         };
+        // To Nomad this is one line, so a comment at the top would silently take all of it.
+        if !text.trim_end().contains('\n')
+            && text.trim_end().contains('\r')
+            && !text.trim_start().starts_with('{')
+        {
+            let message =
+                format!("the lines of {name} end in a carriage return alone, which HCL does not allow");
+            return Err(Problem::new(message).hint("save it with LF or CRLF line endings"));
+        }
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         Ok(Self { name, text, line_starts, undecodable, hidden: Vec::new() })
     }

@@ -5,7 +5,7 @@ mod schema;
 
 use serde_json::{Map, Value};
 
-pub use render::{escape, render};
+pub use render::render;
 use schema::{ANY, Field, Form, JOB, Type};
 
 use super::source::Source;
@@ -16,13 +16,16 @@ use super::{MAX_PROBLEMS, Problem};
 /// The job in `root`, wrapped or bare, unless `root` is HCL in its JSON syntax.
 pub fn find_job(root: &Json) -> Option<&Json> {
     // In HCL these would be job names, with an object as their value.
-    let has_job_fields = |json: &Json| {
-        ["ID", "Name"].iter().any(|name| json.field(name).is_some_and(|field| field.value.text().is_some()))
-            || json.field("TaskGroups").is_some_and(|field| !field.value.is_object())
+    let has = |json: &Json, names: &[&str]| {
+        names.iter().filter_map(|name| json.field(name)).any(|field| {
+            field.value.text().is_some()
+                || field.key.eq_ignore_ascii_case("TaskGroups") && !field.value.is_object()
+        })
     };
     match root.field("Job").filter(|wrapper| wrapper.value.is_object()) {
-        Some(wrapper) => (wrapper.key != "job" || has_job_fields(&wrapper.value)).then_some(&wrapper.value),
-        None => has_job_fields(root).then_some(root),
+        Some(wrapper) => (wrapper.key != "job" || has(&wrapper.value, &["ID", "Name", "TaskGroups"]))
+            .then_some(&wrapper.value),
+        None => has(root, &["ID", "TaskGroups"]).then_some(root),
     }
 }
 

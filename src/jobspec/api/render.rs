@@ -15,8 +15,7 @@ pub fn render(job: &Value) -> String {
     printer.out + "\n"
 }
 
-/// The inside of a JSON string, as `render` writes it.
-pub fn escape(text: &str) -> String {
+fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
         match character {

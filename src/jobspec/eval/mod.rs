@@ -18,7 +18,9 @@ use super::syntax::{Block, Body, Call, Expr, For, Kind, MAX_DEPTH, Step};
 /// The work allowed, in expressions evaluated and items copied, before every answer is `Unknown`.
 const BUDGET: usize = 4_000_000;
 const BUDGET_PER_SOURCE_BYTE: usize = 4;
+const CONSTANT_BUDGET_PER_BYTE: usize = 16;
 const TEXT_BYTES_PER_STEP: usize = 64;
+const MAX_SPLATS: usize = 4;
 const MAX_RECURSION: usize = MAX_DEPTH + 32;
 
 pub struct Evaluator<'a> {
@@ -41,8 +43,9 @@ pub struct Evaluator<'a> {
 pub fn constant(expr: &Expr) -> Value {
     let nothing = Body::default();
     let mut evaluator = Evaluator::new("", &nothing, Value::Failed, Files::none());
-    evaluator.budget = (expr.span.len() + 1) * 64;
-    evaluator.evaluate(expr)
+    evaluator.budget = (expr.span.len() + 1) * CONSTANT_BUDGET_PER_BYTE;
+    let value = evaluator.evaluate(expr);
+    evaluator.affordable(value)
 }
 
 impl<'a> Evaluator<'a> {
@@ -185,7 +188,7 @@ impl<'a> Evaluator<'a> {
                 Value::Null => Vec::new(),
                 other => other.items().map_or_else(|| vec![other.clone()], <[Value]>::to_vec),
             };
-            if splats > 8 || !self.spend(items.len()) {
+            if splats > MAX_SPLATS || !self.spend(items.len()) {
                 return Value::Unknown;
             }
             (value, steps) =
@@ -314,9 +317,10 @@ impl<'a> Evaluator<'a> {
     pub fn expand(&mut self, dynamic: &'a Block, mut visit: impl FnMut(&mut Self)) {
         let collection =
             dynamic.body.attribute("for_each").map_or(Value::Failed, |each| self.evaluate(&each.value));
+        let iterator = dynamic.iterator().unwrap_or_default();
         self.iterate(&collection, |this, key, value| {
             let item = Value::map([("key".into(), key), ("value".into(), value)]);
-            this.bound.push((dynamic.iterator().unwrap_or_default(), item));
+            this.bound.push((iterator, item));
             visit(this);
             this.bound.pop();
         });

@@ -161,6 +161,26 @@ impl Value {
         converted.unwrap_or(Self::Failed)
     }
 
+    /// Converts to the type of another value, as for a variable with a default but no `type`.
+    pub fn convert_like(&self, model: &Value) -> Value {
+        let converted = match (self, model) {
+            (Self::Unknown | Self::Null, _) => Some(self.clone()),
+            (_, Self::Text(_)) => self.text().map(Self::Text),
+            (_, Self::Number(_)) => self.number().map(Self::Number),
+            (_, Self::Bool(_)) => self.bool().map(Self::Bool),
+            (Self::List(items), Self::List(models)) => Some(Self::list(
+                items.iter().zip(models.iter()).map(|(item, model)| item.convert_like(model)),
+            )),
+            (Self::Map(entries), Self::Map(models)) => Some(Self::map(
+                models
+                    .iter()
+                    .filter_map(|(key, model)| Some((key.clone(), entries.get(key)?.convert_like(model)))),
+            )),
+            _ => Some(self.clone()),
+        };
+        converted.unwrap_or(Self::Failed)
+    }
+
     fn convert_collection(&self, collection: &str, inner: &Expr) -> Option<Value> {
         let each_item = || Some(Self::list(self.items()?.iter().map(|item| item.convert(inner))));
         Some(match (collection, &inner.kind) {

@@ -1,5 +1,7 @@
 //! `fileset`, in Nomad's dialect of globs: `*` matches hidden files too, only `^` negates a class,
 //! `**` is special only as a whole component, and symbolic links are followed.
+//!
+//! Forms that Nomad matches erratically, or differently from version to version, are refused.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -27,6 +29,9 @@ pub fn fileset(base: &str, pattern: &str, entries_left: &mut usize) -> Result<BT
     let whole = with_slashes(&clean(base.join(pattern.trim_start_matches(std::path::is_separator))));
     if whole.len() > MAX_PATTERN_BYTES {
         return Err(Failure::Ours(format!("the pattern is longer than {MAX_PATTERN_BYTES} bytes")));
+    }
+    if let Some(form) = ["\\", "***", "**/**"].into_iter().find(|form| whole.contains(form)) {
+        return Err(Failure::Ours(format!("`{form}` is not supported in a pattern")));
     }
     let mut found = BTreeSet::new();
     for alternative in alternatives(&whole)? {
@@ -62,10 +67,8 @@ fn alternatives(pattern: &str) -> Result<Vec<String>, Failure> {
 
 fn expand_first_braces(pattern: &str) -> Result<Option<Vec<String>>, Failure> {
     let (mut marks, mut depth, mut in_class) = (Vec::new(), 0, false);
-    let mut characters = pattern.char_indices();
-    while let Some((at, character)) = characters.next() {
+    for (at, character) in pattern.char_indices() {
         match (character, depth) {
-            ('\\', _) => drop(characters.next()),
             ('[' | ']', 0) => in_class = character == '[',
             _ if in_class => {}
             ('{', 0) | (',', 1) => {
@@ -81,12 +84,10 @@ fn expand_first_braces(pattern: &str) -> Result<Option<Vec<String>>, Failure> {
                 let ends = marks.iter().skip(1).chain([&at]);
                 let options: Vec<_> =
                     marks.iter().zip(ends).map(|(start, end)| part(start + 1, *end)).collect();
-                // What these match depends on where in the pattern, and on the version of Nomad.
-                if options
-                    .iter()
-                    .any(|option| option.contains("**") || option.split('/').any(|name| name == ".."))
-                {
-                    return Err(Failure::Ours("`**` and `..` are not supported inside `{ }`".to_owned()));
+                if !options.iter().all(|option| is_plain_option(before, option, after)) {
+                    let rule =
+                        "each choice in `{ }` must be a part of one name, with more than `*` or `.` in it";
+                    return Err(Failure::Ours(rule.to_owned()));
                 }
                 return Ok(Some(
                     options.into_iter().map(|option| [before, option, after].concat()).collect(),
@@ -98,12 +99,20 @@ fn expand_first_braces(pattern: &str) -> Result<Option<Vec<String>>, Failure> {
     if depth == 0 { Ok(None) } else { Err(bad_pattern()) }
 }
 
+fn is_plain_option(before: &str, option: &str, after: &str) -> bool {
+    let joins_stars = |left: &str, right: &str| left.ends_with('*') && right.starts_with('*');
+    !(option.trim_matches(['*', '.']).is_empty()
+        || option.contains('/')
+        || joins_stars(before, option)
+        || joins_stars(option, after))
+}
+
 fn matches(pattern: &str, entries_left: &mut usize) -> Result<Vec<PathBuf>, Failure> {
     let mut paths = vec![PathBuf::from(".")];
     let mut components = Path::new(pattern).components().peekable();
     while let Some(component) = components.next() {
         let name = component.as_os_str().to_string_lossy();
-        if !matches!(component, Component::Normal(_)) || !name.contains(['*', '?', '[', '\\']) {
+        if !matches!(component, Component::Normal(_)) || !name.contains(['*', '?', '[']) {
             paths = paths
                 .iter()
                 .map(|path| path.join(component))
@@ -150,12 +159,10 @@ fn entries(directory: &Path, entries_left: &mut usize) -> Result<Vec<PathBuf>, F
 fn tokens(component: &str) -> Option<Vec<Token>> {
     let mut tokens = Vec::new();
     let mut characters = component.chars().peekable();
-    let only = |character| Token::Class { negated: false, ranges: vec![(character, character)] };
     while let Some(character) = characters.next() {
         tokens.push(match character {
             '*' => Token::AnyRun,
             '?' => Token::Class { negated: true, ranges: Vec::new() },
-            '\\' => only(characters.next()?),
             '[' => {
                 let negated = characters.next_if_eq(&'^').is_some();
                 let mut ranges = Vec::new();
@@ -170,18 +177,14 @@ fn tokens(component: &str) -> Option<Vec<Token>> {
                 }
                 Token::Class { negated, ranges }
             }
-            other => only(other),
+            other => Token::Class { negated: false, ranges: vec![(other, other)] },
         });
     }
     Some(tokens)
 }
 
 fn class_member(characters: &mut impl Iterator<Item = char>) -> Option<char> {
-    match characters.next()? {
-        '-' | ']' => None,
-        '\\' => characters.next(),
-        other => Some(other),
-    }
+    characters.next().filter(|character| !matches!(character, '-' | ']'))
 }
 
 fn fits(tokens: &[Token], name: &str) -> bool {

@@ -8,6 +8,7 @@ pub mod rewrite;
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::io::ErrorKind;
+use std::path::Path;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -60,8 +61,15 @@ enum Failure {
 pub struct Miss {
     pub message: String,
     pub hint: Option<String>,
-    /// Otherwise it is Nomad that finds out whether the answer was needed.
-    pub is_fatal: bool,
+    pub weight: Weight,
+}
+
+/// Short of `Fatal`, it is the server that finds out whether the answer was needed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Weight {
+    CallFailed,
+    PathUnknown,
+    Fatal,
 }
 
 pub struct Files {
@@ -102,6 +110,7 @@ impl Files {
         obstacle: Option<&str>,
     ) -> Value {
         let name = &call.name;
+        let at_least = |weight| if is_certain { Weight::Fatal } else { weight };
         // Every string in Nomad's HCL is in Unicode's composed form, paths included.
         let texts = arguments.iter().map(|argument| Some(argument.text()?.nfc().collect()));
         let Some(texts) = texts.collect::<Option<Vec<String>>>() else {
@@ -112,14 +121,16 @@ impl Files {
                 .map(|other| format!(": it seems to depend on {other}(), which only Nomad evaluates"));
             let message = format!("cannot work out the path given to {name}(){}", cause.unwrap_or_default());
             let hint = "write the path more simply, or pass it in as a variable".to_owned();
-            self.miss(call, Miss { message, hint: Some(hint), is_fatal: is_certain });
+            self.miss(call, Miss { message, hint: Some(hint), weight: at_least(Weight::PathUnknown) });
             return Value::Unknown;
         };
         let key = (function, texts);
         let describe = |reason: &str| {
             let quoted: Vec<_> = key.1.iter().map(|text| format!("\"{text}\"")).collect();
             let message = format!("{name}({}): {reason}", quoted.join(", ")).replace(['\n', '\r'], " ");
-            (message, (reason == NO_SUCH_FILE).then(missing_file_hint))
+            let is_relative =
+                key.1.iter().all(|path| Path::new(path).is_relative() && !path.starts_with('~'));
+            (message, (reason == NO_SUCH_FILE && is_relative).then(missing_file_hint))
         };
         let answer = match self.answers.get(&key) {
             Some(answer) => answer.clone(),
@@ -129,7 +140,7 @@ impl Files {
                 Err(Failure::Nomads(reason)) => Err(reason),
                 Err(Failure::Ours(reason)) => {
                     let (message, hint) = describe(&reason);
-                    self.miss(call, Miss { message, hint, is_fatal: true });
+                    self.miss(call, Miss { message, hint, weight: Weight::Fatal });
                     self.close();
                     return Value::Unknown;
                 }
@@ -137,15 +148,14 @@ impl Files {
         };
         if let Err(reason) = &answer {
             let (message, hint) = describe(reason);
-            self.miss(call, Miss { message, hint, is_fatal: is_certain });
+            self.miss(call, Miss { message, hint, weight: at_least(Weight::CallFailed) });
         }
         self.answers.entry(key).or_insert(answer).clone().unwrap_or(Value::Failed)
     }
 
     fn miss(&mut self, call: &Call, miss: Miss) {
         let at = call.name_span.start;
-        if self.is_available && self.misses.get(&at).is_none_or(|earlier| miss.is_fatal && !earlier.is_fatal)
-        {
+        if self.is_available && self.misses.get(&at).is_none_or(|earlier| miss.weight > earlier.weight) {
             self.misses.insert(at, miss);
         }
     }

@@ -22,7 +22,8 @@ const MAX_CHECKED_PATH_BYTES: usize = 1024;
 pub struct Site<'a> {
     pub call: &'a Call,
     function: Function,
-    catcher: Option<&'a Call>,
+    /// The outermost `try` or `can` around it.
+    pub catcher: Option<&'a Call>,
 }
 
 impl Site<'_> {
@@ -95,7 +96,7 @@ pub fn rewrite(source: &Source, is_json: bool, sites: &[Site], files: &Files) ->
     for site in sites {
         let Some(catcher) = site.catcher else { continue };
         let (_, all) = checks.entry(catcher.name_span.start).or_insert((catcher, String::new()));
-        all.push_str(&check(source, is_json, site, &edits, &table)?);
+        all.push_str(&check(source, site, &edits, &table)?);
     }
     for (start, (catcher, all)) in checks {
         edits.push(Edit { span: start..start, text: "[".to_owned() });
@@ -141,22 +142,15 @@ fn lookup(site: &Site, table: &str) -> Vec<Edit> {
     edits
 }
 
-fn check(
-    source: &Source,
-    is_json: bool,
-    site: &Site,
-    edits: &[Edit],
-    table: &str,
-) -> Result<String, Problem> {
+fn check(source: &Source, site: &Site, edits: &[Edit], table: &str) -> Result<String, Problem> {
     let (mut are_strings, mut keys) = (Vec::new(), String::new());
     for argument in &site.call.arguments {
         let written = source.slice(argument.span.clone());
-        if written.len() > MAX_CHECKED_PATH_BYTES
-            || written.contains('\n')
-            || is_json && written.contains('\\')
-        {
-            let message =
-                format!("inside try() or can(), the path given to {}() must be simpler", site.call.name);
+        if written.len() > MAX_CHECKED_PATH_BYTES || written.contains('\n') {
+            let message = format!(
+                "inside try() or can(), the path given to {}() must be one short line",
+                site.call.name
+            );
             return Err(source.problem(argument.span.start, message).hint("move the path to `locals`"));
         }
         let copy = apply(source, argument.span.clone(), edits);

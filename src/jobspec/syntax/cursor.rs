@@ -1,7 +1,5 @@
 //! The parser's position in the text, and the tokens that every part of the grammar shares.
 
-use unicode_normalization::char::is_combining_mark;
-
 use super::{Expr, Kind, MAX_DEPTH, Span, SyntaxError};
 
 pub type Parsed<T> = Result<T, SyntaxError>;
@@ -17,6 +15,12 @@ pub struct Cursor<'a> {
     pub comments: Vec<Span>,
 }
 
+const TYPOGRAPHIC_QUOTES: [char; 4] = ['“', '”', '‘', '’'];
+
+fn is_invisible(character: char) -> bool {
+    character.is_whitespace() || character.is_control() || matches!(character, '\u{200b}' | '\u{feff}')
+}
+
 pub fn is_identifier(text: &str) -> bool {
     !text.is_empty() && leading_identifier(text) == text
 }
@@ -25,7 +29,9 @@ pub fn leading_identifier(text: &str) -> &str {
     if !text.starts_with(|c: char| c.is_alphabetic() || c == '_') {
         return "";
     }
-    let continues = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '·') || is_combining_mark(c);
+    // More than Unicode's identifiers, less what `expected` has a message for.
+    let is_foreign = |c: char| !c.is_ascii() && !is_invisible(c) && !TYPOGRAPHIC_QUOTES.contains(&c);
+    let continues = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-') || is_foreign(c);
     text.split(|c| !continues(c)).next().unwrap_or_default()
 }
 
@@ -59,13 +65,11 @@ impl<'a> Cursor<'a> {
         let found = match rest.chars().next() {
             None => ", but the text ends",
             Some('\'') => "; strings take double quotes",
-            Some('“' | '”' | '‘' | '’') => ", but found a typographic quote",
+            Some(c) if TYPOGRAPHIC_QUOTES.contains(&c) => ", but found a typographic quote",
             Some('\r') if !rest.starts_with("\r\n") => ", but found a carriage return without a line feed",
             Some('\n' | '\r') => ", but the line ends",
             Some('/') if rest.starts_with("/*") => ", but found a comment that is never closed",
-            Some(c) if c.is_whitespace() || c.is_control() || matches!(c, '\u{200b}' | '\u{feff}') => {
-                ", but found an invisible character, such as a no-break space"
-            }
+            Some(c) if is_invisible(c) => ", but found an invisible character, such as a no-break space",
             Some(_) => "",
         };
         self.error_at(self.position, format!("expected {what}{found}"))
@@ -149,12 +153,16 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
-        if self.depth >= MAX_DEPTH {
+        self.nested_by(1, parse)
+    }
+
+    pub fn nested_by<T>(&mut self, levels: usize, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        if self.depth + levels > MAX_DEPTH {
             return Err(SyntaxError::too_deep(self.in_file(self.position)));
         }
-        self.depth += 1;
+        self.depth += levels;
         let parsed = parse(self);
-        self.depth -= 1;
+        self.depth -= levels;
         parsed
     }
 

@@ -64,12 +64,13 @@ impl Cursor<'_> {
     fn parts(&mut self, start: usize, fence: Fence) -> Parsed<Vec<Part>> {
         let mut parts = Vec::new();
         let mut starts_line = true;
+        let mut open_directives = 0;
         while !self.eat_fence(start, fence, starts_line)? {
             let at = self.position;
             let part = if self.eat_exactly("${") {
-                self.sequence(at, |cursor| cursor.expression().map(Piece::Value))?
+                self.sequence(at, open_directives, |cursor| cursor.expression().map(Piece::Value))?
             } else if self.eat_exactly("%{") {
-                self.sequence(at, Self::directive)?
+                self.sequence(at, open_directives, Self::directive)?
             } else {
                 Part {
                     piece: Piece::Literal(self.literal(fence)?),
@@ -79,6 +80,11 @@ impl Cursor<'_> {
                 }
             };
             starts_line = matches!(&part.piece, Piece::Literal(text) if text.ends_with('\n'));
+            match part.piece {
+                Piece::If(_) | Piece::For(_) => open_directives += 1,
+                Piece::EndIf | Piece::EndFor => open_directives = open_directives.saturating_sub(1),
+                _ => {}
+            }
             parts.push(part);
         }
         Ok(parts)
@@ -156,10 +162,15 @@ impl Cursor<'_> {
         Ok(character)
     }
 
-    fn sequence(&mut self, at: usize, inside: impl FnOnce(&mut Self) -> Parsed<Piece>) -> Parsed<Part> {
+    fn sequence(
+        &mut self,
+        at: usize,
+        depth: usize,
+        inside: impl FnOnce(&mut Self) -> Parsed<Piece>,
+    ) -> Parsed<Part> {
         let trims_before = self.eat_exactly("~");
         let parsed = self.with_newlines(false, |cursor| {
-            let piece = inside(cursor)?;
+            let piece = cursor.nested_by(depth, inside)?;
             let trims_after = cursor.eat("~}");
             if !trims_after && !cursor.eat("}") {
                 return cursor.expected("`}`");

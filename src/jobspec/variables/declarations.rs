@@ -53,16 +53,10 @@ impl Declaration<'_> {
     }
 
     pub fn convert(&self, value: Value) -> Value {
-        if let Some(to) = self.declared_type {
-            return value.convert(to);
+        match (self.declared_type, self.default) {
+            (Some(to), _) => value.convert(to),
+            (None, Some(default)) => value.convert_like(&constant(default)),
+            (None, None) => value,
         }
-        let converted = match self.default.map(constant) {
-            _ if matches!(value, Value::Null | Value::Unknown) => return value,
-            Some(Value::Text(_)) => value.text().map(Value::Text),
-            Some(Value::Number(_)) => value.number().map(Value::Number),
-            Some(Value::Bool(_)) => value.bool().map(Value::Bool),
-            _ => Some(value),
-        };
-        converted.unwrap_or(Value::Failed)
     }
 }

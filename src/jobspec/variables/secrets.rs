@@ -3,7 +3,6 @@
 use unicode_normalization::UnicodeNormalization;
 
 use crate::jobspec::Problem;
-use crate::jobspec::api::escape;
 use crate::jobspec::eval::{Value, constant};
 use crate::jobspec::syntax::{Expr, Kind, Span, parse_expression};
 
@@ -49,8 +48,7 @@ impl Secrets<'_> {
             Kind::Null | Kind::Bool(_) => {}
             Kind::List(items) => items.iter().for_each(|item| self.as_written(item, source)),
             Kind::Object(entries) => entries.iter().for_each(|(_, item)| self.as_written(item, source)),
-            _ => self
-                .text(written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(written)),
+            _ => self.text(without_delimiters(written)),
         }
     }
 
@@ -63,10 +61,16 @@ impl Secrets<'_> {
     }
 
     fn text(&self, text: &str) {
+        // Nomad composes accents, so its copy may differ from the one given.
         let composed: String = text.nfc().collect();
-        let rendered = escape(&composed);
-        let mut forms = vec![text, &composed, &rendered];
+        let mut forms = vec![text, &composed];
         forms.dedup();
         forms.into_iter().filter(|form| !form.is_empty()).for_each(self.report);
     }
+}
+
+fn without_delimiters(written: &str) -> &str {
+    let heredoc =
+        || Some(written.strip_prefix("<<")?.split_once('\n')?.1.rsplit_once('\n').unwrap_or_default().0);
+    heredoc().or_else(|| written.strip_prefix('"')?.strip_suffix('"')).unwrap_or(written)
 }
