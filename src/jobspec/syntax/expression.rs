@@ -175,6 +175,7 @@ impl Cursor<'_> {
         }
         let Some(close) = self.eat_span(")") else { return self.expected("`,` or `)`") };
         call.close = close;
+        call.arguments.shrink_to_fit();
         Ok(())
     }
 

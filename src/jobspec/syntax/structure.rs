@@ -28,6 +28,8 @@ impl Cursor<'_> {
             while self.eat_newline() {}
             let rest = self.skip();
             if rest.is_empty() || rest.starts_with('}') {
+                body.attributes.shrink_to_fit();
+                body.blocks.shrink_to_fit();
                 return Ok(body);
             }
             let at = self.position;
