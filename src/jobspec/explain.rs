@@ -8,6 +8,8 @@ use super::source::Source;
 use super::variables::{Assignment, EXPRESSION_HINT};
 use super::{MAX_PROBLEMS, Problem};
 
+const UNFORESEEN_PATH_HINT: &str = "unless an index of your own is wrong, a path here is null or could not \
+    be worked out; write it more simply, or pass it in as a variable";
 const SERVER_FILE: &str = "input.hcl:";
 
 /// What was sent, by the lines under which the server knows it.
@@ -108,20 +110,11 @@ impl Sent {
         }
         let problem = source.problem(source.offset(line, column), message.as_str());
         let calls = || self.calls.iter().filter(|call| call.lines.contains(&line));
-        let is_failed_lookup = message.starts_with("Invalid index")
-            || ["answers", "asked", "File", "AbsPath", "Basename", "Dirname", "PathExpand"]
-                .iter()
-                .any(|row| message.contains(&format!("attribute named \"{row}")));
-        if is_failed_lookup && let Some(first) = calls().next() {
+        if message.starts_with("Invalid index") && calls().next().is_some() {
             let misses = calls().filter_map(|call| Some((call.at, call.miss.clone()?)));
             return match misses.max_by_key(|(_, miss)| miss.weight) {
                 Some((at, miss)) => Problem { hint: miss.hint, ..source.problem(at, miss.message) },
-                None => source
-                    .problem(
-                        first.at,
-                        "an index is invalid, or a path here is null or could not be worked out",
-                    )
-                    .hint("write the path more simply, or pass it in as a variable"),
+                None => problem.hint(UNFORESEEN_PATH_HINT),
             };
         }
         if has_levant_action(source.line(line)) {

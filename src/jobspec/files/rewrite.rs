@@ -6,7 +6,7 @@
 //! `try` and `can` would swallow that error. So the outermost one becomes `[try(…), CHECK][0]`, where
 //! the check fails, outside the `try`, unless `X` is among the paths that were `asked` for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -111,7 +111,7 @@ pub fn rewrite(source: &Source, is_json: bool, sites: &[Site], files: &Files) ->
     } else {
         text.push_str(&format!("\nvariable \"{table}\" {{}}\n"));
     }
-    Ok(Rewritten { text, assignment: format!("{table} = {}\n", table_of(files)) })
+    Ok(Rewritten { text, assignment: format!("{table} = {}\n", table_of(sites, files)) })
 }
 
 fn unused_name(text: &str) -> String {
@@ -196,8 +196,14 @@ impl Table {
     }
 }
 
-fn table_of(files: &Files) -> String {
+fn table_of(sites: &[Site], files: &Files) -> String {
     let mut table = Table::default();
+    // With these present even when empty, every failed lookup is reported as an invalid index.
+    for function in sites.iter().map(|site| site.function).collect::<BTreeSet<_>>() {
+        for section in ["asked", "answers"] {
+            table.row([section, &format!("{function:?}")]);
+        }
+    }
     for ((function, arguments), answer) in &files.answers {
         let name = format!("{function:?}");
         let keys = |section| [section, name.as_str()].into_iter().chain(arguments.iter().map(String::as_str));
