@@ -1,0 +1,92 @@
+//! Reading jobs, and asking Nomad about a jobspec without writing it.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::model::{Allocation, AllocationPorts, CheckResult, Deployment, Evaluation, Job, Plan, Versions};
+use super::request::{Needs, Query, Request, escape};
+use super::{Error, Nomad, Result};
+
+pub(super) const READ: Needs = Needs::Capability("read-job");
+pub(super) const SUBMIT: Needs = Needs::Capability("submit-job");
+
+pub(super) fn job_path(id: &str, rest: &str) -> String {
+    format!("/v1/job/{}{rest}", escape(id))
+}
+
+impl Query<Job> {
+    pub fn job(id: &str) -> Self {
+        Request::get(job_path(id, ""), READ).into()
+    }
+}
+
+impl Query<Vec<Evaluation>> {
+    pub fn evaluations(job: &str) -> Self {
+        Request::get(job_path(job, "/evaluations"), READ).into()
+    }
+}
+
+impl Query<Vec<Deployment>> {
+    pub fn deployments(job: &str) -> Self {
+        Request::get(job_path(job, "/deployments"), READ).into()
+    }
+}
+
+impl Query<Vec<Allocation>> {
+    pub fn allocations(job: &str) -> Self {
+        Request::get(job_path(job, "/allocations"), READ).into()
+    }
+}
+
+impl Nomad {
+    pub(super) fn find<T: DeserializeOwned>(&self, request: Request) -> Result<Option<T>> {
+        Ok(self.read(&request.into())?.value)
+    }
+
+    pub fn job(&self, id: &str) -> Result<Option<Job>> {
+        Ok(self.read(&Query::job(id))?.value)
+    }
+
+    /// The job with every field, known to us or not.
+    pub fn whole_job(&self, id: &str) -> Result<Option<Value>> {
+        self.find(Query::job(id).request)
+    }
+
+    /// The versions that Nomad still keeps, newest first.
+    pub fn versions(&self, id: &str) -> Result<Vec<Job>> {
+        let reply: Option<Versions> = self.find(Request::get(job_path(id, "/versions"), READ))?;
+        let mut versions = reply.unwrap_or_default().versions;
+        versions.sort_by_key(|job| std::cmp::Reverse(job.version));
+        Ok(versions)
+    }
+
+    /// Empty once the allocation has stopped.
+    pub fn check_results(&self, allocation: &str) -> Result<Vec<CheckResult>> {
+        let request = Request::get(format!("/v1/client/allocation/{}/checks", escape(allocation)), READ);
+        let results: Option<BTreeMap<String, CheckResult>> = self.call(&request)?;
+        Ok(results.unwrap_or_default().into_values().collect())
+    }
+
+    pub fn ports(&self, job: &str) -> Result<Vec<AllocationPorts>> {
+        let filter = format!("JobID == {} and ClientStatus == \"running\"", Value::from(job));
+        let request = Request::get("/v1/allocations".into(), READ);
+        self.call(&request.with("filter", filter).with("resources", true).with("task_states", false))
+    }
+
+    /// HCL to a job, by the server's own parser. Canonicalizing would fill in the default namespace.
+    pub fn parse(&self, hcl: &str, variables: &str) -> Result<Value> {
+        let body = json!({"JobHCL": hcl, "Variables": variables, "Canonicalize": false});
+        let request = Request::post("/v1/jobs/parse".into(), &body, Needs::Capability("submit-job"));
+        self.persist(|patience| {
+            let job = self.attempt::<Value>(&request, patience * 3)?.value;
+            job.filter(|job| job["ID"].is_string()).ok_or_else(|| Error::unreadable("it is not a job"))
+        })
+    }
+
+    pub fn plan(&self, job: &Value, policy_override: bool) -> Result<Plan> {
+        let body = json!({"Job": job, "Diff": true, "PolicyOverride": policy_override});
+        self.call(&Request::post(job_path(job["ID"].as_str().unwrap_or_default(), "/plan"), &body, SUBMIT))
+    }
+}

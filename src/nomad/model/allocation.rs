@@ -1,0 +1,219 @@
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::{Date, Moment};
+
+model! {
+    struct Allocation(id: String = "ID") {
+        /// `job.group[index]`, which a replacement inherits.
+        name: String,
+        namespace: String,
+        job_id: String = "JobID",
+        job_version: u64,
+        group: String = "TaskGroup",
+        node_id: String = "NodeID",
+        node_name: String,
+        desired_status: DesiredStatus,
+        desired_description: String,
+        desired_transition: DesiredTransition,
+        client_status: ClientStatus,
+        client_description: String,
+        task_states: TaskStates,
+        deployment_status: DeploymentHealth,
+        reschedule_tracker: RescheduleTracker,
+        followup_eval_id: String = "FollowupEvalID",
+        next_allocation: String,
+        create_index: u64,
+        modify_index: u64,
+        create_time: Moment,
+        modify_time: Moment,
+    }
+
+    struct DesiredTransition {
+        migrate: bool,
+    }
+
+    struct DeploymentHealth {
+        healthy: Option<bool>,
+        canary: bool,
+        timestamp: Date,
+        modify_index: u64,
+    }
+
+    struct RescheduleTracker {
+        events: Vec<Reschedule>,
+    }
+
+    struct Reschedule {
+        reschedule_time: Moment,
+    }
+
+    struct TaskState {
+        state: String,
+        failed: bool,
+        restarts: u64,
+        last_restart: Date,
+        /// The last ten.
+        events: Vec<TaskEvent>,
+    }
+
+    struct TaskEvent {
+        kind: String = "Type",
+        time: Moment,
+        display_message: String,
+        exit_code: i64,
+        signal: i64,
+        fails_task: bool,
+        details: EventDetails,
+    }
+
+    struct EventDetails {
+        oom_killed: Option<Box<str>> = "oom_killed",
+    }
+
+    /// The latest result of a Nomad-native check.
+    struct CheckResult {
+        check: String,
+        mode: String,
+        status: String,
+        status_code: u16,
+        output: String,
+    }
+
+    /// An allocation as `/v1/allocations?resources=true` lists it.
+    struct AllocationPorts(id: String = "ID") {
+        allocated_resources: AllocatedResources,
+    }
+
+    struct AllocatedResources {
+        shared: SharedResources,
+    }
+
+    struct SharedResources {
+        ports: Vec<Port>,
+    }
+
+    struct Port {
+        label: String,
+        value: u16,
+        host_ip: String = "HostIP",
+    }
+}
+
+/// Each task's name and state. A list, because a map takes a kilobyte for its first entry and a
+/// job can have thousands of allocations.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "BTreeMap<String, Option<TaskState>>")]
+pub struct TaskStates(pub Vec<(String, TaskState)>);
+
+impl From<BTreeMap<String, Option<TaskState>>> for TaskStates {
+    fn from(states: BTreeMap<String, Option<TaskState>>) -> Self {
+        let mut states: Vec<_> =
+            states.into_iter().map(|(name, state)| (name, state.unwrap_or_default())).collect();
+        states.iter_mut().for_each(|(_, state)| state.events.shrink_to_fit());
+        states.shrink_to_fit();
+        Self(states)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DesiredStatus {
+    Run,
+    Stop,
+    Evict,
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ClientStatus {
+    Pending,
+    Running,
+    Complete,
+    Failed,
+    Lost,
+    /// Its node is disconnected.
+    Unknown,
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+impl Allocation {
+    pub fn tasks(&self) -> impl Iterator<Item = (&str, &TaskState)> {
+        self.task_states.0.iter().map(|(name, state)| (name.as_str(), state))
+    }
+
+    /// The scheduler has not asked for it to stop.
+    pub fn is_wanted(&self) -> bool {
+        self.desired_status == DesiredStatus::Run
+    }
+
+    /// The client runs it no more, or has been given up on.
+    pub fn has_ended(&self) -> bool {
+        matches!(self.client_status, ClientStatus::Complete | ClientStatus::Failed | ClientStatus::Lost)
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.is_wanted() && !self.has_ended()
+    }
+
+    /// A failed task fails its allocation, but the status follows only when its siblings have stopped.
+    pub fn has_failed(&self) -> bool {
+        self.client_status == ClientStatus::Failed || self.tasks().any(|(_, state)| state.failed)
+    }
+
+    pub fn restarts(&self) -> u64 {
+        self.tasks().fold(0, |sum, (_, state)| sum.saturating_add(state.restarts))
+    }
+
+    /// On its client's clock.
+    pub fn last_event_time(&self) -> Moment {
+        self.tasks()
+            .filter_map(|(_, state)| state.events.last())
+            .map(|event| event.time)
+            .max()
+            .unwrap_or_default()
+    }
+}
+
+impl TaskState {
+    pub fn is_running(&self) -> bool {
+        self.state == "running"
+    }
+
+    pub fn is_dead(&self) -> bool {
+        self.state == "dead"
+    }
+
+    /// Whether it was told to stop while it had yet to finish.
+    pub fn was_killed(&self) -> bool {
+        let last = |kind: &str| self.events.iter().rposition(|event| event.kind == kind);
+        match (last("Killing"), last("Terminated")) {
+            (Some(killing), Some(terminated)) => {
+                killing < terminated || last("Restarting") > Some(terminated)
+            }
+            (_, None) => true,
+            (None, Some(_)) => false,
+        }
+    }
+
+    pub fn exit_code(&self) -> Option<i64> {
+        self.events.iter().rfind(|event| event.kind == "Terminated").map(|event| event.exit_code)
+    }
+}
+
+impl CheckResult {
+    /// A readiness check (`on_update = "ignore"`) has no bearing on health.
+    pub fn counts(&self) -> bool {
+        self.mode != "readiness"
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.counts() && self.status == "failure"
+    }
+}

@@ -1,0 +1,50 @@
+use std::collections::BTreeMap;
+
+use super::Moment;
+
+model! {
+    struct Evaluation(id: String = "ID") {
+        job_id: String = "JobID",
+        node_id: String = "NodeID",
+        status: String,
+        status_description: String,
+        triggered_by: String,
+        /// Why each group that could not be placed could not.
+        shortages: BTreeMap<String, Shortage> = "FailedTGAllocs",
+        snapshot_index: u64,
+        create_index: u64,
+        modify_index: u64,
+        create_time: Moment,
+        modify_time: Moment,
+    }
+
+    struct Shortage {
+        nodes_evaluated: usize,
+        nodes_exhausted: usize,
+        constraint_filtered: BTreeMap<String, usize>,
+        dimension_exhausted: BTreeMap<String, usize>,
+        quota_exhausted: Vec<String>,
+    }
+}
+
+impl Evaluation {
+    pub fn is_complete(&self) -> bool {
+        self.status == "complete"
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        self.status == "blocked"
+    }
+
+    /// Due to run. One that waits out a disconnected node's grace period is not part of a rollout.
+    pub fn is_pending(&self) -> bool {
+        self.status == "pending" && self.triggered_by != "max-disconnect-timeout"
+    }
+}
+
+impl Shortage {
+    /// A node that the job is meant for has no room, as opposed to being ruled out by a constraint.
+    pub fn is_exhaustion(&self) -> bool {
+        self.nodes_exhausted > 0 || !self.quota_exhausted.is_empty()
+    }
+}

@@ -1,0 +1,191 @@
+use serde::de::IgnoredAny;
+
+use super::{Moment, Span};
+
+model! {
+    struct Job(id: String = "ID") {
+        namespace: String,
+        scheduler: String = "Type",
+        status: String,
+        version: u64,
+        stop: bool,
+        stable: bool,
+        create_index: u64,
+        /// The index at which this version was made.
+        job_modify_index: u64,
+        submit_time: Moment,
+        datacenters: Vec<String>,
+        node_pool: String,
+        groups: Vec<Group> = "TaskGroups",
+        periodic: Option<Periodic>,
+        parameterized: Option<Parameterized> = "ParameterizedJob",
+        dispatched: bool,
+        multiregion: Option<IgnoredAny>,
+    }
+
+    struct Periodic {
+        enabled: bool,
+    }
+
+    struct Parameterized {
+        payload: String,
+        meta_required: Vec<String>,
+        meta_optional: Vec<String>,
+    }
+
+    struct Group {
+        name: String,
+        count: usize,
+        update: Option<HealthPolicy>,
+        migrate: Option<HealthPolicy>,
+        reschedule_policy: ReschedulePolicy,
+        restart_policy: RestartPolicy,
+        ephemeral_disk: EphemeralDisk,
+        services: Vec<Service>,
+        tasks: Vec<Task>,
+    }
+
+    /// An `update` or a `migrate` block.
+    struct HealthPolicy {
+        health_check: String,
+        min_healthy_time: Span,
+        healthy_deadline: Span,
+        progress_deadline: Span,
+        canary: usize,
+        auto_promote: bool,
+    }
+
+    struct ReschedulePolicy {
+        attempts: usize,
+        interval: Span,
+        unlimited: bool,
+    }
+
+    struct RestartPolicy {
+        attempts: u64,
+    }
+
+    struct EphemeralDisk {
+        migrate: bool,
+    }
+
+    struct Task {
+        name: String,
+        lifecycle: Option<Lifecycle>,
+        restart_policy: Option<RestartPolicy>,
+        services: Vec<Service>,
+    }
+
+    struct Lifecycle {
+        hook: String,
+        sidecar: bool,
+    }
+
+    struct Service {
+        provider: String,
+        checks: Vec<ServiceCheck>,
+    }
+
+    struct ServiceCheck {
+        name: String,
+        on_update: String,
+        interval: Span,
+    }
+
+    struct Versions(versions: Vec<Job> = "Versions") {}
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Service,
+    System,
+    Batch,
+    Sysbatch,
+    Periodic,
+    Parameterized,
+    /// A type newer than this tool.
+    Other,
+}
+
+impl Kind {
+    /// Whether the work is meant to keep running.
+    pub fn is_long_lived(self) -> bool {
+        matches!(self, Self::Service | Self::System)
+    }
+
+    /// Whether it is meant to finish.
+    pub fn is_batch(self) -> bool {
+        matches!(self, Self::Batch | Self::Sysbatch)
+    }
+}
+
+impl Job {
+    pub fn kind(&self) -> Kind {
+        match self.scheduler.as_str() {
+            // A dispatched child keeps its parent's `parameterized` block.
+            _ if self.parameterized.is_some() && !self.dispatched => Kind::Parameterized,
+            _ if self.periodic.is_some() => Kind::Periodic,
+            "service" => Kind::Service,
+            "system" => Kind::System,
+            "batch" => Kind::Batch,
+            "sysbatch" => Kind::Sysbatch,
+            _ => Kind::Other,
+        }
+    }
+
+    pub fn group(&self, name: &str) -> Option<&Group> {
+        self.groups.iter().find(|group| group.name == name)
+    }
+
+    pub fn promotes_itself(&self) -> bool {
+        let mut policies = self
+            .groups
+            .iter()
+            .filter_map(|group| group.update.as_ref())
+            .filter(|update| update.canary > 0)
+            .peekable();
+        policies.peek().is_some() && policies.all(|update| update.auto_promote)
+    }
+
+    pub fn is_dead(&self) -> bool {
+        self.status == "dead"
+    }
+}
+
+impl Group {
+    /// The `update` block, or Nomad's defaults: before 1.11 a system job may have none.
+    pub fn health_policy(&self) -> HealthPolicy {
+        self.update.clone().unwrap_or_else(HealthPolicy::standard)
+    }
+
+    pub fn task(&self, name: &str) -> Option<&Task> {
+        self.tasks.iter().find(|task| task.name == name)
+    }
+
+    /// The checks that bear on health: Nomad's own if `native`, else Consul's.
+    pub fn checks(&self, native: bool) -> impl Iterator<Item = &ServiceCheck> {
+        let services = self.services.iter().chain(self.tasks.iter().flat_map(|task| &task.services));
+        let services = services.filter(move |service| (service.provider == "nomad") == native);
+        services.flat_map(|service| &service.checks).filter(|check| check.on_update != "ignore")
+    }
+
+    pub fn has_native_checks(&self) -> bool {
+        self.checks(true).next().is_some()
+    }
+}
+
+impl HealthPolicy {
+    pub fn standard() -> Self {
+        Self {
+            health_check: "checks".into(),
+            min_healthy_time: Span::seconds(10),
+            healthy_deadline: Span::seconds(300),
+            progress_deadline: Span::seconds(600),
+            ..Self::default()
+        }
+    }
+
+    pub fn heeds_checks(&self) -> bool {
+        !matches!(self.health_check.as_str(), "task_states" | "manual")
+    }
+}

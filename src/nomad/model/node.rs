@@ -1,0 +1,72 @@
+use serde::de::IgnoredAny;
+
+use super::Date;
+
+model! {
+    /// A node as the list gives it, or in full.
+    struct Node(id: String = "ID") {
+        name: String,
+        datacenter: String,
+        node_pool: String,
+        node_class: String,
+        status: String,
+        scheduling_eligibility: String,
+        drain: bool,
+        drain_strategy: Option<DrainStrategy>,
+        last_drain: Option<LastDrain>,
+        /// In seconds, and only in the full node; so are `events` and `drain_strategy`.
+        status_updated_at: i64,
+        events: Vec<NodeEvent>,
+    }
+
+    struct DrainStrategy {
+        ignore_system_jobs: bool,
+        force_deadline: Date,
+    }
+
+    struct LastDrain {
+        status: String,
+    }
+
+    struct NodeEvent {
+        message: String,
+        timestamp: Date,
+    }
+
+    struct Token {
+        kind: String = "Type",
+    }
+
+    struct Policy(name: String = "Name") {
+        rules: String,
+    }
+}
+
+/// A reply that is only waited for, not read.
+pub type Unread = IgnoredAny;
+
+impl Node {
+    pub fn is_ready(&self) -> bool {
+        self.status == "ready"
+    }
+
+    pub fn is_down(&self) -> bool {
+        self.status == "down"
+    }
+
+    pub fn is_eligible(&self) -> bool {
+        self.scheduling_eligibility == "eligible"
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.drain || self.drain_strategy.is_some()
+    }
+
+    pub fn is_drained_or_draining(&self) -> bool {
+        self.is_draining() || (self.has_completed_a_drain() && !self.is_eligible())
+    }
+
+    pub fn has_completed_a_drain(&self) -> bool {
+        self.last_drain.as_ref().is_some_and(|drain| drain.status == "complete")
+    }
+}

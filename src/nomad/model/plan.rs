@@ -1,0 +1,60 @@
+use std::collections::BTreeMap;
+
+use super::{Date, Shortage};
+
+model! {
+    struct Plan(job_modify_index: u64 = "JobModifyIndex") {
+        diff: Diff,
+        annotations: Annotations,
+        shortages: BTreeMap<String, Shortage> = "FailedTGAllocs",
+        next_periodic_launch: Date,
+        warnings: String,
+    }
+
+    /// The difference in a job, group, task or block.
+    struct Diff {
+        change: String = "Type",
+        name: String,
+        fields: Vec<FieldDiff>,
+        objects: Vec<Diff>,
+        groups: Vec<Diff> = "TaskGroups",
+        tasks: Vec<Diff>,
+        annotations: Vec<String>,
+    }
+
+    struct FieldDiff {
+        change: String = "Type",
+        name: String,
+        old: String,
+        new: String,
+    }
+
+    struct Annotations {
+        updates: BTreeMap<String, Updates> = "DesiredTGUpdates",
+    }
+
+    struct Updates {
+        place: usize,
+        stop: usize,
+        migrate: usize,
+        in_place_update: usize,
+        destructive_update: usize,
+        canary: usize,
+        ignore: usize,
+        preemptions: usize,
+    }
+}
+
+impl Diff {
+    pub fn is_empty(&self) -> bool {
+        self.change == "None"
+    }
+}
+
+impl Updates {
+    pub fn leaves_any_running(&self) -> bool {
+        [self.place, self.in_place_update, self.destructive_update, self.canary, self.ignore]
+            .iter()
+            .any(|&n| n > 0)
+    }
+}

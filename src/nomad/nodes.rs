@@ -1,0 +1,122 @@
+//! Reading and changing nodes.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::jobs::READ;
+use super::model::{Allocation, Moment, Node, Unread};
+use super::request::{Needs, Query, Request, escape};
+use super::{Error, Nomad, Result};
+
+const NODE_READ: Needs = Needs::Node("read");
+
+pub struct DrainSpec {
+    /// In nanoseconds; 0 is none and -1 is now.
+    pub deadline: i64,
+    pub ignore_system: bool,
+    pub meta: BTreeMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Acknowledged {
+    #[serde(rename = "NodeModifyIndex")]
+    _index: u64,
+}
+
+fn node_path(id: &str, rest: &str) -> String {
+    format!("/v1/node/{}{rest}", escape(id))
+}
+
+impl Query<Node> {
+    pub fn node(id: &str) -> Self {
+        Request::get(node_path(id, ""), NODE_READ).into()
+    }
+}
+
+impl Query<Unread> {
+    /// As a blocking query, returns when any of the `things` (`allocations`, `evaluations`) changes.
+    pub fn any(things: &str) -> Self {
+        Request::get(format!("/v1/{things}"), READ).with("per_page", 1).into()
+    }
+}
+
+impl Nomad {
+    pub fn nodes(&self) -> Result<Vec<Node>> {
+        self.call(&Request::get("/v1/nodes".into(), NODE_READ))
+    }
+
+    pub fn node(&self, id: &str) -> Result<Option<Node>> {
+        Ok(self.read(&Query::node(id))?.value)
+    }
+
+    /// Leaves out, silently, those in namespaces that the token cannot read.
+    pub fn node_allocations(&self, id: &str) -> Result<Vec<Allocation>> {
+        self.call(&Request::get(node_path(id, "/allocations"), NODE_READ))
+    }
+
+    /// The time by the `Date` header of a reply, to the second.
+    pub fn server_time(&self) -> Result<Moment> {
+        use time::format_description::well_known::Rfc2822;
+        let request = Request::get("/v1/status/leader".into(), Needs::Nothing);
+        self.persist(|patience| {
+            let response = self.open(&request, Some(patience))?;
+            let date = response.headers().get("Date").and_then(|value| value.to_str().ok());
+            let date = date.and_then(|text| time::OffsetDateTime::parse(text, &Rfc2822).ok());
+            date.map(|date| Moment::from_seconds(date.unix_timestamp()))
+                .ok_or_else(|| Error::unreadable("no Date"))
+        })
+    }
+
+    pub fn drain(&self, before: &Node, spec: &DrainSpec) -> Result<()> {
+        let body = json!({
+            "DrainSpec": {"Deadline": spec.deadline, "IgnoreSystemJobs": spec.ignore_system},
+            "Meta": spec.meta,
+        });
+        // A quick drain may be over by the time we look; it leaves an event that was not there.
+        let completions = |node: &Node| {
+            node.events
+                .iter()
+                .filter(|event| event.message == "Node drain complete")
+                .map(|e| e.timestamp.0)
+                .max()
+        };
+        self.change_node(&before.id, "/drain", body, |now| {
+            now.is_some_and(|now| now.is_draining() || completions(now) > completions(before))
+        })
+    }
+
+    /// Cancels any drain, and leaves the node in or out of scheduling.
+    pub fn release_node(&self, node: &Node, eligible: bool) -> Result<()> {
+        if !node.is_draining() {
+            return self.set_eligibility(&node.id, eligible);
+        }
+        self.change_node(&node.id, "/drain", json!({"DrainSpec": null, "MarkEligible": eligible}), |now| {
+            now.is_some_and(|now| !now.is_draining() && now.is_eligible() == eligible)
+        })
+    }
+
+    pub fn set_eligibility(&self, id: &str, eligible: bool) -> Result<()> {
+        let body = json!({"Eligibility": if eligible { "eligible" } else { "ineligible" }});
+        self.change_node(id, "/eligibility", body, |now| now.is_some_and(|now| now.is_eligible() == eligible))
+    }
+
+    /// Nomad purges any node, however alive. After a fault, one that has come back is left alone.
+    pub fn purge_node(&self, id: &str) -> Result<()> {
+        self.change_node(id, "/purge", json!({}), |now| now.is_none_or(|now| !now.is_down()))
+    }
+
+    fn change_node(
+        &self,
+        id: &str,
+        action: &str,
+        mut body: Value,
+        is_done: impl Fn(Option<&Node>) -> bool,
+    ) -> Result<()> {
+        body["NodeID"] = id.into();
+        let request = Request::post(node_path(id, action), &body, Needs::Node("write"));
+        let landed = || Ok(is_done(self.node(id)?.as_ref()).then(Acknowledged::default));
+        self.write_once(|_| request.clone(), landed).map(drop)
+    }
+}

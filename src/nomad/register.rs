@@ -1,0 +1,123 @@
+//! Making a job version, once, and finding out which one it is.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::jobs::{READ, SUBMIT, job_path};
+use super::model::{Job, Unread};
+use super::request::{Request, escape};
+use super::{Nomad, Result};
+
+pub struct Registration<'a> {
+    pub job: &'a Value,
+    pub submission: Option<Value>,
+    pub check_index: Option<u64>,
+    pub eval_priority: Option<u16>,
+    pub policy_override: bool,
+    pub preserve_counts: bool,
+    /// The job's modify index just before, or 0 if there was no such job.
+    pub previous_index: u64,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Registered {
+    /// Not below the index of our version, and below that of any later one. From 1.11.2 it can
+    /// be above ours, when the job did not change.
+    pub job_modify_index: u64,
+    /// 0 if no evaluation was made.
+    #[serde(default)]
+    pub eval_create_index: u64,
+    #[serde(default, rename = "EvalID")]
+    eval_id: String,
+    #[serde(default)]
+    pub warnings: Option<String>,
+    /// The reply was lost, and someone else's version has appeared since.
+    #[serde(skip)]
+    pub overtaken: bool,
+}
+
+impl Registered {
+    fn recovered(job: &Job, overtaken: bool) -> Self {
+        Self { job_modify_index: job.job_modify_index, overtaken, ..Self::default() }
+    }
+}
+
+impl Nomad {
+    pub fn register(&self, registration: &Registration) -> Result<Registered> {
+        let Registration { job, previous_index, .. } = *registration;
+        let id = job["ID"].as_str().unwrap_or_default();
+        let request = |is_repeat: bool| {
+            // A repeat is conditional, in case the first attempt is still on its way.
+            let enforced = registration.check_index.or(is_repeat.then_some(previous_index));
+            let body = json!({
+                "Job": job,
+                "Submission": registration.submission,
+                "EnforceIndex": enforced.is_some(),
+                "JobModifyIndex": enforced.unwrap_or(0),
+                "EvalPriority": registration.eval_priority.unwrap_or(0),
+                "PolicyOverride": registration.policy_override,
+                "PreserveCounts": registration.preserve_counts,
+            });
+            Request::post("/v1/jobs".into(), &body, SUBMIT)
+        };
+        self.write_once(request, || {
+            let Some(now) = self.job(id)?.filter(|now| now.job_modify_index != previous_index) else {
+                return Ok(None);
+            };
+            let plan = self.plan(job, registration.policy_override)?;
+            let is_ours = plan.diff.is_empty() && plan.job_modify_index == now.job_modify_index;
+            Ok(Some(Registered::recovered(&now, !is_ours)))
+        })
+    }
+
+    /// Gives the scheduler a moment, so that one read can settle a job that has nothing to do.
+    pub fn let_scheduler_run(&self, registered: &Registered) {
+        if !registered.eval_id.is_empty() {
+            let request = Request::get(format!("/v1/evaluation/{}", escape(&registered.eval_id)), READ);
+            // The watch that follows deals with whatever went wrong here.
+            let _ =
+                self.long_poll::<Unread>(&request, registered.eval_create_index, Duration::from_millis(500));
+        }
+    }
+
+    /// Registers version `to` again, unless the job has moved on from `from`.
+    pub fn revert(&self, from: &Job, to: u64) -> Result<Registered> {
+        let body = json!({"JobID": from.id, "JobVersion": to, "EnforcePriorVersion": from.version});
+        let request = Request::post(job_path(&from.id, "/revert"), &body, SUBMIT);
+        self.write_once(
+            |_| request.clone(),
+            || {
+                let Some(now) = self.job(&from.id)?.filter(|now| now.version != from.version) else {
+                    return Ok(None);
+                };
+                let is_ours = now.version == from.version + 1 && self.is_copy(&from.id, now.version, to)?;
+                Ok(Some(Registered::recovered(&now, !is_ours)))
+            },
+        )
+    }
+
+    /// Whether two versions have the same specification.
+    fn is_copy(&self, id: &str, one: u64, other: u64) -> Result<bool> {
+        const BOOKKEEPING: &[&str] = &[
+            "Version",
+            "VersionTag",
+            "Stable",
+            "Status",
+            "StatusDescription",
+            "SubmitTime",
+            "ModifyIndex",
+            "JobModifyIndex",
+            "NomadTokenID",
+        ];
+        let reply: Value = self.call(&Request::get(job_path(id, "/versions"), READ))?;
+        let specification = |version: u64| {
+            let mut job = reply["Versions"].as_array()?.iter().find(|job| job["Version"] == version)?.clone();
+            job.as_object_mut()?.retain(|key, _| !BOOKKEEPING.contains(&key.as_str()));
+            Some(job)
+        };
+        Ok(specification(one).is_some_and(|one| Some(one) == specification(other)))
+    }
+}
