@@ -1,0 +1,78 @@
+//! Batch and sysbatch jobs pass when the job is dead and the last attempt in each slot completed
+//! by itself. Until it is dead, a failed allocation may yet be retried, whatever it says.
+
+use super::{Judgement, Scene, Status, Step, Tally, Verdict, scheduling};
+use crate::nomad::model::{Allocation, ClientStatus, Group};
+use crate::outcome::Outcome;
+
+pub fn judge(scene: &Scene) -> Judgement {
+    let evaluation = scheduling::evaluation(scene);
+    let is_over = scene.snapshot.job.as_ref().is_some_and(|job| job.is_dead()) && !evaluation.is_pending();
+    let (statuses, tallies): (Vec<_>, Vec<_>) =
+        scene.job.groups.iter().map(|g| completion(scene, g, is_over)).unzip();
+    let placement = match scheduling::placement(scene) {
+        // No node that turns up will wake a sysbatch job that has already ended.
+        Status::Pending(_) if is_over && scene.runs_on_every_node() => {
+            Status::Failed(Outcome::Unplaced, "no node could run it".into())
+        }
+        Status::Pending(_) if is_over => Status::Skipped("the job has ended".into()),
+        other => other,
+    };
+    let mut checks = vec![
+        Step::Evaluation.is(evaluation),
+        Step::Placement.is(placement),
+        Step::Canary.is(Status::Skipped(format!("a {} job has no canaries", scene.job.scheduler))),
+    ];
+    checks.extend(
+        tallies.iter().zip(statuses).map(|(tally, status)| Step::Completion.of(&tally.group, status)),
+    );
+    let otherwise = if tallies.iter().any(|tally| tally.healthy > 0) && is_over {
+        Verdict::Reached(Outcome::Passed, format!("{} completed", Tally::total(&tallies)))
+    } else if !tallies.is_empty() && scene.job.groups.iter().all(|group| group.count == 0) {
+        Verdict::Reached(Outcome::Passed, "the count is 0, so nothing ran".into())
+    } else {
+        Verdict::Waiting("the job to end".into())
+    };
+    Judgement::of(checks, tallies, otherwise)
+}
+
+fn completion(scene: &Scene, group: &Group, is_over: bool) -> (Status, Tally) {
+    let last_attempts: Vec<&Allocation> =
+        scene.slots(group).iter().filter_map(|slot| slot.last().copied()).collect();
+    let desired = if scene.runs_on_every_node() { last_attempts.len() } else { group.count };
+    let completed = last_attempts.iter().filter(|allocation| completed_by_itself(group, allocation)).count();
+    let spoiled = last_attempts.iter().find(|a| a.has_ended() && !completed_by_itself(group, a));
+    let status = match spoiled {
+        _ if group.count == 0 => Status::Skipped("the count is 0".into()),
+        // Nomad calls a job dead as soon as it has asked its allocations to stop.
+        _ if !is_over || last_attempts.iter().any(|allocation| !allocation.has_ended()) => {
+            Status::Pending(format!("{} to complete ({completed} of {desired})", group.name))
+        }
+        Some(last) if last.has_failed() => {
+            Status::failed(format!("{} failed, with no retry left", scene.slot_name(last)))
+        }
+        Some(last) => Status::failed(format!("{} was ended before it had finished", scene.slot_name(last))),
+        None if desired == 0 => Status::Skipped("no eligible node ran this group".into()),
+        None if completed >= desired => Status::Passed(format!("{completed} of {desired} completed")),
+        None => Status::Failed(
+            Outcome::Unknown,
+            format!(
+                "the job has ended, but Nomad has only {completed} of {desired} allocations of {}",
+                group.name
+            ),
+        ),
+    };
+    (status, Tally { group: group.name.clone(), desired, healthy: completed })
+}
+
+/// A task killed by a stop or a drain is `complete` too. Sidecars are always killed, and a leader's
+/// exit kills the rest, so a kill counts only if the allocation was told to go.
+pub fn completed_by_itself(group: &Group, allocation: &Allocation) -> bool {
+    let was_told_to_go = !allocation.is_wanted() || allocation.desired_transition.migrate;
+    let mut main_tasks =
+        allocation.tasks().filter(|(name, _)| group.task(name).is_none_or(|t| t.lifecycle.is_none()));
+    allocation.client_status == ClientStatus::Complete
+        && !allocation.has_failed()
+        && allocation.tasks().next().is_some()
+        && !(was_told_to_go && main_tasks.any(|(_, state)| state.was_killed()))
+}

@@ -1,0 +1,129 @@
+//! The `evaluation` and `placement` checks.
+
+use std::time::Duration;
+
+use super::{Now, Scene, Status};
+use crate::nomad::model::{Allocation, Evaluation, Group, Moment, Shortage};
+use crate::outcome::Outcome;
+use crate::words;
+
+/// A group that the scheduler has no room for.
+pub struct Lack<'a> {
+    pub group: &'a str,
+    /// `None` when Nomad gives no reason, as for a system job whose datacenter has no nodes.
+    pub shortage: Option<&'a Shortage>,
+    pub since: Moment,
+}
+
+impl<'a> Lack<'a> {
+    /// Each evaluation weighs the whole job, so the latest complete one has the truth. Blocked ones
+    /// are cancelled and replaced, and can outlive their cause.
+    pub fn latest(evaluations: impl Iterator<Item = &'a Evaluation>, group: &'a str) -> Option<Self> {
+        let mut complete: Vec<&Evaluation> =
+            evaluations.filter(|evaluation| evaluation.is_complete()).collect();
+        complete.sort_by_key(|evaluation| std::cmp::Reverse(evaluation.modify_index));
+        let shortage = complete.first()?.shortages.get(group)?;
+        let first =
+            complete.iter().take_while(|evaluation| evaluation.shortages.contains_key(group)).last()?;
+        Some(Self { group, shortage: Some(shortage), since: first.modify_time })
+    }
+
+    /// How long it has gone without a placement. Each one restarts the wait.
+    pub fn waited<'b>(&self, allocations: impl Iterator<Item = &'b Allocation>, now: Now) -> Duration {
+        now.watched_since(allocations.map(|allocation| allocation.create_time).fold(self.since, Moment::max))
+    }
+
+    pub fn status(&self, waited: Duration, limit: Duration) -> Status {
+        if waited < limit {
+            return Status::Pending(format!("room for {} (for up to {})", self.group, words::span(limit)));
+        }
+        Status::Failed(Outcome::Unplaced, format!("no room for {} in {}", self.group, words::span(limit)))
+    }
+}
+
+/// The evaluations that have seen our request. Those of a purged job still list under its ID.
+pub fn evaluations<'a>(scene: &Scene<'a>) -> impl Iterator<Item = &'a Evaluation> + use<'a> {
+    let index = scene.target.evaluation_index;
+    scene.snapshot.evaluations.iter().filter(move |e| e.create_index >= index || e.snapshot_index >= index)
+}
+
+pub fn evaluation(scene: &Scene) -> Status {
+    let finished = evaluations(scene).filter(|e| e.is_complete() || e.status == "failed");
+    let is_retried = || evaluations(scene).any(|e| e.is_pending() || e.is_blocked());
+    match finished.max_by_key(|evaluation| evaluation.modify_index) {
+        Some(last) if last.is_complete() => Status::Passed("the scheduler has evaluated the job".into()),
+        Some(last) if !is_retried() => {
+            Status::failed(format!("the evaluation failed: {}", last.status_description))
+        }
+        None if evaluations(scene).next().is_none() => {
+            Status::Skipped("Nomad has collected the evaluation".into())
+        }
+        _ => Status::Pending("the scheduler to evaluate the job".into()),
+    }
+}
+
+/// Whether the scheduler has more to do. Before 1.11 a system job rolls out as a chain of evaluations.
+pub fn is_busy(scene: &Scene) -> bool {
+    let index = scene.job.job_modify_index;
+    scene
+        .snapshot
+        .evaluations
+        .iter()
+        .any(|evaluation| evaluation.is_pending() && evaluation.create_index >= index)
+}
+
+/// The groups that are short of room now.
+pub fn lacks<'a>(scene: &Scene<'a>) -> Vec<Lack<'a>> {
+    let groups = scene.job.groups.iter().filter(|group| group.count > 0);
+    if !scene.runs_on_every_node() {
+        let is_short = |group: &&Group| filled(scene, group) < group.count;
+        return groups
+            .filter(is_short)
+            .filter_map(|group| Lack::latest(evaluations(scene), &group.name))
+            .collect();
+    }
+    let runs_nowhere = groups.clone().all(|group| filled(scene, group) == 0) && !is_busy(scene);
+    let nowhere = |group: &'a Group| {
+        let silent = Lack { group: &group.name, shortage: None, since: Moment::default() };
+        runs_nowhere.then(|| Lack::latest(evaluations(scene), &group.name).unwrap_or(silent))
+    };
+    groups.filter_map(|group| exhausted_node(scene, group).or_else(|| nowhere(group))).collect()
+}
+
+/// The places in which something runs, has run to its end, or has failed.
+fn filled(scene: &Scene, group: &Group) -> usize {
+    let fills = |allocation: &&Allocation| match scene.runs_on_every_node() {
+        true => allocation.is_wanted() || scene.job.kind().is_batch(),
+        false => allocation.is_live() || (allocation.is_wanted() && !allocation.has_failed()),
+    };
+    scene.ours(group).iter().copied().filter(fills).count()
+}
+
+/// A system job's exhaustion may show only in a blocked evaluation, one for the node in question.
+fn exhausted_node<'a>(scene: &Scene<'a>, group: &'a Group) -> Option<Lack<'a>> {
+    let is_served = |node: &str| scene.ours(group).iter().any(|a| a.node_id == node && a.is_wanted());
+    let blocked =
+        evaluations(scene).filter(|e| e.is_blocked() && e.create_index >= scene.target.evaluation_index);
+    let mut blocked = blocked.filter(|evaluation| !is_served(&evaluation.node_id)).filter_map(|evaluation| {
+        let shortage = evaluation.shortages.get(&group.name);
+        shortage.is_some().then_some(Lack { group: &group.name, shortage, since: evaluation.create_time })
+    });
+    let is_exhaustion = |lack: &Lack| lack.shortage.is_some_and(Shortage::is_exhaustion);
+    Lack::latest(evaluations(scene), &group.name)
+        .filter(is_exhaustion)
+        .or_else(|| blocked.find(is_exhaustion))
+}
+
+pub fn placement(scene: &Scene) -> Status {
+    if evaluation(scene).is_pending() {
+        return Status::Pending("the scheduler to place the job".into());
+    }
+    let waits = lacks(scene).into_iter().filter_map(|lack| {
+        let allocations = scene.ours(scene.job.group(lack.group)?).iter().copied();
+        Some((lack.waited(allocations, scene.now), lack))
+    });
+    match waits.max_by_key(|(waited, _)| *waited) {
+        Some((waited, lack)) => lack.status(waited, scene.rules.placement_timeout),
+        None => Status::Passed("no group is short of room".into()),
+    }
+}
