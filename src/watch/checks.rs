@@ -1,0 +1,163 @@
+//! Reading Nomad-native checks. They live on the clients, a request an allocation, with no
+//! blocking query; so only as many are read as a verdict or its cause needs.
+
+use std::time::{Duration, Instant};
+
+use crate::nomad::model::{Allocation, CheckResult, Group, Job};
+use crate::nomad::{ErrorKind, Nomad, Result};
+use crate::verdict::{CheckReading, Now, Snapshot, Vitals};
+
+const AT_ONCE: usize = 8;
+/// How many of a group's allocations that Nomad has found healthy are checked again for a verdict.
+const VOUCHED_SAMPLE: usize = 64;
+const SOAK_BATCH: usize = 24;
+const SHORTEST_GAP: Duration = Duration::from_secs(1);
+const LONGEST_GAP: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    CurrentVersion,
+    /// A drain counts every version, and has to see a failing check before Nomad's drainer acts.
+    Drain,
+}
+
+pub struct CheckPoller {
+    scope: Scope,
+    pub is_soaking: bool,
+    polled: Instant,
+    /// Where the next batch starts, so that a soak gets round to every allocation.
+    turn: usize,
+}
+
+type Readings = Vec<(String, u64, Result<Vec<CheckResult>>)>;
+
+impl CheckPoller {
+    pub fn new(scope: Scope) -> Self {
+        Self { scope, is_soaking: false, polled: Instant::now(), turn: 0 }
+    }
+
+    /// For a verdict. An outage is an error here, because a pass must not rest on what we could not see.
+    pub fn read_all(&mut self, nomad: &Nomad, snapshot: &mut Snapshot) -> Result<()> {
+        let readings = self.for_each_group(snapshot, |vitals, running, is_supervised| {
+            let (vouched, unproven): (Vec<_>, Vec<_>) =
+                running.iter().partition(|a| vitals.is_vouched_for(a));
+            // Under a deployment an unproven allocation cannot pass yet; one is read for its evidence.
+            let unproven = unproven.into_iter().take(if is_supervised { 1 } else { usize::MAX });
+            let chosen: Vec<&Allocation> = vouched.into_iter().take(VOUCHED_SAMPLE).chain(unproven).collect();
+            read_while_green(nomad, &chosen, AT_ONCE)
+        });
+        self.polled = Instant::now();
+        let mut errors = readings.iter().filter_map(|(_, _, results)| results.as_ref().err());
+        let outage = errors.find(|error| error.kind == ErrorKind::Outage).cloned();
+        store(snapshot, readings);
+        outage.map_or(Ok(()), Err)
+    }
+
+    /// Between verdicts: the longer nothing has changed, the less often.
+    pub fn poll(&mut self, nomad: &Nomad, snapshot: &mut Snapshot, quiet_for: Duration) -> bool {
+        let longest = match self.scope {
+            _ if self.is_soaking => shortest_interval(snapshot.job.as_ref()),
+            Scope::Drain => SHORTEST_GAP * 2,
+            Scope::CurrentVersion => LONGEST_GAP,
+        };
+        if self.polled.elapsed() < (quiet_for / 2).min(longest).max(SHORTEST_GAP) {
+            return false;
+        }
+        let nomad = nomad.for_evidence();
+        let readings = self.for_each_group(snapshot, |vitals, running, is_supervised| {
+            if self.is_soaking {
+                let batch = running.iter().cycle().skip(self.turn % running.len().max(1));
+                let batch: Vec<&Allocation> = batch.take(SOAK_BATCH.min(running.len())).copied().collect();
+                return read_while_green(&nomad, &batch, AT_ONCE);
+            }
+            let is_in_doubt = |a: &&Allocation| {
+                vitals.checks_are_green(a).map_or(!vitals.is_vouched_for(a), |green| !green)
+            };
+            let doubtful =
+                running.iter().copied().filter(is_in_doubt).take(if is_supervised { 1 } else { usize::MAX });
+            read_while_green(
+                &nomad,
+                &doubtful.collect::<Vec<_>>(),
+                if self.scope == Scope::Drain { AT_ONCE } else { 1 },
+            )
+        });
+        self.turn = self.turn.wrapping_add(SOAK_BATCH);
+        self.polled = Instant::now();
+        let has_read = !readings.is_empty();
+        store(snapshot, readings);
+        has_read
+    }
+
+    /// Gives `read` each group's running allocations, oldest first, and whether a deployment is judging them.
+    fn for_each_group(
+        &self,
+        snapshot: &Snapshot,
+        read: impl Fn(&Vitals, &[&Allocation], bool) -> Readings,
+    ) -> Readings {
+        let Some(job) = snapshot.job.as_ref().filter(|job| job.kind().is_long_lived()) else {
+            return Vec::new();
+        };
+        let deployment = snapshot.deployment_of(job).filter(|d| d.is_active() && self.scope != Scope::Drain);
+        let read_group = |group: &Group| {
+            let vitals = match self.scope {
+                Scope::CurrentVersion => {
+                    Vitals::new(job, group, group.health_policy(), snapshot, Now::default())
+                }
+                Scope::Drain => crate::verdict::drain::vitals(job, group, snapshot, Now::default()),
+            };
+            let is_in_scope = |a: &Allocation| self.scope == Scope::Drain || a.job_version == job.version;
+            let members = snapshot.allocations.iter().filter(|a| a.group == group.name && is_in_scope(a));
+            let mut running: Vec<&Allocation> =
+                members.filter(|allocation| vitals.is_up(allocation)).collect();
+            running.sort_by_key(|allocation| allocation.create_index);
+            read(
+                &vitals,
+                &running,
+                deployment.is_some_and(|deployment| deployment.groups.contains_key(&group.name)),
+            )
+        };
+        job.groups.iter().filter(|group| group.has_native_checks()).flat_map(read_group).collect()
+    }
+}
+
+fn shortest_interval(job: Option<&Job>) -> Duration {
+    let checks = job.into_iter().flat_map(|job| &job.groups).flat_map(|group| group.checks(true));
+    checks.map(|check| check.interval.duration()).min().unwrap_or(LONGEST_GAP)
+}
+
+/// Reads in batches, `first` to begin with, and stops after one in which something is not green:
+/// that already rules out a pass.
+fn read_while_green(nomad: &Nomad, allocations: &[&Allocation], first: usize) -> Readings {
+    let read = |allocation: &Allocation| {
+        (allocation.id.clone(), allocation.modify_index, nomad.check_results(&allocation.id))
+    };
+    let (head, rest) = allocations.split_at(first.min(allocations.len()));
+    let mut readings = Readings::new();
+    for batch in [head].into_iter().chain(rest.chunks(AT_ONCE)) {
+        let start = readings.len();
+        std::thread::scope(|scope| {
+            let others: Vec<_> =
+                batch.iter().skip(1).map(|allocation| scope.spawn(|| read(allocation))).collect();
+            readings.extend(batch.first().map(|allocation| read(allocation)));
+            readings.extend(others.into_iter().filter_map(|thread| thread.join().ok()));
+        });
+        let is_green =
+            |results: &Vec<CheckResult>| results.iter().all(|r| !r.counts() || r.status == "success");
+        if !readings[start..].iter().all(|(_, _, results)| results.as_ref().is_ok_and(is_green)) {
+            break;
+        }
+    }
+    readings
+}
+
+fn store(snapshot: &mut Snapshot, readings: Readings) {
+    for (id, modify_index, results) in readings {
+        match results {
+            Ok(results) if !results.is_empty() => {
+                drop(snapshot.checks.insert(id, CheckReading { results, modify_index }))
+            }
+            // What was read before no longer counts, but it may still be the only evidence.
+            _ => snapshot.checks.get_mut(&id).into_iter().for_each(|reading| reading.modify_index = 0),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! One thread for each blocking query.
+
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+
+use super::pace::Pace;
+use crate::nomad::{Error, Nomad, Query};
+
+/// With the loop's own confirming read, four a second.
+const READS_A_SECOND: usize = 3;
+/// An empty list has no entry to watch, so Nomad wakes its query for any job's change.
+const EMPTY_LIST_BYTES: u64 = 4;
+const IDLE_REST: Duration = Duration::from_secs(2);
+
+pub enum Update<T> {
+    Part(Box<dyn FnOnce(&mut T) + Send>),
+    /// Something changed that only a full read can tell.
+    Stale,
+    Lost(Error),
+}
+
+pub struct Feeds<T> {
+    nomad: Nomad,
+    updates: SyncSender<Update<T>>,
+}
+
+impl<T> Feeds<T> {
+    pub fn close(&self) {
+        self.nomad.close();
+    }
+}
+
+impl<T: Send + 'static> Feeds<T> {
+    pub fn new(nomad: Nomad) -> (Self, Receiver<Update<T>>) {
+        // A feed waits for the loop, so that replies cannot pile up while it is busy.
+        let (updates, receiver) = sync_channel(1);
+        (Self { nomad, updates }, receiver)
+    }
+
+    /// Keeps one part of the snapshot current, from `index` on.
+    pub fn part<P: DeserializeOwned + Send + 'static>(
+        &self,
+        query: Query<P>,
+        index: u64,
+        set: fn(&mut T, Option<P>),
+    ) {
+        self.spawn(self.nomad.clone(), query, index, move |part| {
+            Update::Part(Box::new(move |whole| set(whole, part)))
+        });
+    }
+
+    /// Asks for a full read whenever the query's answer changes, in any namespace.
+    pub fn bell<P: DeserializeOwned + 'static>(&self, query: Query<P>, index: u64) {
+        self.spawn(self.nomad.in_namespace("*"), query, index, |_| Update::Stale);
+    }
+
+    fn spawn<P: DeserializeOwned + 'static>(
+        &self,
+        nomad: Nomad,
+        query: Query<P>,
+        mut index: u64,
+        wrap: impl Fn(Option<P>) -> Update<T> + Send + 'static,
+    ) {
+        let updates = self.updates.clone();
+        std::thread::spawn(move || {
+            let mut pace = Pace::new(READS_A_SECOND);
+            // The read that gave `index`.
+            pace.wait();
+            while !nomad.is_closed() {
+                pace.wait();
+                let asked = Instant::now();
+                let reply = match nomad.read_after(&query, index) {
+                    Ok(reply) => reply,
+                    Err(error) => return drop(updates.send(Update::Lost(error))),
+                };
+                pace.record(reply.bytes);
+                // An index of 0 (a purged job, or a proxy that drops the header) cannot be waited on.
+                let is_news = reply.index != index || index == 0;
+                if reply.index == 0 || !is_news || reply.bytes <= EMPTY_LIST_BYTES {
+                    pace.rest(IDLE_REST.saturating_sub(asked.elapsed()));
+                }
+                index = reply.index;
+                if is_news && updates.send(wrap(reply.value)).is_err() {
+                    return;
+                }
+            }
+        });
+    }
+}

@@ -1,0 +1,95 @@
+//! How a node, and the jobs that have work on it, are read and followed.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::checks::Scope;
+use super::feed::Feeds;
+use super::{JobSource, Source};
+use crate::nomad::model::{Moment, Node};
+use crate::nomad::{Nomad, Query, Result};
+use crate::verdict::drain::{self, JobKey, NodeSnapshot};
+
+pub struct NodeSource {
+    id: String,
+    index: u64,
+    /// A job stays in here after its allocations have left.
+    jobs: BTreeMap<JobKey, JobSource>,
+}
+
+impl NodeSource {
+    pub fn new(id: &str) -> Self {
+        Self { id: id.to_owned(), index: 0, jobs: BTreeMap::new() }
+    }
+}
+
+impl Source for NodeSource {
+    type Snapshot = NodeSnapshot;
+    const READS_A_SECOND: usize = 3;
+
+    /// What left is read before what replaced it, so that the replacements' health is the latest news.
+    fn read(&mut self, nomad: &Nomad, snapshot: &mut NodeSnapshot) -> Result<u64> {
+        let reply = nomad.read(&Query::node(&self.id))?;
+        (snapshot.node, self.index) = (reply.value, reply.index);
+        let Some(node) = &snapshot.node else { return Ok(reply.bytes) };
+        snapshot.residents = nomad.node_allocations(&self.id)?;
+        for resident in snapshot.residents.iter().filter(|resident| drain::is_involved(node, resident)) {
+            self.jobs
+                .entry(drain::key(resident))
+                .or_insert_with(|| JobSource::with_scope(&resident.job_id, Scope::Drain));
+        }
+        self.jobs.iter_mut().try_fold(reply.bytes, |bytes, (key, source)| {
+            let job = snapshot.jobs.entry(key.clone()).or_default();
+            Ok(bytes + source.read(&nomad.in_namespace(&key.0), job)?)
+        })
+    }
+
+    /// Following each job would take more connections than Nomad allows one address, so changes
+    /// anywhere only ring for a full read.
+    fn subscribe(&self, feeds: &Feeds<NodeSnapshot>, _: &NodeSnapshot) {
+        feeds.bell(Query::node(&self.id), self.index);
+        feeds.bell(Query::any("allocations"), 0);
+        feeds.bell(Query::any("evaluations"), 0);
+    }
+
+    fn probe(&mut self, nomad: &Nomad, snapshot: &mut NodeSnapshot, quiet_for: Duration) -> bool {
+        let mut has_read = false;
+        for (key, job) in &mut snapshot.jobs {
+            if let Some(source) = self.jobs.get_mut(key) {
+                has_read |= source.probe(&nomad.in_namespace(&key.0), job, quiet_for);
+            }
+        }
+        has_read
+    }
+
+    fn latest_moment(snapshot: &NodeSnapshot) -> Moment {
+        snapshot.jobs.values().map(JobSource::latest_moment).max().unwrap_or_default()
+    }
+}
+
+/// The node alone, which needs no right to any namespace.
+pub struct StatusSource {
+    id: String,
+    index: u64,
+}
+
+impl StatusSource {
+    pub fn new(id: &str) -> Self {
+        Self { id: id.to_owned(), index: 0 }
+    }
+}
+
+impl Source for StatusSource {
+    type Snapshot = Option<Node>;
+    const READS_A_SECOND: usize = 1;
+
+    fn read(&mut self, nomad: &Nomad, snapshot: &mut Option<Node>) -> Result<u64> {
+        let reply = nomad.read(&Query::node(&self.id))?;
+        (*snapshot, self.index) = (reply.value, reply.index);
+        Ok(reply.bytes)
+    }
+
+    fn subscribe(&self, feeds: &Feeds<Option<Node>>, _: &Option<Node>) {
+        feeds.part(Query::node(&self.id), self.index, |snapshot, node| *snapshot = node);
+    }
+}
