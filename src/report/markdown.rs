@@ -1,0 +1,167 @@
+//! The step summary, which also serves as a pull request comment.
+
+use std::io;
+
+use super::run::Run;
+use super::{Subject, summary};
+use crate::diagnose::{Finding, Severity};
+use crate::outcome::Outcome;
+use crate::text::Line;
+use crate::words;
+
+/// GitHub drops a step summary over 1 MiB whole, and refuses a comment over 65,536 characters.
+const MAX_BYTES: usize = 60_000;
+const MAX_FENCE_BYTES: usize = 20_000;
+const MAX_GROUPS: usize = 50;
+
+pub fn write(run: &Run, out: &mut Vec<u8>) -> io::Result<()> {
+    out.extend(render(run).into_bytes());
+    Ok(())
+}
+
+pub fn render(run: &Run) -> String {
+    let mut subjects: Vec<&Subject> = run.subjects.iter().collect();
+    subjects.sort_by_key(|subject| subject.outcome.is_none_or(Outcome::is_pass));
+    let mut blocks: Vec<String> = subjects.into_iter().flat_map(|subject| blocks(run, subject)).collect();
+    blocks.extend(timeline(run));
+    let (mut text, mut is_cut) = (String::new(), false);
+    for block in blocks {
+        if text.len() + block.len() > MAX_BYTES {
+            is_cut = true;
+        } else {
+            text += &block;
+            text += "\n";
+        }
+    }
+    if is_cut { text + "_Some of this is left out for size; the log has it all._\n" } else { text }
+}
+
+fn blocks(run: &Run, subject: &Subject) -> Vec<String> {
+    let mark = match subject.outcome {
+        Some(Outcome::Passed) => "✅",
+        Some(outcome) if !outcome.is_pass() => "❌",
+        Some(_) => "⏸️",
+        None => "⏭️",
+    };
+    let outcome = subject.outcome_name().replace('_', " ");
+    let after = if subject.took.as_secs() == 0 {
+        String::new()
+    } else {
+        format!(" after {}", words::span(subject.took))
+    };
+    let mut blocks = vec![
+        format!("### {mark} {}: {outcome}{after}\n", escape(subject.title.as_str())),
+        format!("**{}**\n", escape(subject.message().trim())),
+    ];
+    let why = subject
+        .cause()
+        .filter(|cause| cause.message != subject.reason)
+        .map(|_| ("why", subject.reason.to_string()));
+    let rows = why.into_iter().chain(summary::aftermath(subject));
+    let mut facts: String =
+        rows.map(|(label, text)| format!("- **{}:** {}\n", capital(label), escape(&text))).collect();
+    facts.extend(run.link(subject).map(|url| format!("- {}\n", link("Open in Nomad", &url))));
+    blocks.extend((!facts.is_empty()).then_some(facts));
+    if !subject.groups.is_empty() {
+        let groups = subject.groups.iter().take(MAX_GROUPS);
+        let rows = groups.map(|group| {
+            format!("| {} | {} | {} |\n", escape(group.name.as_str()), group.healthy, group.desired)
+        });
+        let is_batch =
+            subject.job.iter().flat_map(|job| &job.kind).any(|kind| kind.as_str().ends_with("batch"));
+        let header = format!(
+            "| Group | {} | Desired |\n| --- | ---: | ---: |\n",
+            if is_batch { "Completed" } else { "Healthy" }
+        );
+        blocks.push(rows.fold(header, |table, row| table + &row));
+    }
+    if !subject.details.is_empty() {
+        blocks.push(fence(if run.command == "plan" { "diff" } else { "text" }, &subject.details, false));
+    }
+    blocks.extend(subject.findings.iter().flat_map(|found| finding(run, found)));
+    blocks
+}
+
+fn finding(run: &Run, finding: &Finding) -> Vec<String> {
+    let code = finding.code.name();
+    let mut head =
+        format!("#### {} `{code}`: {}\n\n", capital(finding.severity.name()), escape(&finding.headline()));
+    head.extend(
+        finding.at.iter().map(|(file, line)| format!("- **At:** {}:{line}\n", escape(file.as_str()))),
+    );
+    if let (Some(allocation), Some(node)) = (&finding.allocation, &finding.node) {
+        let id = escape(words::short(allocation.as_str()));
+        let id = run.allocation_link(allocation).map_or_else(|| id.clone(), |url| link(&id, &url));
+        head += &format!("- **Allocation:** {id} on {}\n", escape(node.as_str()));
+    }
+    for (label, text) in [("Hint", &finding.hint), ("More", &finding.more)] {
+        head.extend(text.iter().map(|text| format!("- **{label}:** {}\n", escape(text.as_str()))));
+    }
+    let excerpts = finding.evidence.iter().map(|excerpt| {
+        let open =
+            if finding.severity == Severity::Error && excerpt.source != "events" { " open" } else { "" };
+        format!(
+            "<details{open}><summary>{}</summary>\n\n{}\n</details>\n",
+            excerpt.source,
+            fence("text", &excerpt.lines, true)
+        )
+    });
+    [head].into_iter().chain(excerpts).collect()
+}
+
+fn timeline(run: &Run) -> Option<String> {
+    let rows = run.timeline.iter().map(|(when, title, text)| {
+        format!("| {} | {} | {} |\n", words::span(*when), escape(title.as_str()), escape(text.as_str()))
+    });
+    let rows: String = rows.collect();
+    let header = "| After | What | Event |\n| ---: | --- | --- |";
+    (!rows.is_empty())
+        .then(|| format!("<details><summary>Timeline</summary>\n\n{header}\n{rows}\n</details>\n"))
+}
+
+/// A fence longer than any run of backticks inside it. Too long a text loses its start or its end.
+fn fence(language: &str, lines: &[Line], keep_end: bool) -> String {
+    let mut room = MAX_FENCE_BYTES;
+    let mut fits = |line: &&Line| room.checked_sub(line.as_str().len() + 1).map(|left| room = left).is_some();
+    let kept = match keep_end {
+        true => &lines[lines.len() - lines.iter().rev().take_while(&mut fits).count()..],
+        false => &lines[..lines.iter().take_while(&mut fits).count()],
+    };
+    let body: String = kept.iter().map(|line| format!("{line}\n")).collect();
+    let ticks = "`".repeat(body.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    let cut = lines.len() - kept.len();
+    let note =
+        if cut == 0 { String::new() } else { format!("\n_{} left out._\n", words::count(cut, "line")) };
+    format!("{ticks}{language}\n{body}{ticks}\n{note}")
+}
+
+fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in text.chars() {
+        match c {
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '&' => escaped.push_str("&amp;"),
+            // A backslash does not stop a mention from calling someone.
+            '@' => escaped.push_str("@&#8203;"),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '$' | '!' => escaped.extend(['\\', c]),
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+fn link(text: &str, url: &str) -> String {
+    let url = url
+        .replace(' ', "%20")
+        .replace('(', "%28")
+        .replace(')', "%29")
+        .replace('<', "%3C")
+        .replace('>', "%3E");
+    format!("[{text}]({url})")
+}
+
+fn capital(label: &str) -> String {
+    let (first, rest) = label.split_at(label.len().min(1));
+    first.to_uppercase() + rest
+}
