@@ -1,0 +1,104 @@
+//! The `nomad` CLI's connection flags and variables, and our own for logging in and retrying.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use clap::Args;
+
+use super::{spelling, values};
+use crate::nomad::Settings;
+use crate::secrets;
+
+// clap prints a variable's value in --help unless it is hidden, and any of these can hold a secret.
+#[derive(Args)]
+#[command(next_help_heading = "Connection")]
+pub struct Connection {
+    /// Nomad's address: http://, https:// or unix:// [default: http://127.0.0.1:4646]
+    #[arg(long, global = true, env = "NOMAD_ADDR", hide_env_values = true, value_name = "URL")]
+    address: Option<String>,
+    /// The region, unless the jobspec names one
+    #[arg(long, global = true, env = "NOMAD_REGION", hide_env_values = true, value_name = "NAME")]
+    region: Option<String>,
+    /// The namespace, unless the jobspec names one
+    #[arg(long, global = true, env = "NOMAD_NAMESPACE", hide_env_values = true, value_name = "NAME")]
+    namespace: Option<String>,
+    /// An ACL token's secret ID
+    #[arg(long, global = true, env = "NOMAD_TOKEN", hide_env_values = true, value_name = "SECRET")]
+    token: Option<String>,
+    /// Log in through this auth method, with the JWT in NOMAD_LOGIN_TOKEN or one from GitHub
+    #[arg(long, global = true, value_name = "NAME")]
+    auth_method: Option<String>,
+    /// The audience to ask GitHub's OIDC endpoint for
+    #[arg(long, global = true, value_name = "AUDIENCE")]
+    oidc_audience: Option<String>,
+    /// The CA certificate: a file, or PEM text
+    #[arg(long, global = true, env = "NOMAD_CACERT", hide_env_values = true, value_name = "FILE")]
+    ca_cert: Option<String>,
+    /// A folder of CA certificates
+    #[arg(long, global = true, env = "NOMAD_CAPATH", hide_env_values = true, value_name = "DIR")]
+    ca_path: Option<String>,
+    /// The client certificate: a file, or PEM text
+    #[arg(long, global = true, env = "NOMAD_CLIENT_CERT", hide_env_values = true, value_name = "FILE")]
+    client_cert: Option<String>,
+    /// The client key: a file, or PEM text
+    #[arg(long, global = true, env = "NOMAD_CLIENT_KEY", hide_env_values = true, value_name = "FILE")]
+    client_key: Option<String>,
+    /// The name to expect in the server's certificate
+    #[arg(long, global = true, env = "NOMAD_TLS_SERVER_NAME", hide_env_values = true, value_name = "NAME")]
+    tls_server_name: Option<String>,
+    /// Do not verify the server's certificate [env: NOMAD_SKIP_VERIFY]
+    #[arg(long, global = true)]
+    tls_skip_verify: bool,
+    /// How long an unbroken outage may last
+    #[arg(long, global = true, default_value = "2m", value_parser = values::duration, value_name = "DURATION")]
+    retry_for: Duration,
+}
+
+/// CI systems turn a missing secret into an empty variable, which means "not set".
+fn given(value: Option<String>) -> Option<String> {
+    value.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn variable(name: &str) -> Option<String> {
+    given(std::env::var(name).ok())
+}
+
+/// Done before parsing, so that not even a usage error can echo a credential.
+pub fn mask_credentials(arguments: &[OsString]) {
+    let variables = ["NOMAD_TOKEN", "NOMAD_LOGIN_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"].map(variable);
+    variables.iter().flatten().for_each(|secret| secrets::register(secret));
+    ["token", "vault-token", "consul-token"]
+        .iter()
+        .filter_map(|flag| spelling::value_of(arguments, flag))
+        .for_each(secrets::register);
+}
+
+impl Connection {
+    pub fn settings(self) -> Result<Settings, String> {
+        let skip_verify = variable("NOMAD_SKIP_VERIFY").map(|text| {
+            values::go_bool(&text).map_err(|why| format!("NOMAD_SKIP_VERIFY is \"{text}\": {why}"))
+        });
+        let auth_method = given(self.auth_method);
+        let oidc_audience = given(self.oidc_audience);
+        if oidc_audience.is_some() && auth_method.is_none() {
+            return Err("--oidc-audience needs --auth-method".into());
+        }
+        Ok(Settings {
+            address: given(self.address).unwrap_or_else(|| "http://127.0.0.1:4646".into()),
+            region: given(self.region),
+            namespace: given(self.namespace),
+            token: given(self.token),
+            http_auth: variable("NOMAD_HTTP_AUTH"),
+            ca_cert: given(self.ca_cert),
+            ca_path: given(self.ca_path),
+            client_cert: given(self.client_cert),
+            client_key: given(self.client_key),
+            tls_server_name: given(self.tls_server_name),
+            skip_verify: self.tls_skip_verify || skip_verify.transpose()?.unwrap_or(false),
+            auth_method,
+            login_token: variable("NOMAD_LOGIN_TOKEN"),
+            oidc_audience,
+            retry_for: self.retry_for,
+        })
+    }
+}

@@ -1,0 +1,139 @@
+//! The command line. Names of commands, flags and variables are public interface.
+
+mod connection;
+mod jobs;
+mod nodes;
+mod output;
+mod spelling;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::ffi::OsString;
+use std::io::Write;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+pub use jobs::{
+    Canary, Deploy, Dispatch, Jobspecs, Judging, Plan, Preserve, Promote, Proof, Render, Retreat, Wait,
+};
+pub use nodes::{Drain, Prune, Undrain};
+
+use crate::nomad::Settings;
+use crate::report;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0 passed, awaiting_promotion or detached    4 superseded
+  1 failed                                    5 invalid
+  2 unplaced                                  6 unknown
+  3 timed_out                             128+n interrupted by signal n";
+
+/// Submits work to HashiCorp Nomad, waits until the result is known, and says why.
+#[derive(Parser)]
+#[command(name = "nomad-gate", version, after_help = EXIT_CODES, args_override_self = true, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    output: output::Output,
+    #[command(flatten)]
+    connection: connection::Connection,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Register each job in order, and wait for its verdict
+    #[command(
+        visible_alias = "run",
+        after_help = "Examples:
+  nomad-gate deploy api.nomad.hcl --var image=api:1.4 --junit report.xml
+  nomad-gate deploy migrate.nomad.hcl api.nomad.hcl --canary promote --verify ./smoke.sh --soak 2m --rollback"
+    )]
+    Deploy(Deploy),
+    /// Judge jobs that something else submitted; never writes
+    #[command(after_help = "Example:\n  terraform apply && nomad-gate wait api web --timeout 10m")]
+    Wait(Wait),
+    /// Run a parameterized job, or launch a periodic one now, and judge the child
+    #[command(
+        after_help = "Example:\n  nomad-gate dispatch export --meta day=2026-01-31 --payload query.sql --follow"
+    )]
+    Dispatch(Dispatch),
+    /// Promote healthy canaries, and judge the rest of the rollout
+    #[command(after_help = "Example:\n  nomad-gate promote api --job-version 7 --soak 1m --rollback")]
+    Promote(Promote),
+    /// Validate, show the diff and whether it fits; never writes
+    #[command(after_help = "Example:\n  nomad-gate plan api.nomad.hcl --var-file prod.hcl --summary plan.md")]
+    Plan(Plan),
+    /// Print the job as JSON, as `nomad job run -output` does; never writes
+    #[command(after_help = "Example:\n  nomad-gate render api.nomad.hcl --var image=api:1.4 > api.json")]
+    Render(Render),
+    /// Empty nodes, and prove that their work is healthy elsewhere
+    #[command(
+        after_help = "Example:\n  nomad-gate drain node1 node2 --deadline 10m --ignore-system -m 'kernel update'"
+    )]
+    Drain(Drain),
+    /// Cancel any drain, put nodes back into scheduling, and wait until they are ready
+    #[command(after_help = "Example:\n  nomad-gate undrain node1 --timeout 10m")]
+    Undrain(Undrain),
+    /// Remove nodes that have left; a dry run without --yes
+    #[command(after_help = "Example:\n  nomad-gate prune --down-for 2h --node-pool batch --yes")]
+    Prune(Prune),
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  nomad-gate completions bash > ~/.local/share/bash-completion/completions/nomad-gate"
+    )]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+pub struct Invocation {
+    /// Bad usage is a run like any other, so that it too writes the reports that were asked for.
+    pub request: Result<(Command, Settings), String>,
+    pub reports: report::Options,
+}
+
+/// `None` when the arguments asked only for text, such as help, which has been printed.
+pub fn parse(arguments: Vec<OsString>) -> Option<Invocation> {
+    let mut definition = Cli::command();
+    let arguments = spelling::normalise(arguments, &definition);
+    connection::mask_credentials(&arguments);
+    let command = spelling::command_name(&arguments, &definition);
+    let parsed =
+        definition.try_get_matches_from_mut(&arguments).and_then(|matches| Cli::from_arg_matches(&matches));
+    let (request, output) = match parsed {
+        Ok(Cli { command: Command::Completions { shell }, .. }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut definition, "nomad-gate", &mut script);
+            let _ = std::io::stdout().write_all(&script);
+            return None;
+        }
+        Ok(cli) => (cli.connection.settings().map(|settings| (cli.command, settings)), cli.output),
+        Err(error) if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) => {
+            let _ = error.print();
+            return None;
+        }
+        Err(error) => (Err(complaint(&error)), output::Output::salvage(&arguments)),
+    };
+    let prints_document =
+        matches!(&request, Ok((Command::Render(_) | Command::Deploy(Deploy { output: true, .. }), _)));
+    let command = if prints_document { "render".to_owned() } else { command };
+    Some(Invocation { request, reports: output.options(command, prints_document) })
+}
+
+/// clap's message and tips, without its usage text.
+fn complaint(error: &clap::Error) -> String {
+    if error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        let _ = error.print();
+        return "no command was given".into();
+    }
+    let text = error.to_string();
+    let lines = text
+        .lines()
+        .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more information"));
+    let lines: Vec<&str> = lines.filter(|line| !line.contains("tip: to pass")).collect();
+    crate::words::one_line(lines.join("\n").trim_start_matches("error: "))
+}
