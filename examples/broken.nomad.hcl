@@ -1,0 +1,29 @@
+# A service that cannot start. Its timers are short, so that the demo is.
+
+job "api" {
+  group "api" {
+    restart {
+      attempts = 1
+      delay    = "1s"
+      mode     = "fail"
+    }
+
+    reschedule {
+      delay = "5s"
+    }
+
+    task "app" {
+      driver = "raw_exec"
+
+      config {
+        command = "/bin/sh"
+        args    = ["-c", "echo 'FATAL: password authentication failed for user \"api\"' >&2; exit 3"]
+      }
+
+      resources {
+        cpu    = 20
+        memory = 32
+      }
+    }
+  }
+}

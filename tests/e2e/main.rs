@@ -1,0 +1,7 @@
+//! The real binary against real Nomad agents. `NOMAD_VERSION` picks the version, and `SHOW_OUTPUT=1`
+//! with `--nocapture` prints what each run said.
+#![cfg(unix)]
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::print_stdout, clippy::print_stderr)]
+
+mod jobspec;
+mod support;

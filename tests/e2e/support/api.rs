@@ -1,0 +1,74 @@
+//! The tests' own view of Nomad, which shares no code with the binary.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+#[derive(Clone)]
+pub struct Api {
+    pub address: String,
+    pub token: Option<String>,
+    agent: ureq::Agent,
+}
+
+impl Api {
+    pub fn new(address: String) -> Self {
+        let config = ureq::Agent::config_builder()
+            .proxy(None)
+            .http_status_as_error(false)
+            .max_idle_connections(1)
+            .timeout_global(Some(Duration::from_secs(30)));
+        Self { address, token: None, agent: config.build().into() }
+    }
+
+    pub fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value, String> {
+        let mut request =
+            ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.address));
+        if let Some(token) = &self.token {
+            request = request.header("X-Nomad-Token", token);
+        }
+        let response = match body {
+            Value::Null => self.agent.run(request.body(()).unwrap()),
+            body => self.agent.run(request.body(body.to_string()).unwrap()),
+        };
+        let mut response = response.map_err(|error| error.to_string())?;
+        let text = response
+            .body_mut()
+            .with_config()
+            .limit(u64::MAX)
+            .read_to_string()
+            .map_err(|error| error.to_string())?;
+        match response.status().is_success() {
+            true => Ok(serde_json::from_str(&text).unwrap_or(Value::String(text))),
+            false => Err(format!("{} {text}", response.status().as_u16())),
+        }
+    }
+
+    pub fn try_get(&self, path: &str) -> Result<Value, String> {
+        self.send("GET", path, &Value::Null)
+    }
+
+    /// `Null` if there is no such thing.
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Value {
+        match self.try_get(path) {
+            Err(error) if error.starts_with("404") => Value::Null,
+            reply => reply.unwrap_or_else(|error| panic!("GET {path}: {error}")),
+        }
+    }
+
+    #[track_caller]
+    pub fn list(&self, path: &str) -> Vec<Value> {
+        self.get(path).as_array().cloned().unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn post(&self, path: &str, body: Value) -> Value {
+        self.send("POST", path, &body).unwrap_or_else(|error| panic!("POST {path}: {error}"))
+    }
+
+    #[track_caller]
+    pub fn delete(&self, path: &str) {
+        self.send("DELETE", path, &Value::Null).unwrap_or_else(|error| panic!("DELETE {path}: {error}"));
+    }
+}

@@ -1,0 +1,216 @@
+//! Running the real binary, in an environment that holds only what the test gave it.
+
+use std::ffi::OsStr;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use serde_json::Value;
+
+use super::eventually;
+
+pub struct Gate {
+    pub command: Command,
+    result: Option<PathBuf>,
+    stdin: Vec<u8>,
+}
+
+impl Gate {
+    /// Unless the arguments have `--result`, one is added, and `Output::result` holds it.
+    pub fn new(dir: &Path, address: &str, arguments: &[&str]) -> Self {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_nomad-gate"));
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("NOMAD_ADDR", address);
+        command.current_dir(dir).args(arguments);
+        let result = (!arguments.contains(&"--result"))
+            .then(|| dir.join(format!("result-{}.json", fastrand::u64(..))));
+        result.iter().for_each(|path| _ = command.arg("--result").arg(path));
+        Self { command, result, stdin: Vec::new() }
+    }
+
+    pub fn args(mut self, arguments: &[&str]) -> Self {
+        self.command.args(arguments);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn without(mut self, name: &str) -> Self {
+        self.command.env_remove(name);
+        self
+    }
+
+    pub fn stdin(self, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { stdin: bytes.into(), ..self }
+    }
+
+    pub fn spawn(mut self) -> Running {
+        let mut running = Running::start(&mut self.command, self.stdin);
+        running.result = self.result;
+        running
+    }
+
+    #[track_caller]
+    pub fn run(self) -> Output {
+        self.spawn().finish()
+    }
+}
+
+type Captured = Arc<Mutex<Vec<u8>>>;
+
+pub struct Running {
+    child: Child,
+    stdout: Captured,
+    stderr: Captured,
+    readers: Vec<JoinHandle<()>>,
+    result: Option<PathBuf>,
+}
+
+fn capture(mut pipe: impl Read + Send + 'static) -> (Captured, JoinHandle<()>) {
+    let captured = Captured::default();
+    let sink = captured.clone();
+    let reader = std::thread::spawn(move || {
+        let mut buffer = [0; 8192];
+        while let Ok(read @ 1..) = pipe.read(&mut buffer) {
+            sink.lock().unwrap().extend(&buffer[..read]);
+        }
+    });
+    (captured, reader)
+}
+
+fn text(captured: &Captured) -> String {
+    String::from_utf8_lossy(&captured.lock().unwrap()).into_owned()
+}
+
+impl Running {
+    pub fn start(command: &mut Command, stdin: Vec<u8>) -> Self {
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut pipe = child.stdin.take().unwrap();
+        std::thread::spawn(move || pipe.write_all(&stdin));
+        let (stdout, out) = capture(child.stdout.take().unwrap());
+        let (stderr, err) = capture(child.stderr.take().unwrap());
+        Self { child, stdout, stderr, readers: vec![out, err], result: None }
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    /// Waits until stderr has `wanted` while the command is still running.
+    #[track_caller]
+    pub fn until_it_says(mut self, wanted: &str) -> Self {
+        eventually(wanted, || text(&self.stderr).contains(wanted) || self.has_ended());
+        assert!(
+            !self.has_ended(),
+            "it has ended, and should still be at {wanted:?}:\n{}",
+            text(&self.stderr)
+        );
+        self
+    }
+
+    pub fn signal(&self, signal: rustix::process::Signal) {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    #[track_caller]
+    pub fn finish(mut self) -> Output {
+        eventually("the command to end", || self.has_ended());
+        let code = self.child.wait().unwrap().code();
+        std::mem::take(&mut self.readers).into_iter().for_each(|reader| reader.join().unwrap());
+        let result =
+            self.result.as_ref().and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok());
+        let output = Output {
+            code,
+            stdout: text(&self.stdout),
+            stderr: text(&self.stderr),
+            result: result.unwrap_or_default(),
+        };
+        if std::env::var_os("SHOW_OUTPUT").is_some() {
+            println!("{output}");
+        }
+        output
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if self.child.try_wait().is_ok_and(|status| status.is_none()) {
+            let _ = self.child.kill().and_then(|()| self.child.wait());
+            eprintln!("a command was still running, and had said:\n{}", text(&self.stderr));
+        }
+    }
+}
+
+pub struct Output {
+    /// `None` if a signal killed it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    pub result: Value,
+}
+
+impl std::fmt::Display for Output {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "exit {:?}\n{}{}", self.code, self.stdout, self.stderr)
+    }
+}
+
+impl Output {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{self}");
+        assert!(self.result.is_null() || self.result["exit_code"] == code, "{}", self.result);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, wanted: &str) -> Self {
+        assert!(self.stderr.contains(wanted), "it should say {wanted:?}: {self}");
+        self
+    }
+
+    /// In any output, the result file included.
+    #[track_caller]
+    pub fn never_says(self, unwanted: &str) -> Self {
+        assert!(
+            !format!("{self}{}", self.result).contains(unwanted),
+            "it should not say {unwanted:?}: {self}{}",
+            self.result
+        );
+        self
+    }
+
+    /// The result's first job, or else its first node.
+    pub fn subject(&self) -> &Value {
+        self.result["jobs"].get(0).unwrap_or(&self.result["nodes"][0])
+    }
+
+    /// The first finding with this code, anywhere in the result.
+    #[track_caller]
+    pub fn finding(&self, code: &str) -> &Value {
+        let subjects = ["jobs", "nodes"].into_iter().flat_map(|list| self.result[list].as_array().unwrap());
+        let mut findings =
+            subjects.chain([&self.result]).filter_map(|subject| subject["findings"].as_array()).flatten();
+        findings
+            .find(|finding| finding["code"] == code)
+            .unwrap_or_else(|| panic!("no finding {code}: {self}"))
+    }
+
+    #[track_caller]
+    pub fn finds(self, code: &str) -> Self {
+        self.finding(code);
+        self
+    }
+
+    /// The status of the first subject's first check with this name.
+    #[track_caller]
+    pub fn check(&self, name: &str) -> &str {
+        let check = self.subject()["checks"].as_array().unwrap().iter().find(|check| check["name"] == name);
+        check.unwrap_or_else(|| panic!("no check {name}: {}", self.result))["status"].as_str().unwrap()
+    }
+}

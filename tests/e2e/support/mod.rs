@@ -1,0 +1,31 @@
+//! Real Nomad clusters, jobspecs for them, and the real binary to point at them.
+//! The tests, the scorecard and the benchmark each use a different part.
+#![allow(dead_code, unused_imports)]
+
+mod api;
+mod cluster;
+mod gate;
+mod job;
+mod proxy;
+mod scene;
+
+use std::time::{Duration, Instant};
+
+pub use api::Api;
+pub use cluster::{Cluster, Shape, nomad_binary, nomad_is_at_least};
+pub use gate::{Gate, Output, Running};
+pub use job::Job;
+pub use proxy::{Action, Proxy, Request};
+pub use scene::Scene;
+
+/// Only a test that is going to fail waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(180);
+
+#[track_caller]
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
