@@ -1,0 +1,32 @@
+//! What nomad-gate costs, beside the `nomad` CLI and on large jobs. docs/benchmark.md has the method.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::print_stdout, clippy::print_stderr)]
+
+mod crash_loop;
+mod meter;
+mod options;
+mod side_by_side;
+#[path = "../../tests/e2e/support/mod.rs"]
+mod support;
+mod table;
+mod tool;
+
+use clap::Parser;
+
+use self::options::{Options, Section};
+
+fn main() {
+    if meter::serve_if_asked() {
+        return;
+    }
+    // `cargo test --all-targets` starts benchmarks too, but without this flag.
+    if !std::env::args().any(|argument| argument == "--bench") {
+        return;
+    }
+    let options = Options::parse();
+    for section in options.sections() {
+        match section {
+            Section::SideBySide => side_by_side::run(&options),
+            Section::CrashLoop => crash_loop::run(&options),
+        }
+    }
+}
