@@ -1,0 +1,213 @@
+name: nomad-gate
+description: Deploy to HashiCorp Nomad, wait for the true result and say why
+branding:
+  icon: check-circle
+  color: green
+
+inputs:
+  # What to run
+  command:
+    description: deploy, wait, dispatch, promote, plan, render, drain, undrain or prune
+    default: deploy
+  jobspec:
+    description: The jobspecs for deploy, plan and render, one a line
+  job:
+    description: The job IDs for wait, dispatch and promote, one a line
+  node:
+    description: The nodes for drain and undrain, one a line
+  args:
+    description: More arguments, split as a shell would split them, but with nothing expanded or run
+  working-directory:
+    description: Where to run, relative to the workspace
+  binary:
+    description: A nomad-gate to use, as a path from the workspace or a name on PATH
+
+  # Connection. An empty input leaves the job's own variable as it is.
+  address:
+    description: Nomad's address (NOMAD_ADDR)
+  region:
+    description: The region (NOMAD_REGION)
+  namespace:
+    description: The namespace (NOMAD_NAMESPACE)
+  token:
+    description: An ACL token's secret ID (NOMAD_TOKEN)
+  ca-cert:
+    description: The CA certificate, as a file or PEM text (NOMAD_CACERT)
+  client-cert:
+    description: The client certificate, as a file or PEM text (NOMAD_CLIENT_CERT)
+  client-key:
+    description: The client key, as a file or PEM text (NOMAD_CLIENT_KEY)
+  tls-server-name:
+    description: The name to expect in the server's certificate (NOMAD_TLS_SERVER_NAME)
+  auth-method:
+    description: Log in through this auth method with GitHub's OIDC token
+  oidc-audience:
+    description: The audience of that token
+
+  # Jobspecs
+  var:
+    description: Variables as NAME=VALUE, one a line. Pass secrets as NOMAD_VAR_name in env
+  var-file:
+    description: Files of variables, one a line
+  sensitive-var:
+    description: Names of variables to mask in all output, one a line
+
+  # Verdict
+  timeout:
+    description: Give up after this long, as in 10m
+  placement-timeout:
+    description: End as unplaced after this long without room
+  job-version:
+    description: The version that wait judges or promote promotes
+  detach:
+    description: If true, submit the job and do not wait for a verdict
+  follow:
+    description: If true, stream the tasks' logs while waiting
+
+  # Releases
+  canary:
+    description: What to do once canaries are healthy, one of hold, promote and wait
+  soak:
+    description: Once healthy, it must stay so for this long
+  verify:
+    description: A shell command that must succeed against the canaries, or else the finished rollout
+  verify-timeout:
+    description: How long that command may take
+  rollback:
+    description: If true, go back to the last good version on failed, unplaced or timed_out
+  parallel:
+    description: If true, run the jobs together and not in order
+  rerun:
+    description: If true, force a new version of a job that has not changed
+
+  # dispatch
+  meta:
+    description: Metadata for the child job, or for a drain, as KEY=VALUE, one a line
+  payload:
+    description: The file that holds the child's payload
+  idempotency-token:
+    description: Dispatches with the same token share one child
+
+  # drain and undrain
+  deadline:
+    description: Kill what is still on the node after this long
+  no-deadline:
+    description: If true, never kill what is still on the node
+  force:
+    description: If true, kill everything on the node now
+  ignore-system:
+    description: If true, leave system jobs running
+  keep-ineligible:
+    description: If true, keep the node out of scheduling when its drain is cancelled
+  message:
+    description: A message to store with the drain
+  dry-run:
+    description: If true, list what drain would move and change nothing
+
+  # prune
+  "yes":
+    description: If true, really remove the nodes
+  down-for:
+    description: Take only nodes that have been down for this long
+  include-undrained:
+    description: If true, also take nodes that went down without a drain
+  max:
+    description: Refuse to remove more nodes than this
+  datacenter:
+    description: Only nodes in these datacenters, one pattern a line
+  node-pool:
+    description: Only nodes in these pools, one pattern a line
+  class:
+    description: Only nodes of these classes, one pattern a line
+  name:
+    description: Only nodes with these names, one pattern a line
+
+  # Reports
+  junit:
+    description: Write JUnit XML to this file
+  result:
+    description: Write the result as JSON to this file
+  summary:
+    description: Write the Markdown summary to this file too
+  ui-url:
+    description: Where links to Nomad's UI point, if not to its API's address
+
+outputs:
+  outcome:
+    description: passed, awaiting_promotion, detached, failed, unplaced, timed_out, superseded, invalid, unknown or interrupted
+    value: ${{ steps.gate.outputs.outcome }}
+  job-id:
+    description: The job's ID. Of several jobs, the one that decided the outcome
+    value: ${{ steps.gate.outputs.job-id }}
+  job-version:
+    description: The version of that job that was judged
+    value: ${{ steps.gate.outputs.job-version }}
+  deployment-id:
+    description: The deployment of that version, if it has one
+    value: ${{ steps.gate.outputs.deployment-id }}
+  changed:
+    description: true if any job changed, or under plan would change, and otherwise false
+    value: ${{ steps.gate.outputs.changed }}
+
+runs:
+  using: composite
+  steps:
+    - id: gate
+      shell: bash
+      # A cancelled run signals only this process, so each shell hands over with exec.
+      run: exec "$BASH" "$GITHUB_ACTION_PATH/action/run.sh"
+      env:
+        GATE_INPUT_COMMAND: ${{ inputs.command }}
+        GATE_INPUT_JOBSPEC: ${{ inputs.jobspec }}
+        GATE_INPUT_JOB: ${{ inputs.job }}
+        GATE_INPUT_NODE: ${{ inputs.node }}
+        GATE_INPUT_ARGS: ${{ inputs.args }}
+        GATE_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+        GATE_INPUT_BINARY: ${{ inputs.binary }}
+        GATE_INPUT_ADDRESS: ${{ inputs.address }}
+        GATE_INPUT_REGION: ${{ inputs.region }}
+        GATE_INPUT_NAMESPACE: ${{ inputs.namespace }}
+        GATE_INPUT_TOKEN: ${{ inputs.token }}
+        GATE_INPUT_CA_CERT: ${{ inputs.ca-cert }}
+        GATE_INPUT_CLIENT_CERT: ${{ inputs.client-cert }}
+        GATE_INPUT_CLIENT_KEY: ${{ inputs.client-key }}
+        GATE_INPUT_TLS_SERVER_NAME: ${{ inputs.tls-server-name }}
+        GATE_INPUT_AUTH_METHOD: ${{ inputs.auth-method }}
+        GATE_INPUT_OIDC_AUDIENCE: ${{ inputs.oidc-audience }}
+        GATE_INPUT_VAR: ${{ inputs.var }}
+        GATE_INPUT_VAR_FILE: ${{ inputs.var-file }}
+        GATE_INPUT_SENSITIVE_VAR: ${{ inputs.sensitive-var }}
+        GATE_INPUT_TIMEOUT: ${{ inputs.timeout }}
+        GATE_INPUT_PLACEMENT_TIMEOUT: ${{ inputs.placement-timeout }}
+        GATE_INPUT_JOB_VERSION: ${{ inputs.job-version }}
+        GATE_INPUT_DETACH: ${{ inputs.detach }}
+        GATE_INPUT_FOLLOW: ${{ inputs.follow }}
+        GATE_INPUT_CANARY: ${{ inputs.canary }}
+        GATE_INPUT_SOAK: ${{ inputs.soak }}
+        GATE_INPUT_VERIFY: ${{ inputs.verify }}
+        GATE_INPUT_VERIFY_TIMEOUT: ${{ inputs.verify-timeout }}
+        GATE_INPUT_ROLLBACK: ${{ inputs.rollback }}
+        GATE_INPUT_PARALLEL: ${{ inputs.parallel }}
+        GATE_INPUT_RERUN: ${{ inputs.rerun }}
+        GATE_INPUT_META: ${{ inputs.meta }}
+        GATE_INPUT_PAYLOAD: ${{ inputs.payload }}
+        GATE_INPUT_IDEMPOTENCY_TOKEN: ${{ inputs.idempotency-token }}
+        GATE_INPUT_DEADLINE: ${{ inputs.deadline }}
+        GATE_INPUT_NO_DEADLINE: ${{ inputs.no-deadline }}
+        GATE_INPUT_FORCE: ${{ inputs.force }}
+        GATE_INPUT_IGNORE_SYSTEM: ${{ inputs.ignore-system }}
+        GATE_INPUT_KEEP_INELIGIBLE: ${{ inputs.keep-ineligible }}
+        GATE_INPUT_MESSAGE: ${{ inputs.message }}
+        GATE_INPUT_DRY_RUN: ${{ inputs.dry-run }}
+        GATE_INPUT_YES: ${{ inputs.yes }}
+        GATE_INPUT_DOWN_FOR: ${{ inputs.down-for }}
+        GATE_INPUT_INCLUDE_UNDRAINED: ${{ inputs.include-undrained }}
+        GATE_INPUT_MAX: ${{ inputs.max }}
+        GATE_INPUT_DATACENTER: ${{ inputs.datacenter }}
+        GATE_INPUT_NODE_POOL: ${{ inputs.node-pool }}
+        GATE_INPUT_CLASS: ${{ inputs.class }}
+        GATE_INPUT_NAME: ${{ inputs.name }}
+        GATE_INPUT_JUNIT: ${{ inputs.junit }}
+        GATE_INPUT_RESULT: ${{ inputs.result }}
+        GATE_INPUT_SUMMARY: ${{ inputs.summary }}
+        GATE_INPUT_UI_URL: ${{ inputs.ui-url }}

@@ -1,0 +1,36 @@
+# Patches the nodes that a person names, one at a time, and prunes departed nodes on a schedule.
+# Set NOMAD_ADDR and NOMAD_TOKEN in the project's CI/CD variables.
+
+variables:
+  NODES:
+    value: ""
+    description: The nodes to patch, with spaces between them
+
+.nomad-gate:
+  image: REGISTRY/OWNER/nomad-gate:0.1.0
+  resource_group: nodes
+  artifacts:
+    when: always
+    reports:
+      junit: reports/*.xml
+
+patch:
+  extends: .nomad-gate
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "web" && $NODES != ""
+  timeout: 6h
+  # patch-node.sh is your own, and returns once the machine is back. Any failure ends the loop.
+  script:
+    - |
+      for node in $NODES; do
+        nomad-gate drain "$node" --deadline 15m --ignore-system --junit "reports/drain-$node.xml"
+        ./patch-node.sh "$node"
+        nomad-gate undrain "$node" --timeout 10m --junit "reports/undrain-$node.xml"
+      done
+
+prune:
+  extends: .nomad-gate
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+  script:
+    - nomad-gate prune --down-for 24h --max 5 --yes --junit reports/prune.xml
