@@ -3,5 +3,8 @@
 #![cfg(unix)]
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::print_stdout, clippy::print_stderr)]
 
+mod deploy;
 mod jobspec;
+mod plan;
+mod situations;
 mod support;

@@ -1,0 +1,68 @@
+use serde_json::json;
+
+use crate::support::{Action, Job, Proxy, Scene};
+
+#[test]
+fn shows_the_diff_with_secrets_masked_and_writes_nothing() {
+    let scene = Scene::shared();
+    let env = |release: &str, password: &str| {
+        format!(
+            "env {{\nRELEASE = {release:?}\nDB_PASSWORD = {password:?}\nURL = \"db://app:{password}@db\"\n}}"
+        )
+    };
+    scene.establish(&scene.service().in_task(&env("1", "old-hunter")), 1);
+    let proxy = Proxy::start(&scene.api.address, |_| Action::Pass);
+    let plan = |job: &Job| {
+        scene
+            .gate(&["plan", &scene.jobspec(job), "--summary", "plan.md"])
+            .env("NOMAD_ADDR", &proxy.address)
+            .run()
+            .exits(0)
+    };
+
+    assert_eq!(
+        plan(&scene.service().in_task(&env("1", "old-hunter"))).says("no changes").subject()["changed"],
+        false
+    );
+    let output = plan(&scene.service().count(2).in_task(&env("2", "new-hunter"))).never_says("hunter");
+    assert_eq!(
+        (&output.subject()["changed"], &output.subject()["check_index"]),
+        (&json!(true), &scene.job()["JobModifyIndex"])
+    );
+    output
+        .says(r#"Env[RELEASE]: "1" => "2""#)
+        .says("Env[DB_PASSWORD]: *** => ***")
+        .says("web: 1 to create, 1 to replace");
+    assert!(scene.read("plan.md").contains("```diff\n~ job") && !scene.read("plan.md").contains("hunter"));
+    assert_eq!((proxy.writes(), scene.version()), (vec![], 0));
+}
+
+#[test]
+fn says_whether_it_would_fit() {
+    let scene = Scene::shared();
+    for (job, code, text) in [
+        (scene.service().too_big(), 2, "memory exhausted"),
+        (scene.service().memory(1), 5, "minimum MemoryMB"),
+        (scene.batch().too_big().in_job("parameterized {}"), 0, "a new job"),
+        (scene.system(), 0, "a new job"),
+        (scene.system().on_node("node1"), 0, "a new job"),
+        (scene.system().on_node("node9"), 2, "node9"),
+        (scene.system().too_big(), 2, "memory exhausted"),
+        (scene.system().in_job("datacenters = [\"atlantis\"]"), 2, "atlantis"),
+    ] {
+        scene.gate(&["plan", &scene.jobspec(&job)]).run().exits(code).says(text);
+    }
+    assert!(scene.job().is_null());
+}
+
+#[test]
+fn a_running_system_job_fits_where_it_runs() {
+    let scene = Scene::shared();
+    let job = scene.system().on_node("node1");
+    scene.establish(&job, 1);
+    let plan = |job: &Job| scene.gate(&["plan", &scene.jobspec(job)]).run();
+    plan(&job).exits(0).says("no changes");
+    plan(&job.release("2")).exits(0).says("has changes");
+    plan(&scene.system().on_node("node9")).exits(2);
+    plan(&scene.service()).exits(5).says("cannot update job from type");
+}
