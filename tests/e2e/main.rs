@@ -3,8 +3,16 @@
 #![cfg(unix)]
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::print_stdout, clippy::print_stderr)]
 
+mod access;
 mod deploy;
+mod dispatch;
+mod drain;
+mod faults;
 mod jobspec;
 mod plan;
+mod prune;
+mod releases;
+mod reports;
+mod scripts;
 mod situations;
 mod support;
