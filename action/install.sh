@@ -34,7 +34,7 @@ esac
 
 url=''
 if [[ -f $root/action/checksums.txt ]]; then
-  read -r expected url < <(tr -d '\r' <"$root/action/checksums.txt" | grep -F -e "-$target.tar.gz") || true
+  read -r expected url < <(grep -F -e "-$target.tar.gz" "$root/action/checksums.txt") || true
 fi
 
 if [[ -n $url ]]; then
