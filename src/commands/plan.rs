@@ -1,16 +1,14 @@
 //! `plan`: what a deploy would change, and whether it would fit.
 
-use serde::Deserialize;
-
 use super::failure::{Failure, attend};
 use super::steps::prepare::{self, Prepared};
 use crate::cli::Plan;
 use crate::diagnose::{self, Casebook, Symptom};
 use crate::nomad::Nomad;
-use crate::nomad::model::{self, Job, Kind};
+use crate::nomad::model::Kind;
 use crate::outcome::Outcome;
 use crate::report::{self, Events, Record};
-use crate::verdict::{Status, Step};
+use crate::verdict::{Status, Step, fit};
 
 pub fn run(args: &Plan, nomad: &Nomad, events: &Events) -> Result<(), Failure> {
     for (mut record, mut prepared) in
@@ -27,13 +25,14 @@ fn plan(record: &mut Record, prepared: &mut Prepared, args: &Plan) -> Result<Out
     let warnings = prepare::nomad_warnings(&plan.warnings).chain(prepared.scale_downs(current.as_ref()));
     warnings.for_each(|warning| record.found(warning));
 
-    let job = Job::deserialize(&prepared.job).unwrap_or_default();
-    let is_everywhere = matches!(job.kind(), Kind::System | Kind::Sysbatch);
+    let job = prepared.typed();
+
     let runs_now = !matches!(job.kind(), Kind::Periodic | Kind::Parameterized);
     let changed = !plan.diff.is_empty();
     // Nomad 1.11.3 miscounts what a system job's plan would do.
     record.update(|subject| {
-        subject.details = report::describe_plan(&prepared.id, &plan, runs_now && !is_everywhere)
+        subject.details =
+            report::describe_plan(&prepared.id, &plan, runs_now && !job.kind().runs_on_every_node())
     });
     record.update_job(|facts| {
         (facts.changed, facts.check_index) = (Some(changed), Some(plan.job_modify_index));
@@ -47,7 +46,10 @@ fn plan(record: &mut Record, prepared: &mut Prepared, args: &Plan) -> Result<Out
     let summary = format!("{what}; deploy exactly this with --check-index {}", plan.job_modify_index);
     record.check(Step::Plan.is(Status::Passed(summary.clone())));
 
-    let symptoms = if runs_now { shortages(&plan, &job, is_everywhere) } else { Vec::new() };
+    let misfits = fit::misfits(&plan, &job).into_iter().filter(|_| runs_now);
+    let symptoms: Vec<Symptom> = misfits
+        .flat_map(|group| diagnose::shortage_symptoms(group, plan.shortages.get(group), &job))
+        .collect();
     if symptoms.is_empty() {
         record.check(Step::Placement.is(match runs_now {
             true => Status::Passed("it fits".into()),
@@ -60,15 +62,4 @@ fn plan(record: &mut Record, prepared: &mut Prepared, args: &Plan) -> Result<Out
     );
     record.check(Step::Placement.is(Status::Failed(Outcome::Unplaced, "it would not fit".into())));
     Ok(record.conclude(Outcome::Unplaced, "it would not fit"))
-}
-
-fn shortages<'a>(plan: &model::Plan, job: &Job, is_everywhere: bool) -> Vec<Symptom<'a>> {
-    let explain = |group: &str| diagnose::shortage_symptoms(group, plan.shortages.get(group), job);
-    let short = plan.shortages.iter().filter(|(_, shortage)| !is_everywhere || shortage.is_exhaustion());
-    let symptoms: Vec<Symptom> = short.flat_map(|(group, _)| explain(group)).collect();
-    let would_run = plan.annotations.updates.values().any(model::Updates::leaves_any_running);
-    if symptoms.is_empty() && is_everywhere && !would_run {
-        return job.groups.iter().flat_map(|group| explain(&group.name)).collect();
-    }
-    symptoms
 }

@@ -10,7 +10,13 @@ use crate::{jobspec, secrets};
 
 pub fn run(paths: &[String], args: &Jobspecs, nomad: &Nomad, events: &Events) -> Result<(), Failure> {
     for (mut record, mut prepared) in prepare::all(paths, args, nomad, events).into_iter().flatten() {
+        let original = prepared.job.clone();
         mask_strings(&mut prepared.job);
+        if prepared.job != original {
+            events.send(Event::Warning(
+                "secrets are masked in this job, so it is not fit to be deployed".into(),
+            ));
+        }
         events.send(Event::Document(jobspec::render(&prepared.job)));
         record.conclude(Outcome::Passed, "rendered");
     }

@@ -66,7 +66,7 @@ pub fn shortage_symptoms<'a>(group: &str, shortage: Option<&Shortage>, job: &Job
         ));
     }
     // A job for every node is meant to skip those that a constraint rules out.
-    if matches!(job.kind(), Kind::System | Kind::Sysbatch) && !symptoms.is_empty() {
+    if job.kind().runs_on_every_node() && !symptoms.is_empty() {
         return symptoms;
     }
     let same_class = shortage.constraint_filtered.get(SAME_CLASS).copied().unwrap_or(0);

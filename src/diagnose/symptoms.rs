@@ -192,6 +192,11 @@ impl<'a> Patient<'a> {
                 name,
                 format!("{name} was preempted: {}", allocation.desired_description),
             )
+        } else if self.vitals.nomads_word(allocation) == Some(false)
+            && !allocation.is_wanted()
+            && !was_timed_out(allocation)
+        {
+            Symptom::new(Code::TaskKilled, name, format!("{name} was stopped before it had become healthy"))
         } else if self.vitals.nomads_word(allocation) == Some(false) {
             let deadline = words::span(self.vitals.policy.healthy_deadline.duration());
             let message = format!("{name} was not healthy within its healthy_deadline of {deadline}");
@@ -209,6 +214,13 @@ impl<'a> Patient<'a> {
         };
         Some(Symptom { place: Some(Place::Group(self.group.name.clone())), ..symptom })
     }
+}
+
+fn was_timed_out(allocation: &Allocation) -> bool {
+    allocation
+        .tasks()
+        .flat_map(|(_, state)| &state.events)
+        .any(|event| event.display_message.contains("deadline"))
 }
 
 fn has_failed(allocation: &Allocation, task: &str) -> bool {

@@ -143,6 +143,10 @@ impl Console {
 
     pub fn finish(&mut self, run: &Run) {
         self.bars = None;
+        self.print(&self.ending(run));
+    }
+
+    pub fn ending(&self, run: &Run) -> String {
         let mut text = String::new();
         // What decided the run goes last, where people look.
         let (bad, rest): (Vec<_>, Vec<_>) =
@@ -173,7 +177,7 @@ impl Console {
             text += &format!("{gap}{label}  {}\n", defuse(format!("{}{after}: {message}", subject.title)));
             text += &self.rows(&summary::ending(subject));
         }
-        self.print(&text);
+        text
     }
 
     fn detail(&self, line: &Line) -> String {

@@ -27,21 +27,29 @@ pub fn describe_plan(id: &str, plan: &Plan, counts_are_reliable: bool) -> Vec<Li
     if !plan.diff.is_empty() {
         block(&mut lines, 0, &format!("job \"{id}\""), &plan.diff);
     }
-    let updates = plan.annotations.updates.iter().filter(|_| counts_are_reliable);
-    lines.extend(updates.filter_map(|(group, updates)| Some(format!("  {group}: {}", actions(updates)?))));
+    for (group, updates) in plan.annotations.updates.iter().filter(|_| counts_are_reliable) {
+        let mut tasks =
+            plan.diff.groups.iter().filter(|diff| diff.name == *group).flat_map(|diff| &diff.tasks);
+        let forces_replacement =
+            tasks.any(|task| task.annotations.iter().any(|note| note.contains("create/destroy")));
+        lines.extend(actions(updates, forces_replacement).map(|actions| format!("  {group}: {actions}")));
+    }
     lines.into_iter().map(Line::from).collect()
 }
 
-fn actions(updates: &Updates) -> Option<String> {
+/// Nomad counts only a rollout's first step, and calls the allocations whose turn comes later "ignored".
+fn actions(updates: &Updates, forces_replacement: bool) -> Option<String> {
+    let is_rolling = forces_replacement || updates.destructive_update > 0 || updates.canary > 0;
+    let (later, untouched) = if is_rolling { (updates.ignore, 0) } else { (0, updates.ignore) };
     let counts = [
         (updates.place, "to create"),
         (updates.canary, "to create as canaries"),
-        (updates.destructive_update, "to replace"),
+        (updates.destructive_update.saturating_add(later), "to replace"),
         (updates.in_place_update, "to update in place"),
         (updates.migrate, "to move"),
         (updates.stop, "to stop"),
         (updates.preemptions, "of other jobs to preempt"),
-        (updates.ignore, "left as they are for now"),
+        (untouched, "unchanged"),
     ];
     let parts: Vec<String> =
         counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();

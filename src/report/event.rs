@@ -15,7 +15,7 @@ pub enum Event {
     Progress(usize, Line),
     /// Like `Progress`, but replaced by the next one, so that a flood of them can be thinned.
     Tally(usize, Line),
-    Found(Finding),
+    Found(Box<Finding>),
     /// A line from a task or from the verify command, with its label.
     Output(Line, Line),
     Warning(Line),

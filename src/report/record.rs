@@ -102,7 +102,7 @@ impl Record {
 
     /// Shows the finding now, and again in the reports.
     pub fn found(&mut self, finding: Finding) {
-        self.events.send(Event::Found(finding.clone()));
+        self.events.send(Event::Found(Box::new(finding.clone())));
         self.note(finding);
     }
 

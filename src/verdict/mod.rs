@@ -2,6 +2,7 @@
 
 pub mod batch;
 pub mod drain;
+pub mod fit;
 mod health;
 mod judgement;
 pub mod last_good;

@@ -35,13 +35,23 @@ pub struct Scene<'a> {
 
 impl<'a> Scene<'a> {
     pub fn new(target: &'a Target, rules: &'a Rules, snapshot: &'a Snapshot, now: Now) -> Self {
-        let job = &target.job;
+        let (job, deployment) = (&target.job, snapshot.deployment_of(&target.job));
+        let has_failed_rollout = deployment.is_some_and(Deployment::has_failed);
         let mut ours: HashMap<&str, Vec<&Allocation>> = HashMap::new();
-        for allocation in snapshot.allocations.iter().filter(|allocation| belongs_to(job, allocation)) {
+        // Registering a system job replaces its failed allocations on every eligible node. One from
+        // before that has either been replaced, or is on a node that no longer counts.
+        let registers =
+            snapshot.evaluations.iter().filter(|e| e.is_complete() && e.triggered_by == "job-register");
+        let cleared =
+            registers.map(|e| e.create_index).max().filter(|_| job.kind() == Kind::System).unwrap_or(0);
+        let is_cleared = |allocation: &Allocation| {
+            allocation.has_ended() && allocation.modify_index < cleared && !has_failed_rollout
+        };
+        for allocation in snapshot.allocations.iter().filter(|a| belongs_to(job, a) && !is_cleared(a)) {
             ours.entry(&allocation.group).or_default().push(allocation);
         }
         ours.values_mut().for_each(|group| group.sort_by_key(|allocation| allocation.create_index));
-        Self { target, job, rules, snapshot, deployment: snapshot.deployment_of(job), now, ours }
+        Self { target, job, rules, snapshot, deployment, now, ours }
     }
 
     /// The group's allocations at our version, oldest first.
@@ -65,7 +75,7 @@ impl<'a> Scene<'a> {
     }
 
     pub fn runs_on_every_node(&self) -> bool {
-        matches!(self.job.kind(), Kind::System | Kind::Sysbatch)
+        self.job.kind().runs_on_every_node()
     }
 
     /// `web[0]`, or `web on node2`.

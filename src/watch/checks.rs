@@ -36,8 +36,9 @@ impl CheckPoller {
         Self { scope, is_soaking: false, polled: Instant::now(), turn: 0 }
     }
 
-    /// For a verdict. An outage is an error here, because a pass must not rest on what we could not see.
-    pub fn read_all(&mut self, nomad: &Nomad, snapshot: &mut Snapshot) -> Result<()> {
+    /// For a verdict. Returns whether a fault kept any check from being read.
+    pub fn read_all(&mut self, nomad: &Nomad, snapshot: &mut Snapshot) -> bool {
+        let nomad = &nomad.for_evidence();
         let readings = self.for_each_group(snapshot, |vitals, running, is_supervised| {
             let (vouched, unproven): (Vec<_>, Vec<_>) =
                 running.iter().partition(|a| vitals.is_vouched_for(a));
@@ -48,9 +49,9 @@ impl CheckPoller {
         });
         self.polled = Instant::now();
         let mut errors = readings.iter().filter_map(|(_, _, results)| results.as_ref().err());
-        let outage = errors.find(|error| error.kind == ErrorKind::Outage).cloned();
+        let has_met_fault = errors.any(|error| error.kind == ErrorKind::Outage);
         store(snapshot, readings);
-        outage.map_or(Ok(()), Err)
+        has_met_fault
     }
 
     /// Between verdicts: the longer nothing has changed, the less often.

@@ -1,5 +1,7 @@
 //! One thread for each blocking query.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
@@ -10,9 +12,9 @@ use crate::nomad::{Error, Nomad, Query};
 
 /// With the loop's own confirming read, four a second.
 const READS_A_SECOND: usize = 3;
-/// An empty list has no entry to watch, so Nomad wakes its query for any job's change.
 const EMPTY_LIST_BYTES: u64 = 4;
-const IDLE_REST: Duration = Duration::from_secs(2);
+const SHORT_REST: Duration = Duration::from_secs(2);
+const LONG_REST: Duration = Duration::from_secs(40);
 
 pub enum Update<T> {
     Part(Box<dyn FnOnce(&mut T) + Send>),
@@ -24,6 +26,8 @@ pub enum Update<T> {
 pub struct Feeds<T> {
     nomad: Nomad,
     updates: SyncSender<Update<T>>,
+    /// Counts the changes that any feed has seen.
+    changes: Arc<AtomicU64>,
 }
 
 impl<T> Feeds<T> {
@@ -36,7 +40,7 @@ impl<T: Send + 'static> Feeds<T> {
     pub fn new(nomad: Nomad) -> (Self, Receiver<Update<T>>) {
         // A feed waits for the loop, so that replies cannot pile up while it is busy.
         let (updates, receiver) = sync_channel(1);
-        (Self { nomad, updates }, receiver)
+        (Self { nomad, updates, changes: Arc::default() }, receiver)
     }
 
     /// Keeps one part of the snapshot current, from `index` on.
@@ -63,14 +67,14 @@ impl<T: Send + 'static> Feeds<T> {
         mut index: u64,
         wrap: impl Fn(Option<P>) -> Update<T> + Send + 'static,
     ) {
-        let updates = self.updates.clone();
+        let (updates, changes) = (self.updates.clone(), self.changes.clone());
         std::thread::spawn(move || {
             let mut pace = Pace::new(READS_A_SECOND);
             // The read that gave `index`.
             pace.wait();
             while !nomad.is_closed() {
                 pace.wait();
-                let asked = Instant::now();
+                let (asked, changes_before) = (Instant::now(), changes.load(Ordering::Relaxed));
                 let reply = match nomad.read_after(&query, index) {
                     Ok(reply) => reply,
                     Err(error) => return drop(updates.send(Update::Lost(error))),
@@ -78,12 +82,20 @@ impl<T: Send + 'static> Feeds<T> {
                 pace.record(reply.bytes);
                 // An index of 0 (a purged job, or a proxy that drops the header) cannot be waited on.
                 let is_news = reply.index != index || index == 0;
-                if reply.index == 0 || !is_news || reply.bytes <= EMPTY_LIST_BYTES {
-                    pace.rest(IDLE_REST.saturating_sub(asked.elapsed()));
+                let is_empty = reply.value.is_some() && reply.bytes <= EMPTY_LIST_BYTES;
+                if reply.index == 0 || !is_news {
+                    pace.rest(SHORT_REST.saturating_sub(asked.elapsed()));
                 }
                 index = reply.index;
                 if is_news && updates.send(wrap(reply.value)).is_err() {
                     return;
+                }
+                changes.fetch_add(u64::from(is_news && !is_empty), Ordering::Relaxed);
+                // An empty list has no entry to watch, so Nomad wakes its query for any job's change.
+                // It cannot fill without another feed hearing of it, so until then it rests.
+                let is_quiet = || changes.load(Ordering::Relaxed) == changes_before && !nomad.is_closed();
+                while is_empty && is_quiet() && asked.elapsed() < LONG_REST {
+                    std::thread::sleep(Duration::from_millis(100));
                 }
             }
         });

@@ -76,7 +76,12 @@ impl Source for JobSource {
                 list(nomad, Query::deployments(id), &mut snapshot.deployments, &mut indexes.deployments)?;
         }
         bytes += list(nomad, Query::allocations(id), &mut snapshot.allocations, &mut indexes.allocations)?;
-        checks.read_all(nomad, snapshot)?;
+        // An outage is waited out, so that it cannot hide a failing check. Clients that stay out of
+        // reach while the servers answer are no reason to give up.
+        if checks.read_all(nomad, snapshot) {
+            nomad.job(id)?;
+            checks.read_all(nomad, snapshot);
+        }
         Ok(bytes + job.bytes)
     }
 

@@ -1,12 +1,12 @@
-//! SIGINT, SIGTERM and SIGHUP.
+//! SIGINT and SIGTERM. SIGHUP is left alone, because Jenkins runs its steps under `nohup`.
 
 use std::io;
 
 /// Calls `handle`, on a thread of its own, with the number of the first such signal.
 #[cfg(unix)]
 pub fn on_first(handle: impl FnOnce(u8) + Send + 'static) -> io::Result<()> {
-    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
     std::thread::Builder::new().spawn(move || {
         if let Some(signal) = signals.forever().next() {
             handle(u8::try_from(signal).unwrap_or(0));

@@ -8,7 +8,7 @@ use std::process::Command;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::json;
 
-use crate::support::{Action, Cluster, Proxy, Scene, Shape, eventually};
+use crate::support::{Action, Cluster, Job, Proxy, Scene, Shape, eventually};
 
 /// The policy that the docs print under this heading, so that they cannot drift from the truth.
 pub fn documented_policy(heading: &str) -> String {
@@ -24,7 +24,7 @@ fn mutual_tls() {
     let file = |name: &str| cluster.dir.join(name).display().to_string();
     let pem = |name: &str| std::fs::read_to_string(file(name)).unwrap();
     scene.deploy(&scene.batch().crashing()).run().exits(1).says("password authentication failed");
-    let registered = scene.batch().in_job("parameterized {}");
+    let registered = Job::new("registered", "batch").in_job("parameterized {}");
     let deploy = || scene.deploy(&registered);
 
     let key = pem("global-cli-nomad-key.pem");

@@ -51,7 +51,12 @@ fn max_failures_sets_how_many_allocations_may_fail() {
 #[test]
 fn no_fail_fast_leaves_it_to_nomads_deadline() {
     let scene = Scene::shared();
-    let job = scene.service().crashing().update("healthy_deadline", "11s").update("progress_deadline", "12s");
+    let job = scene
+        .service()
+        .crashing()
+        .reschedules(20)
+        .update("healthy_deadline", "11s")
+        .update("progress_deadline", "12s");
     scene.deploy(&job).args(&["--no-fail-fast"]).run().exits(1).says("progress deadline");
     assert_eq!(scene.deployment(0)["StatusDescription"], "Failed due to progress deadline");
 }
@@ -59,7 +64,7 @@ fn no_fail_fast_leaves_it_to_nomads_deadline() {
 #[test]
 fn a_crash_is_shown_while_the_rollout_is_still_on() {
     let scene = Scene::shared();
-    let job = scene.service().script("seq 1 50 >&2; exit 3");
+    let job = scene.service().script("seq 1 50 >&2; exit 3").reschedules(20);
     let running =
         scene.deploy(&job).args(&["--no-fail-fast", "--log-lines", "2"]).spawn().until_it_says("| 50");
     scene.stop(false);

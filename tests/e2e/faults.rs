@@ -127,6 +127,35 @@ fn later_writes_happen_once_too() {
 }
 
 #[test]
+fn clients_out_of_reach_cost_evidence_and_not_the_verdict() {
+    let scene = Scene::shared();
+    let proxy = Proxy::start(&scene.api.address, |request| {
+        if request.path().starts_with("/v1/client/") {
+            Action::Reply(502, String::new())
+        } else {
+            Action::Pass
+        }
+    });
+    let deploy = |job: &Job| scene.deploy(job).env("NOMAD_ADDR", &proxy.address).run();
+    deploy(&scene.service().checked("/nonexistent")).exits(0).says("could not be read");
+    deploy(&scene.service().crashing()).exits(1).says("exited with code 3").says("no logs");
+}
+
+#[test]
+fn other_jobs_changes_do_not_keep_a_waiting_run_busy() {
+    let (scene, other) = (Scene::shared(), Scene::shared());
+    let proxy = Proxy::start(&scene.api.address, |_| Action::Pass);
+    let _running = scene
+        .deploy(&scene.service().too_big())
+        .env("NOMAD_ADDR", &proxy.address)
+        .spawn()
+        .until_it_says("exhausted");
+    (0..6).for_each(|release| other.establish(&other.service().release(&release.to_string()), 1));
+    let polls = proxy.requests().iter().filter(|request| request.path().ends_with("/allocations")).count();
+    assert!(polls < 10, "{polls} reads of a list that stayed empty");
+}
+
+#[test]
 fn long_polls_that_are_always_cut_are_no_outage() {
     let scene = Scene::shared();
     let proxy = Proxy::start(&scene.api.address, |request| {

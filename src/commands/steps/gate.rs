@@ -148,7 +148,7 @@ impl<'a> Gate<'a> {
             if ending.is_none() && (sight.is_new || examined.elapsed() >= REEXAMINE) {
                 for finding in casebook.record(&diagnose::job_symptoms(&scene)) {
                     if *is_rollback {
-                        record.events().send(Event::Found(finding))
+                        record.events().send(Event::Found(Box::new(finding)))
                     } else {
                         record.suspect(finding)
                     }

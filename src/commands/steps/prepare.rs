@@ -60,7 +60,7 @@ pub fn all(
         record.update_job(|facts| {
             facts.id = Some(Line::from(&prepared.id));
             facts.namespace = Some(prepared.nomad.namespace().into());
-            facts.kind = Some(prepared.job["Type"].as_str().unwrap_or("service").into());
+            facts.kind = Some(prepared.typed().scheduler.into());
         });
         let identity =
             |one: &Prepared| (one.id.clone(), one.nomad.namespace().to_owned(), one.job["Region"].clone());
@@ -171,15 +171,26 @@ impl Prepared {
     /// namespace and a missing right.
     pub fn validate(&mut self, preserve: &Preserve) -> Result<(Plan, Option<Job>), Failure> {
         let current = self.inherit(preserve)?;
-        let kind = self.job["Type"].as_str().filter(|kind| !kind.is_empty()).unwrap_or("service");
         // A plan lets this pass, and a register does not.
-        if let Some(current) = current.as_ref().filter(|current| current.scheduler != kind) {
-            let message = format!("cannot update job from type \"{}\" to \"{kind}\"", current.scheduler);
+        let describe = |job: &Job| match job.kind() {
+            Kind::Periodic => "periodic".to_owned(),
+            Kind::Parameterized => "parameterized".to_owned(),
+            _ => job.scheduler.clone(),
+        };
+        let (from, to) = (current.as_ref().map(describe), describe(&self.typed()));
+        if let Some(from) = from.filter(|from| *from != to) {
+            let message = format!("cannot update job from type \"{from}\" to \"{to}\"");
             return Err(self.refusal(nomad::Error::new(ErrorKind::Rejected, message)));
         }
         let plan =
             self.nomad.plan(&self.job, preserve.policy_override).map_err(|error| self.refusal(error))?;
         Ok((plan, current))
+    }
+
+    /// Without the defaults that the server fills in, but for the type.
+    pub fn typed(&self) -> Job {
+        let job = Job::deserialize(&self.job).unwrap_or_default();
+        if job.scheduler.is_empty() { Job { scheduler: "service".into(), ..job } } else { job }
     }
 
     pub fn set_meta(&mut self, key: &str, value: Value) {

@@ -7,7 +7,7 @@ use super::{pin, rollback};
 use crate::cli::{Canary, Judging, Proof};
 use crate::commands::failure::Failure;
 use crate::diagnose::{self, Code, Finding};
-use crate::nomad::model::{Deployment, Kind};
+use crate::nomad::model::{Deployment, Group, Kind};
 use crate::nomad::{self, ErrorKind};
 use crate::outcome::Outcome;
 use crate::report::TaskExit;
@@ -223,7 +223,7 @@ fn remark(gate: &mut Gate, ending: &Ending, may_write: bool) {
         let message = format!("an older version still runs on nodes that are not eligible: {nodes}");
         remarks.extend((!nodes.is_empty()).then(|| Finding::warning(Code::OldVersionRunning, message)));
     }
-    let is_unseen = |group: &&crate::nomad::model::Group| {
+    let is_unseen = |group: &&Group| {
         let is_deployed = scene.deployment.is_some_and(|deployment| {
             deployment.modify_index > arrival && deployment.groups.contains_key(&group.name)
         });
@@ -239,6 +239,15 @@ fn remark(gate: &mut Gate, ending: &Ending, may_write: bool) {
             "the Consul checks of {} were not judged: only a deployment under way reports them",
             group.name
         );
+        remarks.push(Finding::notice(Code::NotEverythingJudged, message));
+    }
+    let is_unread = |group: &&Group| {
+        let (vitals, mut healthy) = (scene.vitals(group), scene.healthy(group).peekable());
+        healthy.peek().is_some() && healthy.all(|allocation| vitals.checks_are_green(allocation).is_none())
+    };
+    if let Some(group) = job.groups.iter().find(is_unread).filter(|_| ending.outcome == Outcome::Passed) {
+        let message =
+            format!("the checks of {} could not be read, so this rests on Nomad's word for them", group.name);
         remarks.push(Finding::notice(Code::NotEverythingJudged, message));
     }
     let exits = if job.kind().is_batch() { diagnose::task_exits(&scene) } else { Vec::new() };

@@ -113,6 +113,10 @@ impl Kind {
         matches!(self, Self::Service | Self::System)
     }
 
+    pub fn runs_on_every_node(self) -> bool {
+        matches!(self, Self::System | Self::Sysbatch)
+    }
+
     /// Whether it is meant to finish.
     pub fn is_batch(self) -> bool {
         matches!(self, Self::Batch | Self::Sysbatch)

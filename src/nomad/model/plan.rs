@@ -50,11 +50,3 @@ impl Diff {
         self.change == "None"
     }
 }
-
-impl Updates {
-    pub fn leaves_any_running(&self) -> bool {
-        [self.place, self.in_place_update, self.destructive_update, self.canary, self.ignore]
-            .iter()
-            .any(|&n| n > 0)
-    }
-}

@@ -9,7 +9,7 @@ macro_rules! situations {
             #[test]
             fn $name() {
                 let (_, situation) = ALL.iter().find(|(name, _)| *name == stringify!($name)).unwrap();
-                situation.prove();
+                situation.prove(stringify!($name));
             }
         )*
     };
@@ -74,7 +74,7 @@ impl Situation {
     }
 
     #[allow(dead_code, reason = "the scorecard compares, and does not assert")]
-    fn prove(&self) {
+    fn prove(&self, name: &str) {
         self.stage(|scene, jobspec| {
             let running = scene.gate(&["deploy", jobspec]).args(self.flags).spawn();
             (self.meanwhile)(scene);
@@ -84,7 +84,22 @@ impl Situation {
                 "none of {:?} in: {output}",
                 self.cause
             );
+            record(scene, name);
             (self.after)(scene, output);
         });
     }
+}
+
+/// With `RECORD_REPLIES=DIR`, keeps what Nomad says at the end, as a fixture for the rules' own tests.
+fn record(scene: &Scene, name: &str) {
+    let Some(folder) = std::env::var_os("RECORD_REPLIES") else { return };
+    let read = |part: &str| scene.api.get(&format!("/v1/job/{}{part}", scene.id));
+    let replies = serde_json::json!({
+        "job": read(""),
+        "evaluations": read("/evaluations"),
+        "deployments": read("/deployments"),
+        "allocations": read("/allocations"),
+    });
+    let text = replies.to_string().replace(&scene.path(""), "/scene/");
+    std::fs::write(std::path::Path::new(&folder).join(format!("{name}.json")), text + "\n").unwrap();
 }

@@ -74,7 +74,7 @@ situations! {
     },
     an_allocation_stopped_mid_rollout: Situation {
         arrange: |scene| {
-            let job = scene.service().update("min_healthy_time", "2s");
+            let job = scene.service().reschedules(3);
             job.task("init", &scene.until_file("go"), "lifecycle {\nhook = \"prestart\"\n}")
         },
         meanwhile: |scene| {

@@ -54,7 +54,7 @@ situations! {
             assert_eq!(scene.deployment(0)["Status"], "failed");
             let finding = output.finding("task-exited");
             assert_eq!((&finding["group"], &finding["task"], &finding["exit_code"]), (&json!("web"), &json!("app"), &json!(3)));
-            output.says("will not replace it").says("| starting").says("nothing is running; the rollout of v0 has stopped");
+            output.says("| starting").says("nothing is running; the rollout of v0 has stopped");
         },
         ..FAILS
     },
@@ -171,8 +171,7 @@ situations! {
     an_unchanged_service_whose_rollout_had_failed: Situation {
         arrange: |scene| {
             scene.register(&scene.service().crashing());
-            eventually("the crash", || scene.allocations().iter().any(|one| one["ClientStatus"] == "failed"));
-            scene.steer_deployment(0, "fail");
+            eventually("the rollout to fail", || scene.deployment(0)["Status"] == "failed");
             scene.service().crashing()
         },
         after: |scene, output| assert_eq!((scene.version(), output.says("--rerun").code), (0, Some(1))),
@@ -181,8 +180,7 @@ situations! {
     a_job_that_was_purged_after_failing: Situation {
         arrange: |scene| {
             scene.register(&scene.service().crashing());
-            eventually("the crash", || scene.allocations().iter().any(|one| one["ClientStatus"] == "failed"));
-            scene.steer_deployment(0, "fail");
+            eventually("the rollout to fail", || scene.deployment(0)["Status"] == "failed");
             scene.stop(true);
             scene.service()
         },

@@ -1,9 +1,18 @@
 use serde_json::json;
 
 use super::{FAILS, IS_UNPLACED, PASSES, Situation};
-use crate::support::{Job, nomad_is_at_least};
+use crate::support::{Job, Scene, eventually, nomad_is_at_least};
 
 const ON_NODE2: &str = "[ ${node.unique.name} = node2 ]";
+
+fn crashed_on_node2(scene: &Scene) -> Job {
+    let crash = format!("{}; echo password authentication failed >&2; exit 3", scene.until_file("die"));
+    let job = scene.system().script(&format!("{ON_NODE2} || exec sleep 3600; {crash}"));
+    scene.deploy(&job).run().exits(0);
+    scene.write("die", "");
+    eventually("the crash", || scene.running_on("node2") == 0);
+    job
+}
 
 situations! {
     a_healthy_system_job: Situation {
@@ -46,6 +55,21 @@ situations! {
         after: |scene, output| assert_eq!((scene.running(0), &output.subject()["changed"]), (2, &json!(false))),
         ..PASSES
     },
+    an_unchanged_system_job_that_has_since_crashed_on_one_node: Situation {
+        arrange: crashed_on_node2,
+        after: |scene, _| assert_eq!((scene.running_on("node1"), scene.running_on("node2")), (1, 0)),
+        ..FAILS
+    },
+    an_unchanged_system_job_that_crashed_on_a_node_now_out_of_service: Situation {
+        needs_own_cluster: true,
+        arrange: |scene| {
+            let job = crashed_on_node2(scene);
+            scene.cluster.set_eligible("node2", false);
+            job
+        },
+        after: |_, output| assert_eq!(output.subject()["groups"], json!([{"name": "web", "desired": 1, "healthy": 1}])),
+        ..PASSES
+    },
     a_system_job_for_some_nodes: Situation {
         arrange: |scene| scene.system().on_node("node1").and_group("other", &scene.system().on_node("node9")),
         after: |scene, output| assert_eq!((scene.running(0), &output.subject()["findings"]), (1, &json!([]))),
@@ -81,12 +105,12 @@ situations! {
         ..IS_UNPLACED
     },
     a_system_job_with_no_room_on_one_node: Situation {
-        cause: &["port collision"],
+        cause: &["memory"],
+        needs_own_cluster: true,
         arrange: |scene| {
-            let port = format!("network {{\nport \"p\" {{\nstatic = {}\n}}\n}}", fastrand::u16(2000..9000));
-            let squatter = Job::new(&format!("{}-squatter", scene.id), "service").on_node("node2").in_group(&port);
+            let squatter = Job::new(&format!("{}-squatter", scene.id), "service").on_node("node2").memory(5000);
             scene.deploy(&squatter).run().exits(0);
-            scene.system().in_group(&port)
+            scene.system().memory(5000)
         },
         after: |scene, _| assert_eq!(scene.allocations().iter().map(|one| &one["NodeName"]).collect::<Vec<_>>(), ["node1"]),
         ..IS_UNPLACED

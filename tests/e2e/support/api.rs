@@ -22,6 +22,9 @@ impl Api {
     }
 
     pub fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value, String> {
+        if self.address.starts_with("https") {
+            return Err("a TLS cluster is reached through `Cluster::ask`".into());
+        }
         let mut request =
             ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.address));
         if let Some(token) = &self.token {
