@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::print_stdout, clippy::print_stderr)]
 
 mod crash_loop;
+mod large;
 mod meter;
 mod options;
 mod side_by_side;
@@ -27,6 +28,7 @@ fn main() {
         match section {
             Section::SideBySide => side_by_side::run(&options),
             Section::CrashLoop => crash_loop::run(&options),
+            Section::Large => large::run(&options),
         }
     }
 }

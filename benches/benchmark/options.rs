@@ -17,6 +17,12 @@ pub struct Options {
     /// How many rolling updates each tool makes
     #[arg(long, value_name = "N", default_value = "5")]
     pub pairs: NonZeroUsize,
+    /// How often each replay is run
+    #[arg(long, value_name = "N", default_value = "3")]
+    pub rounds: NonZeroUsize,
+    /// The size of the real job that the replay is compared with
+    #[arg(long, value_name = "N", default_value = "50", value_parser = clap::value_parser!(u16).range(1..=400))]
+    pub real_allocations: u16,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -28,6 +34,8 @@ pub enum Section {
     SideBySide,
     /// A crashing job with Nomad's default settings, beside `nomad job run`
     CrashLoop,
+    /// Thousands of allocations and nodes, on a replay server
+    Large,
 }
 
 impl Options {

@@ -88,8 +88,11 @@ fn print(sizes: Both<f64>, unchanged: &Both<Vec<f64>>, rollouts: &Both<Vec<Rollo
     comparison.at_most_one_in(15, "Binary size", sizes, bytes);
     let peaks = medians(|rollout| rollout.run.usage.peak_bytes as f64);
     comparison.at_most_one_in(8, "Peak memory of a rolling update", peaks, bytes);
-    let unchanged = unchanged.map(|all| median(all.iter().copied()));
-    comparison.at_most_one_in(4, "Unchanged redeploy, start to exit", unchanged, seconds);
+    let typical = unchanged.map(|all| median(all.iter().copied()));
+    comparison.at_most_one_in(4, "Unchanged redeploy, start to exit", typical, seconds);
+    // The CLI sleeps for a second if its first look comes too early, which can flatter the median.
+    let fastest = unchanged.map(|all| all.iter().copied().fold(f64::INFINITY, f64::min));
+    comparison.at_most_one_in(4, "The same, fastest run of each", fastest, seconds);
 
     let duration = |rollout: &Rollout| rollout.run.usage.took.as_secs_f64();
     let took = medians(duration);
