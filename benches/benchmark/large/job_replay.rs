@@ -63,10 +63,9 @@ impl JobReplay {
                 self.was_failed.store(true, Ordering::SeqCst);
                 Reply::ok(&recording.failed.as_ref()?.0)
             }
-            ("GET", ["job", _]) if self.registered.get().is_none() => match &recording.job_before {
-                Value::Null => Reply::not_found(),
-                job => Reply::ok(self.scaled(job)),
-            },
+            ("GET", ["job", _]) if self.registered.get().is_none() => {
+                Reply::recorded(recording.job_before.clone().map(|job| self.scaled(&job)))
+            }
             ("GET", ["job", _]) => {
                 let index = |state: &State| state.behind.job["ModifyIndex"].as_u64().unwrap() as usize;
                 self.blocking(request, index, |state| self.scaled(&state.behind.job).to_string())

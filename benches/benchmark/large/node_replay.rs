@@ -19,6 +19,7 @@ pub struct DepartedNode {
     whole: String,
     allocations: String,
     purged: Reply,
+    gone: Reply,
     preliminaries: HashMap<&'static str, Reply>,
 }
 
@@ -46,6 +47,7 @@ impl DepartedNode {
                 .map(|path| (path, Reply::recorded(api.try_get(path)).header("Date", date)))
                 .into(),
             purged: Reply::ok(api.post(&format!("/v1/node/{id}/purge"), json!({}))),
+            gone: Reply::recorded(api.try_get(&format!("/v1/node/{id}"))),
             id,
         }
     }
@@ -81,7 +83,7 @@ impl NodeReplay {
                 Reply::ok(format!("[{}]", listed.join(",")))
             }
             (method, ["node", id, rest @ ..]) => match (method, rest, *self.numbers.get(*id)?) {
-                ("GET", [], number) if purged.contains(&number) => Reply::not_found(),
+                ("GET", [], number) if purged.contains(&number) => node.gone.clone(),
                 ("GET", [], number) => Reply::ok(node.copy(&node.whole, number)),
                 ("GET", ["allocations"], number) => Reply::ok(node.copy(&node.allocations, number)),
                 ("POST", ["purge"], number) => purged.insert(number).then(|| node.purged.clone())?,

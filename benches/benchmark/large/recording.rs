@@ -9,8 +9,8 @@ pub struct Recording {
     pub story: Story,
     pub jobspec: String,
     pub parsed: Value,
-    /// `Null` if the job is new.
-    pub job_before: Value,
+    /// An error if the job is new.
+    pub job_before: Result<Value, String>,
     pub registered: Value,
     /// Each state that was seen, from the end of the first evaluation.
     pub frames: Vec<Frame>,
@@ -34,7 +34,7 @@ impl Recording {
         let scene = Scene::on(cluster);
         let jobspec = story.prepare(&scene, 1).hcl();
         let parsed = scene.api.post("/v1/jobs/parse", json!({"JobHCL": jobspec, "Canonicalize": false}));
-        let job_before = scene.job();
+        let job_before = scene.api.try_get(&format!("/v1/job/{}", scene.id));
         let registered = scene.api.post("/v1/jobs", json!({"Job": parsed}));
         let evaluation = registered["EvalID"].as_str().unwrap();
         scene.api.get(&format!("/v1/evaluation/{evaluation}?index={}", registered["EvalCreateIndex"]));

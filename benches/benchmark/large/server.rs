@@ -27,10 +27,6 @@ impl Reply {
         Self { status: 200, headers: String::new(), body: body.to_string() }
     }
 
-    pub fn not_found() -> Self {
-        Self { status: 404, ..Self::ok("not found") }
-    }
-
     /// What `Api::send` got.
     pub fn recorded(reply: Result<Value, String>) -> Self {
         reply.map(Self::ok).unwrap_or_else(|error| {
@@ -118,7 +114,7 @@ impl State {
             let request = self.receive(&mut reader)?;
             let reply = (self.answer)(&request).unwrap_or_else(|| {
                 self.unanswered.lock().unwrap().push(format!("{} {}", request.method, request.target));
-                Reply::not_found()
+                Reply { status: 400, ..Reply::ok("the replay has no reply to this") }
             });
             let accepts_gzip = request.header("accept-encoding").is_some_and(|list| list.contains("gzip"));
             client.write_all(&reply.encode(accepts_gzip)?)?;
