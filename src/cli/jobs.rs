@@ -15,7 +15,7 @@ pub struct Deploy {
     /// Register, and do not wait for a verdict
     #[arg(long, conflicts_with_all = ["canary", "soak", "verify", "rollback", "follow"])]
     pub detach: bool,
-    /// What to do once canaries are healthy
+    /// Once canaries are healthy: end as awaiting_promotion, promote them, or wait for someone else to
     #[arg(long, value_name = "MODE", default_value = "hold")]
     pub canary: Canary,
     /// Run the jobs together, and not in order
@@ -50,11 +50,8 @@ pub struct Deploy {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Canary {
-    /// End as awaiting_promotion
     Hold,
-    /// Promote them, after any soak and verify
     Promote,
-    /// Wait for someone else to promote them
     Wait,
 }
 

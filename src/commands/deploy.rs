@@ -46,7 +46,7 @@ pub fn run(args: &Deploy, nomad: &Nomad, events: &Events) -> Result<(), Failure>
                 break;
             }
             if position < last {
-                entry.record.say(entry.record.subject().message());
+                entry.record.tally(entry.record.subject().message());
             }
         }
     }

@@ -29,10 +29,9 @@ fn plan(record: &mut Record, prepared: &mut Prepared, args: &Plan) -> Result<Out
 
     let runs_now = !matches!(job.kind(), Kind::Periodic | Kind::Parameterized);
     let changed = !plan.diff.is_empty();
-    // Nomad 1.11.3 miscounts what a system job's plan would do.
     record.update(|subject| {
-        subject.details =
-            report::describe_plan(&prepared.id, &plan, runs_now && !job.kind().runs_on_every_node())
+        subject.title = format!("plan of {}", prepared.id).into();
+        subject.details = report::describe_diff(&prepared.id, &plan);
     });
     record.update_job(|facts| {
         (facts.changed, facts.check_index) = (Some(changed), Some(plan.job_modify_index));
@@ -43,7 +42,10 @@ fn plan(record: &mut Record, prepared: &mut Prepared, args: &Plan) -> Result<Out
         (true, None) => "a new job",
         (true, Some(_)) => "has changes",
     };
-    let summary = format!("{what}; deploy exactly this with --check-index {}", plan.job_modify_index);
+    // Nomad miscounts what a system job's plan would do.
+    let counts_are_reliable = runs_now && !job.kind().runs_on_every_node();
+    let actions = report::describe_actions(&plan).into_iter().filter(|_| counts_are_reliable);
+    let summary = actions.fold(what.to_owned(), |summary, action| format!("{summary}; {action}"));
     record.check(Step::Plan.is(Status::Passed(summary.clone())));
 
     let misfits = fit::misfits(&plan, &job).into_iter().filter(|_| runs_now);
@@ -55,6 +57,8 @@ fn plan(record: &mut Record, prepared: &mut Prepared, args: &Plan) -> Result<Out
             true => Status::Passed("it fits".into()),
             false => Status::Skipped("registering it runs nothing".into()),
         }));
+        let next = format!("nomad-gate deploy --check-index {} ...", plan.job_modify_index);
+        record.update(|subject| subject.resume = Some(next.into()));
         return Ok(record.conclude(Outcome::Passed, summary));
     }
     record.revise(

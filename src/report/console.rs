@@ -59,8 +59,8 @@ impl Console {
         if let Some(bars) = &mut self.bars {
             bars.update(number, subject);
         }
-        if subject.outcome.is_some() {
-            self.tallies.entry(number).or_default().held = None;
+        if subject.outcome.is_some() && !subject.is_waiting() {
+            self.tallies.remove(&number);
         }
     }
 

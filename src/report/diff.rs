@@ -22,19 +22,22 @@ const SECRET_WORDS: &[&str] = &[
 const ZERO_VALUES: &[&str] = &["", "0", "false"];
 const MAX_COMPARED_LINES: usize = 2000;
 
-pub fn describe_plan(id: &str, plan: &Plan, counts_are_reliable: bool) -> Vec<Line> {
+pub fn describe_diff(id: &str, plan: &Plan) -> Vec<Line> {
     let mut lines = Vec::new();
-    if !plan.diff.is_empty() {
-        block(&mut lines, 0, &format!("job \"{id}\""), &plan.diff);
-    }
-    for (group, updates) in plan.annotations.updates.iter().filter(|_| counts_are_reliable) {
+    block(&mut lines, 0, &format!("job \"{id}\""), &plan.diff);
+    lines.into_iter().map(Line::from).collect()
+}
+
+/// `web: 1 to create, 2 to replace`, for each group.
+pub fn describe_actions(plan: &Plan) -> Vec<String> {
+    let describe = |(group, updates): (&String, &Updates)| {
         let mut tasks =
             plan.diff.groups.iter().filter(|diff| diff.name == *group).flat_map(|diff| &diff.tasks);
         let forces_replacement =
             tasks.any(|task| task.annotations.iter().any(|note| note.contains("create/destroy")));
-        lines.extend(actions(updates, forces_replacement).map(|actions| format!("  {group}: {actions}")));
-    }
-    lines.into_iter().map(Line::from).collect()
+        Some(format!("{group}: {}", actions(updates, forces_replacement)?))
+    };
+    plan.annotations.updates.iter().filter_map(describe).collect()
 }
 
 /// Nomad counts only a rollout's first step, and calls the allocations whose turn comes later "ignored".
@@ -66,7 +69,7 @@ fn mark(change: &str) -> Option<char> {
 }
 
 fn block(lines: &mut Vec<String>, depth: usize, title: &str, diff: &Diff) {
-    let Some(sign) = mark(&diff.change) else { return };
+    let Some(sign) = mark(&diff.change).filter(|_| !diff.is_empty()) else { return };
     let notes = if diff.annotations.is_empty() {
         String::new()
     } else {
@@ -110,7 +113,7 @@ fn field(lines: &mut Vec<String>, depth: usize, field: &FieldDiff, is_secret: bo
                 |nanos| crate::words::span(std::time::Duration::from_nanos(nanos)),
             )
         }
-        _ => format!("\"{}\"", mask_inside(value)),
+        _ => format!("{:?}", mask_inside(value)),
     };
     if !is_secret && (old.contains('\n') || new.contains('\n')) {
         lines.push(format!("{sign} {indent}{name}:"));

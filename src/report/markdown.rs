@@ -12,6 +12,7 @@ use crate::words;
 /// GitHub drops a step summary over 1 MiB whole, and refuses a comment over 65,536 characters.
 const MAX_BYTES: usize = 60_000;
 const MAX_FENCE_BYTES: usize = 20_000;
+const MAX_OPEN_DIFF_LINES: usize = 30;
 const MAX_GROUPS: usize = 50;
 
 pub fn write(run: &Run, out: &mut Vec<u8>) -> io::Result<()> {
@@ -58,8 +59,7 @@ fn blocks(run: &Run, subject: &Subject) -> Vec<String> {
         .filter(|cause| cause.message != subject.reason)
         .map(|_| ("why", subject.reason.to_string()));
     let rows = why.into_iter().chain(summary::aftermath(subject));
-    let mut facts: String =
-        rows.map(|(label, text)| format!("- **{}:** {}\n", capital(label), escape(&text))).collect();
+    let mut facts: String = rows.map(|(label, text)| item(label, &text)).collect();
     facts.extend(run.link(subject).map(|url| format!("- {}\n", link("Open in Nomad", &url))));
     blocks.extend((!facts.is_empty()).then_some(facts));
     if !subject.groups.is_empty() {
@@ -76,26 +76,44 @@ fn blocks(run: &Run, subject: &Subject) -> Vec<String> {
         blocks.push(rows.fold(header, |table, row| table + &row));
     }
     if !subject.details.is_empty() {
-        blocks.push(fence(if run.command == "plan" { "diff" } else { "text" }, &subject.details, false));
+        blocks.push(details(run, &subject.details));
     }
-    blocks.extend(subject.findings.iter().flat_map(|found| finding(run, found)));
+    blocks.extend(subject.findings.iter().flat_map(|found| finding(run, found, &subject.message())));
     blocks
 }
 
-fn finding(run: &Run, finding: &Finding) -> Vec<String> {
-    let code = finding.code.name();
+fn details(run: &Run, lines: &[Line]) -> String {
+    if run.command != "plan" {
+        return fence("text", lines, false);
+    }
+    // GitHub colours a changed line only if it starts with `!`.
+    let changed = |line: &Line| {
+        line.as_str().strip_prefix('~').map_or_else(|| line.clone(), |rest| format!("!{rest}").into())
+    };
+    let diff = fence("diff", &lines.iter().map(changed).collect::<Vec<_>>(), false);
+    let open = if lines.len() <= MAX_OPEN_DIFF_LINES { " open" } else { "" };
+    format!("<details{open}><summary>Diff</summary>\n\n{diff}\n</details>\n")
+}
+
+fn item(label: &str, text: &str) -> String {
+    // A code span cannot be escaped, so text that could end one is shown as prose.
+    let is_code = ["at", "more", "next"].contains(&label) && !text.contains(['`', '<']);
+    format!("- **{}:** {}\n", capital(label), if is_code { format!("`{text}`") } else { escape(text) })
+}
+
+fn finding(run: &Run, finding: &Finding, already_said: &str) -> Vec<String> {
+    let headline = Some(finding.headline()).filter(|headline| headline != already_said);
+    let headline = headline.map(|headline| format!(": {}", escape(&headline))).unwrap_or_default();
     let mut head =
-        format!("#### {} `{code}`: {}\n\n", capital(finding.severity.name()), escape(&finding.headline()));
-    head.extend(
-        finding.at.iter().map(|(file, line)| format!("- **At:** {}:{line}\n", escape(file.as_str()))),
-    );
+        format!("#### {} `{}`{headline}\n\n", capital(finding.severity.name()), finding.code.name());
+    head.extend(summary::place(finding).map(|(label, text)| item(label, &text)));
     if let (Some(allocation), Some(node)) = (&finding.allocation, &finding.node) {
         let id = escape(words::short(allocation.as_str()));
         let id = run.allocation_link(allocation).map_or_else(|| id.clone(), |url| link(&id, &url));
         head += &format!("- **Allocation:** {id} on {}\n", escape(node.as_str()));
     }
-    for (label, text) in [("Hint", &finding.hint), ("More", &finding.more)] {
-        head.extend(text.iter().map(|text| format!("- **{label}:** {}\n", escape(text.as_str()))));
+    for (label, text) in [("hint", &finding.hint), ("more", &finding.more)] {
+        head.extend(text.iter().map(|text| item(label, text.as_str())));
     }
     let excerpts = finding.evidence.iter().map(|excerpt| {
         let open =

@@ -19,7 +19,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
-pub use diff::describe_plan;
+pub use diff::{describe_actions, describe_diff};
 pub use event::{Event, Events};
 pub use record::Record;
 pub use reporter::{Options, Platform, Reporter};

@@ -114,7 +114,11 @@ impl Reporter {
         match event {
             Event::Updated(number, subject) => {
                 self.console.updated(number, &subject);
-                self.subjects.insert(number, *subject);
+                let outcome = subject.outcome;
+                let earlier = self.subjects.insert(number, *subject).and_then(|earlier| earlier.outcome);
+                if let Some(outcome) = outcome.filter(|_| earlier.is_none() && !self.timeline.is_empty()) {
+                    self.remember(number, &outcome.name().into());
+                }
             }
             Event::Progress(number, text) => {
                 let title = self.remember(number, &text);

@@ -21,6 +21,7 @@ mod tests;
 
 pub use health::Vitals;
 pub use judgement::{Check, Judgement, Status, Step, Tally, Verdict};
+pub use rollout::canary_count;
 pub use scene::{Rules, Scene, Target};
 pub use snapshot::{CheckReading, Now, Snapshot};
 

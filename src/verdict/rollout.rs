@@ -139,7 +139,8 @@ fn healthy_canaries<'a>(scene: &Scene<'a>, group: &'a Group, rollout: &GroupRoll
     healthy.min(rollout.healthy_allocs).min(rollout.desired_canaries)
 }
 
-fn canary_count(scene: &Scene) -> (usize, usize) {
+/// Healthy and desired, of the canaries that have yet to be promoted.
+pub fn canary_count(scene: &Scene) -> (usize, usize) {
     on_trial(scene).fold((0, 0), |(healthy, desired), (group, rollout)| {
         (healthy + healthy_canaries(scene, group, rollout), desired.saturating_add(rollout.desired_canaries))
     })

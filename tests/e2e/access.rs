@@ -125,7 +125,7 @@ fn a_jwt_is_traded_for_a_token_and_again_when_that_expires() {
     let jwt = |audience: &str| {
         let parts = [
             json!({"alg": "RS256", "typ": "JWT"}),
-            json!({"aud": audience, "sub": "pipeline", "exp": 4_102_444_800u64}),
+            json!({"aud": audience, "sub": "pipeline", "nbf": 1, "iat": 1, "exp": 4_102_444_800u64}),
         ];
         let signed = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
         format!(

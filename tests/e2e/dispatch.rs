@@ -101,7 +101,7 @@ fn wait_judges_and_never_writes() {
     wait(&[&scene.id, &batch.id]).exits(0);
     wait(&[&scene.id, "no-such-job"]).exits(5);
 
-    scene.register(&scene.service().crashing());
+    scene.register(&scene.service().crashing().reschedules(20));
     wait(&[&scene.id]).exits(1).says("password authentication failed").says("goes on in Nomad");
     assert_eq!(scene.deployment(1)["Status"], json!("running"));
     wait(&[&scene.id, "--job-version", "0"]).exits(4);

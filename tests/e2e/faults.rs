@@ -114,7 +114,7 @@ fn later_writes_happen_once_too() {
         scene.deploy(job).args(&["--canary", "promote", "--rollback"]).env("NOMAD_ADDR", &proxy.address).run()
     };
     deploy(&scene.service().release("2").update("canary", 1)).exits(0);
-    deploy(&scene.service().crashing()).exits(1).says("reverted to v1 (as v3)");
+    deploy(&scene.service().crashing().reschedules(20)).exits(1).says("reverted to v1 (as v3)");
     let kinds: Vec<&str> = proxy
         .writes()
         .iter()
@@ -122,7 +122,7 @@ fn later_writes_happen_once_too() {
             ["promote", "fail", "revert", "jobs"].into_iter().find(|kind| path.contains(kind)).unwrap()
         })
         .collect();
-    assert_eq!(kinds[..5], ["jobs", "promote", "jobs", "fail", "revert"]);
+    assert_eq!(kinds, ["jobs", "promote", "jobs", "fail", "revert", "promote"]);
     assert_eq!((scene.version(), scene.running(3)), (3, 1));
 }
 
@@ -220,19 +220,21 @@ fn an_index_that_goes_backwards_and_a_wrong_date_change_nothing() {
 /// The cluster's clock is moved instead of the runner's: every stamp in its replies loses 31 years.
 #[test]
 fn a_clock_far_from_the_clusters_does_not_shorten_min_healthy_time() {
+    let rewind = |reply| {
+        ["Create", "Modify", "Submit", "\""].iter().fold(reply, |reply: String, kind| {
+            reply.replace(&format!("{kind}Time\":1"), &format!("{kind}Time\":"))
+        })
+    };
     let scene = Scene::shared();
-    let proxy =
-        Proxy::start(&scene.api.address, |_| Action::Rewrite(|reply| reply.replace("Time\":1", "Time\":")));
+    let proxy = Proxy::start(&scene.api.address, |_| Action::Rewrite(rewind));
     let job = scene.service().update("max_parallel", 0).update("min_healthy_time", "60s");
     let running = scene
         .deploy(&job.script(&format!("{}; exit 3", scene.until_file("die"))))
         .env("NOMAD_ADDR", &proxy.address)
         .spawn();
     scene.until_running(0, 1);
-    let seen = proxy.requests().len();
-    eventually("the binary to see it run", || {
-        proxy.requests()[seen.saturating_sub(3)..].iter().any(Request::is_long_poll)
-    });
+    let reads = || proxy.requests().iter().filter(|request| request.path().ends_with("/allocations")).count();
+    eventually("the binary to see it start", || reads() > 2);
     scene.write("die", "");
     running.finish().exits(1);
 }

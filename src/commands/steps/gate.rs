@@ -181,7 +181,9 @@ fn show(record: &mut Record, scene: &Scene, judgement: &Judgement, is_rollback: 
     if is_ending || judgement.tallies.iter().all(|tally| tally.desired == 0) {
         return;
     }
+    let (healthy_canaries, canaries) = verdict::canary_count(scene);
     let counts = match &judgement.tallies[..] {
+        _ if canaries > 0 => format!("{healthy_canaries} of {canaries} canaries"),
         several @ [_, _, ..] if several.len() <= 6 => {
             let each =
                 several.iter().map(|tally| format!("{} {} of {}", tally.group, tally.healthy, tally.desired));

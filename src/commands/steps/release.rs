@@ -46,7 +46,7 @@ impl Release<'_> {
         let mut is_verified = false;
         let mut ending = gate.settle()?;
         if ending.outcome == Outcome::AwaitingPromotion {
-            gate.record.say(&ending.reason);
+            gate.record.tally(ending.reason.clone());
             ending = self.prove(gate, Stage::Canary, ending, &mut is_verified)?;
         }
         if ending.outcome == Outcome::AwaitingPromotion && self.canary != Canary::Hold {
