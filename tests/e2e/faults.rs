@@ -226,7 +226,7 @@ fn a_clock_far_from_the_clusters_does_not_shorten_min_healthy_time() {
         })
     };
     let scene = Scene::shared();
-    let proxy = Proxy::start(&scene.api.address, |_| Action::Rewrite(rewind));
+    let proxy = Proxy::start(&scene.api.address, move |_| Action::Rewrite(rewind));
     let job = scene.service().update("max_parallel", 0).update("min_healthy_time", "60s");
     let running = scene
         .deploy(&job.script(&format!("{}; exit 3", scene.until_file("die"))))
