@@ -32,18 +32,20 @@ pub fn run(options: &Options) {
         let node = scope.spawn(DepartedNode::record);
         let recordings = record(&Story::BUSY);
 
+        // It takes every core, which would disturb the quiet runs most at their end.
+        eprintln!("large: a real job");
+        let real_and_replayed = real_and_replayed(options, &cluster, &recordings);
         eprintln!("large: replaying jobs");
         let busy = deploys(options, &recordings, options.rounds.get());
-        tables::busy(&busy);
         eprintln!("large: replaying nodes");
         let prunes = prunes(options, &Arc::new(node.join().unwrap()));
-        tables::prunes(&prunes);
-        eprintln!("large: a real job");
-        compare_with_real(options, &cluster, &recordings);
-
         let quiet = quiet.join().unwrap();
+
+        tables::busy(&busy);
         tables::quiet(&quiet);
+        tables::prunes(&prunes);
         tables::output(&busy.iter().chain(&quiet).collect::<Vec<_>>(), &prunes);
+        tables::honesty(options.real_allocations.into(), &real_and_replayed);
     });
 }
 
@@ -71,7 +73,11 @@ fn prunes(options: &Options, node: &Arc<DepartedNode>) -> Vec<Row<Trial>> {
     [("`prune`", false), ("`prune --yes`", true)].into_iter().flat_map(of_case).collect()
 }
 
-fn compare_with_real(options: &Options, cluster: &Cluster, recordings: &[Arc<Recording>]) {
+fn real_and_replayed(
+    options: &Options,
+    cluster: &Cluster,
+    recordings: &[Arc<Recording>],
+) -> Vec<(Story, Deploy, Deploy)> {
     let size = options.real_allocations.into();
     let pair = |recording: &Arc<Recording>| {
         std::thread::scope(|scope| {
@@ -83,7 +89,7 @@ fn compare_with_real(options: &Options, cluster: &Cluster, recordings: &[Arc<Rec
             )
         })
     };
-    tables::honesty(size, &recordings.iter().map(pair).collect::<Vec<_>>());
+    recordings.iter().map(pair).collect()
 }
 
 fn at_once<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {

@@ -56,7 +56,7 @@ fn cost_table(title: &str, things: &str, more: &[&str]) -> Table {
 }
 
 pub fn busy(rows: &[Row<Deploy>]) {
-    let title = format!("Replayed jobs that change fast, {} runs of each:", rows[0].runs.len());
+    let title = format!("Replayed jobs that change fast (runs of each: {}):", rows[0].runs.len());
     let reads = format!("Most reads of an endpoint in a second (at most {MOST_READS_A_SECOND})");
     let more =
         [&reads, "Allocation list", "Most reads of it in a second (fewer from 1 MB)", "Reads of it in all"];
@@ -97,7 +97,7 @@ pub fn quiet(rows: &[Row<Deploy>]) {
 
 pub fn prunes(rows: &[Row<Trial>]) {
     let title =
-        format!("`prune` over replayed nodes that have all left, {} runs of each:", rows[0].runs.len());
+        format!("`prune` over replayed nodes that have all left (runs of each: {}):", rows[0].runs.len());
     let mut table = cost_table(&title, "Nodes", &["Requests", "Start to exit"]);
     for row in rows {
         let (mut cells, is_cheap) = cost(row, rows, |trial| trial);
