@@ -34,18 +34,16 @@ pub fn run(options: &Options) {
 
         // It takes every core, which would disturb the quiet runs most at their end.
         eprintln!("large: a real job");
-        let real_and_replayed = real_and_replayed(options, &cluster, &recordings);
+        tables::honesty(options.real_allocations.into(), &real_and_replayed(options, &cluster, &recordings));
         eprintln!("large: replaying jobs");
         let busy = deploys(options, &recordings, options.rounds.get());
+        tables::busy(&busy);
         eprintln!("large: replaying nodes");
         let prunes = prunes(options, &Arc::new(node.join().unwrap()));
-        let quiet = quiet.join().unwrap();
-
-        tables::busy(&busy);
-        tables::quiet(&quiet);
         tables::prunes(&prunes);
+        let quiet = quiet.join().unwrap();
+        tables::quiet(&quiet);
         tables::output(&busy.iter().chain(&quiet).collect::<Vec<_>>(), &prunes);
-        tables::honesty(options.real_allocations.into(), &real_and_replayed);
     });
 }
 
