@@ -126,8 +126,11 @@ pub fn parse(arguments: Vec<OsString>) -> Option<Invocation> {
 
 /// clap's message and tips, without its usage text.
 fn complaint(error: &clap::Error) -> String {
-    if error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
-        let _ = error.print();
+    if matches!(
+        error.kind(),
+        ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand | ErrorKind::MissingSubcommand
+    ) {
+        let _ = Cli::command().write_help(&mut std::io::stderr());
         return "no command was given".into();
     }
     let text = error.to_string();

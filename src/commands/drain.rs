@@ -142,8 +142,8 @@ fn empty(record: &mut Record, listed: &Node, args: &Drain, limited: &Nomad) -> R
             subject.now = Some(format!("{what}; {}", describe(watch.snapshot(), &manifest)).into())
         });
     }
-    let goes_on =
-        watch.snapshot().node.as_ref().is_some_and(Node::is_draining) || ending.outcome == Outcome::TimedOut;
+    let goes_on = watch.snapshot().node.as_ref().is_some_and(|node| node.is_draining() && node.is_ready())
+        || ending.outcome == Outcome::TimedOut;
     record.update(|subject| subject.resume = subject.resume.take().filter(|_| goes_on));
     Ok(record.conclude(ending.outcome, ending.reason))
 }

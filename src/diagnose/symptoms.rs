@@ -108,7 +108,9 @@ pub fn node_symptoms<'a>(manifest: &Manifest, seen: &'a NodeSnapshot, now: Now) 
         let name = drain::group_name(&drain::key(resident), &resident.group);
         let batch_group =
             seen.group(&drain::key(resident), &resident.group).filter(|(_, job, _)| job.kind().is_batch());
-        let found = lost(&name, resident).or_else(|| cut_short(&name, batch_group?.2, resident));
+        let is_node_down = seen.node.as_ref().is_some_and(|node| node.is_down());
+        let found =
+            lost(&name, resident, is_node_down).or_else(|| cut_short(&name, batch_group?.2, resident));
         symptoms.extend(found.map(|symptom| Symptom {
             allocation: Some(resident),
             peers: manifest.leaving.len(),
@@ -143,7 +145,7 @@ impl<'a> Patient<'a> {
         if found.iter().all(|symptom| symptom.code == Code::TaskRestarted) {
             found.extend(self.failing_checks(allocation));
         }
-        found.extend(lost(&self.name, allocation));
+        found.extend(lost(&self.name, allocation, false));
         if found.is_empty() {
             found.extend(self.last_resort(allocation));
         }
@@ -227,10 +229,12 @@ fn has_failed(allocation: &Allocation, task: &str) -> bool {
     allocation.tasks().any(|(name, state)| name == task && state.failed)
 }
 
-fn lost<'a>(name: &str, allocation: &Allocation) -> Option<Symptom<'a>> {
+/// Nomad marks a node down a moment before it marks the node's allocations lost.
+fn lost<'a>(name: &str, allocation: &Allocation, is_node_down: bool) -> Option<Symptom<'a>> {
     let fate = match allocation.client_status {
         ClientStatus::Lost => "was lost with its node",
         ClientStatus::Unknown => "is out of touch with its node",
+        _ if is_node_down && !allocation.has_ended() => "was lost with its node",
         _ => return None,
     };
     let symptom = Symptom::new(Code::NodeLost, name, format!("{name} {fate} {}", allocation.node_name));

@@ -1,24 +1,21 @@
 //! The handle on one cluster, and a single attempt at a request.
 
-use std::io::{BufReader, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
-use ureq::http::{self, HeaderValue, Response};
+use ureq::http::{self, Response};
 use ureq::{Agent, Body};
 
 use super::address::Address;
 use super::login::Credentials;
 use super::request::{Indexed, Needs, Request, escape};
 use super::transport::Route;
-use super::{Error, ErrorKind, Result, Settings};
+use super::{Error, ErrorKind, Result, Settings, reply};
 use crate::secrets;
 
-/// The most that one reply may hold, after gunzip.
-const MAX_REPLY_BYTES: u64 = 256 << 20;
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 
 /// What the client has to tell the user along the way.
@@ -137,31 +134,14 @@ impl Nomad {
         self.closed.load(Ordering::Relaxed)
     }
 
-    /// One attempt, with the reply decoded as it arrives, so that a large one is never held whole.
     pub(super) fn attempt<T: DeserializeOwned>(
         &self,
         request: &Request,
         patience: Duration,
     ) -> Result<Indexed<T>> {
-        let response = self.open(request, Some(patience))?;
-        let index =
-            response.headers().get("X-Nomad-Index").and_then(|value| value.to_str().ok()?.parse().ok());
-        let mut body = response.into_body().into_reader().take(MAX_REPLY_BYTES + 1);
-        let decoded = serde_json::from_reader(BufReader::with_capacity(32 * 1024, &mut body));
-        let bytes = MAX_REPLY_BYTES + 1 - body.limit();
-        match decoded {
-            _ if bytes > MAX_REPLY_BYTES => {
-                Err(Error::new(ErrorKind::Unusable, format!("the reply to {} is over 256 MiB", request.path)))
-            }
-            Ok(value) => {
-                self.shared.has_answered.store(true, Ordering::Relaxed);
-                Ok(Indexed { value: Some(value), index: index.unwrap_or(0), bytes })
-            }
-            Err(error) if error.is_io() || error.is_eof() => {
-                Err(Error::new(ErrorKind::Transient, format!("the reply was cut short ({error})")))
-            }
-            Err(error) => Err(Error::unreadable(error)),
-        }
+        let reply = reply::decode(self.open(request, Some(patience))?, reply::MAX_MIB)?;
+        self.shared.has_answered.store(true, Ordering::Relaxed);
+        Ok(reply)
     }
 
     /// One attempt, up to the start of a successful reply. A token from a login is renewed if
@@ -215,7 +195,7 @@ impl Nomad {
             sent.as_ref().map_or_else(Error::to_string, |response| response.status().as_u16().to_string());
         let took = started.elapsed().as_millis();
         (self.shared.notify)(Notice::Trace(format!("{} {target}: {ending} in {took} ms", request.method())));
-        accept(sent?, request.body.is_none())
+        reply::accept(sent?, request.body.is_none())
     }
 
     fn run<B: ureq::AsSendBody>(
@@ -265,26 +245,5 @@ impl Nomad {
         };
         Error::new(ErrorKind::Denied, format!("access denied: this needs {what}; the answer was {error}"))
             .hint(hint)
-    }
-}
-
-/// Turns any reply but a success into an error.
-pub(super) fn accept(response: Response<Body>, is_read: bool) -> Result<Response<Body>> {
-    let status = response.status();
-    if status.is_success() {
-        return Ok(response);
-    }
-    if status.is_redirection() {
-        let location = response.headers().get("Location").map(HeaderValue::to_str).and_then(|text| text.ok());
-        let target = location.and_then(|url| url.split('?').next()).unwrap_or("nowhere");
-        let message =
-            format!("HTTP {} redirects to {target}, and redirects are never followed", status.as_u16());
-        return Err(Error::new(ErrorKind::Unusable, message).hint("set NOMAD_ADDR to the final address"));
-    }
-    let mut body = Vec::new();
-    let read = response.into_body().into_reader().take(256 * 1024).read_to_end(&mut body);
-    match read {
-        Err(error) => Err(Error::new(ErrorKind::Transient, format!("HTTP {status} was cut short ({error})"))),
-        Ok(_) => Err(Error::from_reply(status.as_u16(), &String::from_utf8_lossy(&body), is_read)),
     }
 }

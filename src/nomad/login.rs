@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use ureq::Body;
 use ureq::http::Response;
 
-use super::client::accept;
+use super::reply::accept;
 use super::request::{Needs, Request, escape};
 use super::{Error, ErrorKind, Nomad, Result, Settings, web};
 use crate::secrets;

@@ -11,6 +11,7 @@ pub mod model;
 mod nodes;
 mod proxy;
 mod register;
+mod reply;
 mod request;
 mod retry;
 mod rollouts;

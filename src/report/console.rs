@@ -90,13 +90,10 @@ impl Console {
         }
         if text.is_empty() && self.bars.is_none() && self.last_line.elapsed() >= HEARTBEAT {
             for subject in subjects.values().filter(|subject| subject.is_waiting()) {
+                let awaited = if subject.awaited().is_empty() { "Nomad" } else { subject.awaited().as_str() };
                 let so_far =
                     words::span(subject.started.map(|started| started.elapsed()).unwrap_or_default());
-                text += &(defuse(format!(
-                    "{}: after {so_far}, waiting for {}",
-                    subject.title,
-                    subject.awaited()
-                )) + "\n");
+                text += &(defuse(format!("{}: after {so_far}, waiting for {awaited}", subject.title)) + "\n");
             }
         }
         if !text.is_empty() {

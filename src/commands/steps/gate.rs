@@ -145,7 +145,8 @@ impl<'a> Gate<'a> {
                 follower.iter_mut().for_each(|follower| follower.observe(&scene));
                 shown = Some(judgement.verdict);
             }
-            if ending.is_none() && (sight.is_new || examined.elapsed() >= REEXAMINE) {
+            let is_pass = ending.as_ref().is_some_and(|ending| ending.outcome.is_pass());
+            if !is_pass && (sight.is_new || examined.elapsed() >= REEXAMINE) {
                 for finding in casebook.record(&diagnose::job_symptoms(&scene)) {
                     if *is_rollback {
                         record.events().send(Event::Found(Box::new(finding)))

@@ -232,7 +232,12 @@ impl Cluster {
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())
             .env("THROWAWAY_CLUSTER", self.dir.join(""));
-        command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).process_group(0);
+        command
+            .env("TMPDIR", &self.dir)
+            .stdin(Stdio::null())
+            .stdout(log.try_clone().unwrap())
+            .stderr(log)
+            .process_group(0);
         self.agents.lock().unwrap().insert(agent.to_owned(), command.spawn().unwrap());
     }
 
