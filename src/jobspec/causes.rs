@@ -13,17 +13,31 @@ pub enum Role {
 pub const LEVANT_HINT: &str =
     "render it first, with `levant render` or `nomad-pack render`, or use HCL variables";
 
-pub fn unreadable(source: &Source, error: SyntaxError, role: Role) -> Problem {
-    let (noun, syntaxes) = match role {
-        Role::Jobspec => ("jobspec", "a jobspec is HCL or JSON"),
-        Role::VarFile => {
-            ("var-file", "a var-file is HCL, with lines such as `name = \"value\"`, or a JSON object")
+impl Role {
+    fn noun_and_syntaxes(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Jobspec => ("jobspec", "a jobspec is HCL or JSON"),
+            Self::VarFile => {
+                ("var-file", "a var-file is HCL, with lines such as `name = \"value\"`, or a JSON object")
+            }
         }
-    };
+    }
+}
+
+pub fn unreadable(source: &Source, error: SyntaxError, role: Role) -> Problem {
+    known_cause(source, &error, role).unwrap_or_else(|| {
+        let problem = source.problem(error.at, error.message);
+        let is_hcl_var_file = role == Role::VarFile && !source.looks_like_json();
+        if is_hcl_var_file { problem.hint(role.noun_and_syntaxes().1) } else { problem }
+    })
+}
+
+pub fn known_cause(source: &Source, error: &SyntaxError, role: Role) -> Option<Problem> {
+    let (noun, syntaxes) = role.noun_and_syntaxes();
     let line = source.line(source.line_of(error.at));
     let start = source.text.trim_start();
     let here = |message: &str| source.problem(error.at, message);
-    if source.text.contains('\0') {
+    Some(if source.text.contains('\0') {
         let problem =
             Problem { excerpt: Vec::new(), ..here(&format!("this is a binary file, not a {noun}")) };
         problem.hint(syntaxes)
@@ -51,11 +65,9 @@ pub fn unreadable(source: &Source, error: SyntaxError, role: Role) -> Problem {
     } else if source.slice(error.at..source.text.len()).starts_with('$') {
         here("a `$` outside quotes: this looks like an unrendered envsubst or Terraform template")
             .hint("render it first, or use HCL variables: `count = var.count`")
-    } else if role == Role::VarFile && !source.looks_like_json() {
-        here(&error.message).hint(syntaxes)
     } else {
-        here(&error.message)
-    }
+        return None;
+    })
 }
 
 /// `[[ .name ]]` or `[[ var "name" . ]]`, but not a nested list or a shell's `[[ -f x ]]`.

@@ -32,6 +32,10 @@ impl Document {
         } else {
             parse_body(&source.text).map_err(unreadable)?
         };
+        let mistake = body.likely_mistake();
+        if let Some(problem) = mistake.and_then(|error| causes::known_cause(source, error, Role::Jobspec)) {
+            return Err(problem);
+        }
         source.check_encoding(&comments)?;
         if body.blocks_of("job").next().is_none() {
             return Err(without_job(source, &body, is_json));

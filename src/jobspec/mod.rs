@@ -187,11 +187,8 @@ fn parse(mut source: Source, options: &Options, secrets: &Secrets) -> Result<(So
         Document::parse(&source, options.json).map_err(|problem| secrets.without_excerpt(problem))?;
     if let Document::Hcl { body, .. } = &document {
         for declaration in declarations(body) {
-            let default = declaration.default;
-            if let Some(span) =
-                default.and_then(|expr| secrets.expression(declaration.name, expr, &source.text))
-            {
-                source.hide(span);
+            if let Some(default) = declaration.default {
+                secrets.hide(declaration.name, default, &mut source)?;
             }
         }
     }

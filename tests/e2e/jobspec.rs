@@ -135,6 +135,7 @@ fn an_error_from_the_server_shows_the_line_as_it_was_written() {
         ("[file(\"conf/1.conf\")]", "string required"),
         ("try(file(\"conf/1.conf\"), 1) + var.absent", "absent"),
         ("file(var.absent)", "absent"),
+        ("[1 2]", "Missing item separator"),
         ("md5(\"a\") == \"\" ? \"\" : file(\"conf/absent\")", "no such file"),
     ] {
         let path = scene.write("bad.hcl", job_with(expression));
@@ -238,6 +239,38 @@ fn past_a_limit_is_a_refusal_and_just_below_it_is_not() {
     render(&scene, &[&scene.write("deeper", nested(1_000_000))], &[]).exits(5).says("128 levels");
     render(&scene, &["/dev/zero"], &[]).exits(5).says("16 MiB");
     render(&scene, &[&scene.write("endless", job_with("file(\"/dev/zero\")"))], &[]).exits(5).says("64 MiB");
+}
+
+#[test]
+fn a_value_that_cannot_be_read_locally_is_left_to_the_server() {
+    let scene = Scene::shared();
+    let sum = ["var.n"; 200].join(" + ");
+    let declarations = "variables {\n  n = 1\n}\n";
+    let path = scene.write("sum", job_with(&format!("{sum}\nb = file(\"conf/1.conf\")")) + declarations);
+    let vars = scene.write("vars", format!("n = {}\n", ["1"; 200].join(" + ")));
+    assert_same(&scene, &["-var=n=2", &path], &[]);
+    assert_same(&scene, &["-var-file", &vars, &path], &[]);
+
+    let hidden = job_with(&format!("try(\"${{{sum}}}${{file(\"conf/1.conf\")}}\", 0)")) + declarations;
+    render(&scene, &[&scene.write("hidden", hidden)], &[]).exits(5).says("move the call to `locals`");
+}
+
+/// The server refuses a path that was not foreseen to the byte.
+#[test]
+fn a_heredoc_is_read_as_nomad_reads_it() {
+    let scene = Scene::shared();
+    let heredocs = [
+        "  #!x\n\n    é ${1}\n \n",
+        "  a\n${1}\n",
+        "  %{ if true ~}\n  a\n  %{ endif }\n",
+        "  %{ for x in [1, 2] }\n  ${x}\n  %{~ endfor }\n",
+        "  a\n\n${~ 1 ~}\n\n  b\n",
+        "\tE # a\n\t E) $${b}\n",
+    ];
+    let calls: String = heredocs.iter().map(|lines| format!("basename(<<-E\n{lines}  E\n),")).collect();
+    let text = job_with(&format!("jsonencode([{calls}])"));
+    assert_same(&scene, &[&scene.write("lf", &text)], &[]);
+    assert_same(&scene, &[&scene.write("crlf", text.replace('\n', "\r\n"))], &[]);
 }
 
 #[test]

@@ -112,6 +112,7 @@ impl<'a> Evaluator<'a> {
             Kind::Operations(first, rest) => self.operations(first, rest),
             Kind::Conditional(parts) => self.conditional(parts),
             Kind::For(each) => self.comprehension(each),
+            Kind::Unread(_) => Value::Unknown,
         };
         self.depth -= 1;
         value

@@ -18,6 +18,8 @@ use crate::jobspec::source::Source;
 use crate::jobspec::syntax::{Body, Call, Kind, Span, Surroundings, quote, visit_body};
 
 const MAX_CHECKED_PATH_BYTES: usize = 1024;
+const UNREAD_CALL_HINT: &str = "nomad-gate must be able to read a value that calls a filesystem function; \
+    if this one is valid, move the call to `locals`";
 
 pub struct Site<'a> {
     pub call: &'a Call,
@@ -42,6 +44,13 @@ pub fn find_sites<'a>(source: &Source, file: &'a Body) -> Result<Vec<Site<'a>>, 
         Kind::Name(name) if name == "var" && !around.is_accessed && !around.bound.contains(&"var") => {
             whole_var = Some(expr.span.start);
         }
+        // On the server, such a call would fail where `try` or a condition can hide it.
+        Kind::Unread(unread) if unread.may_call(|name| Function::named(name).is_some()) => {
+            refusal.get_or_insert_with(|| {
+                source.problem(unread.error.at, unread.error.message.as_str()).hint(UNREAD_CALL_HINT)
+            });
+        }
+        Kind::Unread(unread) if unread.may_use_whole("var") => whole_var = Some(expr.span.start),
         Kind::Call(call) => {
             let Some(function) = Function::named(&call.name) else { return };
             if let (None, Some(reason)) = (&refusal, obstacle(call, function, around)) {

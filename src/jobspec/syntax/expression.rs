@@ -1,250 +1,168 @@
-//! Expressions, except for strings and heredocs.
+//! From the expressions of `hcl-rs` to ours.
 
-use super::cursor::{Cursor, Parsed, leading_identifier};
-use super::{Call, Expr, For, Kind, Step};
+use hcl::edit::expr::{Array, Expression, ForExpr, FuncCall, Traversal, TraversalOperator, UnaryOperator};
 
-const OPERATORS: [&str; 13] = ["||", "&&", "==", "!=", "<=", ">=", "<", ">", "+", "-", "*", "/", "%"];
+use super::template::Fence;
+use super::{Call, Expr, For, Kind, Parsed, Span, Step, SyntaxError};
 
-/// Nomad evaluates a chain by recursion, on the user's server.
-const MAX_CHAIN: usize = 10_000;
-
-fn count_digits(text: &str) -> usize {
-    text.bytes().take_while(u8::is_ascii_digit).count()
+/// Converts one value. The spans of `hcl-rs` count from the value's start.
+pub struct Converter<'a> {
+    pub original: &'a str,
+    pub stand_in: &'a str,
+    pub start: usize,
+    /// For text decoded from a JSON string: the offset in the file of each byte, and of the end.
+    pub origins: Option<&'a [usize]>,
 }
 
-impl Cursor<'_> {
-    pub fn expression(&mut self) -> Parsed<Expr> {
-        self.nested(|cursor| {
-            cursor.skip();
-            let start = cursor.position;
-            let first = cursor.operations()?;
-            if cursor.eat("?") { cursor.branches(start, first) } else { Ok(first) }
-        })
+impl Converter<'_> {
+    fn offset(&self, at: usize) -> usize {
+        let at = self.start + at;
+        self.origins.and_then(|origins| origins.get(at).copied()).unwrap_or(at)
     }
 
-    fn branches(&mut self, start: usize, condition: Expr) -> Parsed<Expr> {
-        let then = self.expression()?;
-        self.expect(":")?;
-        let otherwise = self.expression()?;
-        Ok(self.expr_from(start, Kind::Conditional(Box::new([condition, then, otherwise]))))
+    pub fn in_file(&self, span: Span) -> Span {
+        self.offset(span.start)..self.offset(span.end)
     }
 
-    fn operations(&mut self) -> Parsed<Expr> {
-        let start = self.position;
-        let first = self.operand()?;
-        let mut rest = Vec::new();
-        while let Some(operator) = self.operator() {
-            self.check_chain(start, rest.len())?;
-            rest.push((operator, self.operand()?));
+    pub fn error(&self, at: usize, message: &str) -> SyntaxError {
+        SyntaxError::new(self.offset(at), message)
+    }
+
+    pub fn span_of(&self, node: &impl hcl::edit::Span) -> Parsed<Span> {
+        node.span().ok_or_else(|| SyntaxError::misplaced(self.offset(0)))
+    }
+
+    pub fn written(&self, span: Span) -> &str {
+        self.original.get(span).unwrap_or_default()
+    }
+
+    pub fn expr(&self, parsed: &Expression) -> Parsed<Expr> {
+        let span = self.span_of(parsed)?;
+        let kind = match parsed {
+            Expression::Null(_) => Kind::Null,
+            Expression::Bool(value) => Kind::Bool(*value.value()),
+            Expression::Number(number) => Kind::Number(number.as_f64().unwrap_or(f64::NAN)),
+            Expression::String(text) => Kind::Text(text.value().clone()),
+            Expression::Variable(name) => Kind::Name(name.as_str().to_owned()),
+            Expression::Array(items) if self.written(span.clone()).starts_with('{') => self.object(items)?,
+            Expression::Array(items) => Kind::List(self.all(items.iter())?),
+            Expression::Object(_) => return Err(self.error(span.start, "expected a name after `for`")),
+            Expression::StringTemplate(parts) => self.template(parts.iter().collect(), Fence::Quotes)?,
+            Expression::HeredocTemplate(heredoc) => {
+                let is_indented = self.written(span.clone()).starts_with("<<-");
+                self.template(heredoc.template.iter().collect(), Fence::Heredoc { is_indented })?
+            }
+            Expression::Parenthesis(parenthesis) => self.expr(parenthesis.inner())?.kind,
+            Expression::Conditional(choice) => Kind::Conditional(Box::new([
+                self.expr(&choice.cond_expr)?,
+                self.expr(&choice.true_expr)?,
+                self.expr(&choice.false_expr)?,
+            ])),
+            Expression::UnaryOp(operation) => match operation.operator.value() {
+                UnaryOperator::Neg => Kind::Negate(Box::new(self.expr(&operation.expr)?)),
+                UnaryOperator::Not => Kind::Not(Box::new(self.expr(&operation.expr)?)),
+            },
+            Expression::BinaryOp(_) => {
+                let mut rest = Vec::new();
+                Kind::Operations(Box::new(self.operands(parsed, &mut rest)?), rest)
+            }
+            Expression::FuncCall(call) => self.call(call, &span)?,
+            Expression::Traversal(traversal) => self.access(traversal)?,
+            Expression::ForExpr(each) => self.comprehension(each)?,
+        };
+        Ok(Expr { span: self.in_file(span), kind })
+    }
+
+    fn all<'p>(&self, parsed: impl Iterator<Item = &'p Expression>) -> Parsed<Vec<Expr>> {
+        let mut all: Vec<_> = parsed.map(|one| self.expr(one)).collect::<Parsed<_>>()?;
+        all.shrink_to_fit();
+        Ok(all)
+    }
+
+    /// Keys and values take turns, as the stand-in has them.
+    fn object(&self, items: &Array) -> Parsed<Kind> {
+        let (mut entries, mut items) = (Vec::with_capacity(items.len() / 2), items.iter());
+        while let Some(parsed_key) = items.next() {
+            let (span, mut key) = (self.span_of(parsed_key)?, self.expr(parsed_key)?);
+            let value = items.next().ok_or_else(|| self.error(span.start, "expected `=` after the key"))?;
+            if matches!(parsed_key, Expression::Variable(_) | Expression::Null(_) | Expression::Bool(_)) {
+                key.kind = Kind::Text(self.written(span).to_owned());
+            }
+            entries.push((key, self.expr(value)?));
         }
-        Ok(if rest.is_empty() {
-            first
-        } else {
-            self.expr_from(start, Kind::Operations(Box::new(first), rest))
-        })
+        Ok(Kind::Object(entries))
     }
 
-    fn operator(&mut self) -> Option<&'static str> {
-        let rest = self.peek();
-        let operator = OPERATORS.into_iter().find(|operator| rest.starts_with(operator))?;
-        (!rest.starts_with("/*") && self.eat(operator)).then_some(operator)
+    /// Returns the first operand, and adds the others in the order in which they are written.
+    fn operands(&self, parsed: &Expression, rest: &mut Vec<(&'static str, Expr)>) -> Parsed<Expr> {
+        let Expression::BinaryOp(operation) = parsed else { return self.expr(parsed) };
+        let first = self.operands(&operation.lhs_expr, rest)?;
+        let position = rest.len();
+        let next = self.operands(&operation.rhs_expr, rest)?;
+        rest.insert(position, (operation.operator.value().as_str(), next));
+        Ok(first)
     }
 
-    fn check_chain(&self, start: usize, length: usize) -> Parsed<()> {
-        if length < MAX_CHAIN {
-            return Ok(());
+    /// The rewrite edits at these spans, so each is checked against the text.
+    fn call(&self, call: &FuncCall, whole: &Span) -> Parsed<Kind> {
+        let misplaced = || SyntaxError::misplaced(self.offset(whole.start));
+        let sign_after = |end: usize, sign: char| {
+            let next = self.stand_in.get(end..)?.trim_start();
+            let at = self.stand_in.len() - next.len();
+            next.starts_with(sign).then(|| self.in_file(at..at + 1))
+        };
+        let name_span = self.span_of(&call.name.name)?;
+        if self.written(name_span.clone()) != call.name.name.as_str() {
+            return Err(misplaced());
         }
-        self.error_at(start, format!("this expression chains more than {MAX_CHAIN} operations"))
+        let ends = call.args.iter().map(|argument| Ok(self.span_of(argument)?.end));
+        let ends = ends.collect::<Parsed<Vec<_>>>()?;
+        let commas: Vec<_> = ends.iter().filter_map(|end| sign_after(*end, ',')).collect();
+        if commas.len() + 1 < ends.len() {
+            return Err(misplaced());
+        }
+        let path: Vec<_> =
+            call.name.namespace.iter().chain([&call.name.name]).map(|part| part.as_str()).collect();
+        Ok(Kind::Call(Box::new(Call {
+            name: path.join("::"),
+            arguments: self.all(call.args.iter())?,
+            expands_last: call.args.expand_final(),
+            open: sign_after(name_span.end, '(').ok_or_else(misplaced)?,
+            close: sign_after(whole.end.saturating_sub(1), ')').ok_or_else(misplaced)?,
+            name_span: self.in_file(whole.start..name_span.end),
+            commas,
+        })))
     }
 
-    fn operand(&mut self) -> Parsed<Expr> {
-        self.skip();
-        let start = self.position;
-        let term = self.term()?;
-        let term = self.expr_from(start, term);
-        let steps = self.steps()?;
-        Ok(if steps.is_empty() { term } else { self.expr_from(start, Kind::Access(Box::new(term), steps)) })
-    }
-
-    fn steps(&mut self) -> Parsed<Vec<Step>> {
-        let mut steps = Vec::new();
-        loop {
-            self.check_chain(self.position, steps.len())?;
-            if self.eat("[") {
-                steps.push(self.with_newlines(false, Self::index)?);
-            } else if !self.eat_dot() {
-                return Ok(steps);
-            } else if self.eat("*") {
-                let mut names = Vec::new();
-                while self.eat_dot() {
-                    names.push(self.dotted_key()?);
+    fn access(&self, traversal: &Traversal) -> Parsed<Kind> {
+        use TraversalOperator::{AttrSplat, FullSplat, GetAttr, Index, LegacyIndex};
+        let mut steps = Vec::with_capacity(traversal.operators.len());
+        for (position, operator) in traversal.operators.iter().enumerate() {
+            let span = self.in_file(self.span_of(operator)?);
+            steps.push(match operator.value() {
+                GetAttr(name) => Step::Key(Expr { span, kind: Kind::Text(name.as_str().to_owned()) }),
+                LegacyIndex(index) => Step::Key(Expr { span, kind: Kind::Number(*index.value() as f64) }),
+                Index(key) => Step::Key(self.expr(key)?),
+                FullSplat(_) => Step::Splat,
+                AttrSplat(_) => {
+                    let later = traversal.operators.iter().skip(position + 1);
+                    let dotted = later.take_while(|next| matches!(next.value(), GetAttr(_) | LegacyIndex(_)));
+                    Step::AttributeSplat(dotted.count())
                 }
-                steps.push(Step::AttributeSplat(names.len()));
-                steps.append(&mut names);
-            } else {
-                steps.push(self.dotted_key()?);
-            }
-        }
-    }
-
-    fn eat_dot(&mut self) -> bool {
-        !self.peek().starts_with("...") && self.eat(".")
-    }
-
-    fn index(&mut self) -> Parsed<Step> {
-        let step = if self.eat("*") { Step::Splat } else { Step::Key(self.expression()?) };
-        self.expect("]")?;
-        Ok(step)
-    }
-
-    fn dotted_key(&mut self) -> Parsed<Step> {
-        let numeric = count_digits(self.skip()) > 0;
-        let start = self.position;
-        let key =
-            if numeric { self.number() } else { Kind::Text(self.identifier("a name after `.`")?.into()) };
-        Ok(Step::Key(self.expr_from(start, key)))
-    }
-
-    fn term(&mut self) -> Parsed<Kind> {
-        match self.rest().as_bytes() {
-            [b'"', ..] => self.quoted(),
-            [b'<', b'<', ..] => self.heredoc(),
-            [b'0'..=b'9', ..] => Ok(self.number()),
-            [b'(', ..] => self.with_newlines(false, Self::parenthesized),
-            [b'[', ..] => self.with_newlines(false, Self::list),
-            [b'{', ..] => self.with_newlines(false, Self::object),
-            [sign @ (b'-' | b'!'), ..] => {
-                self.position += 1;
-                let operand = Box::new(self.nested(Self::operand)?);
-                Ok(if *sign == b'-' { Kind::Negate(operand) } else { Kind::Not(operand) })
-            }
-            _ => self.name_or_call(),
-        }
-    }
-
-    fn number(&mut self) -> Kind {
-        let (start, text) = (self.position, self.rest());
-        self.position += count_digits(text);
-        for joint in [".", "e", "E", "e+", "E+", "e-", "E-"] {
-            let digits = self.rest().strip_prefix(joint).map_or(0, count_digits);
-            if digits > 0 {
-                self.position += joint.len() + digits;
-            }
-        }
-        Kind::Number(text.get(..self.position - start).and_then(|text| text.parse().ok()).unwrap_or(f64::NAN))
-    }
-
-    fn parenthesized(&mut self) -> Parsed<Kind> {
-        self.expect("(")?;
-        let inner = self.expression()?;
-        self.expect(")")?;
-        Ok(inner.kind)
-    }
-
-    fn name_or_call(&mut self) -> Parsed<Kind> {
-        let start = self.position;
-        let mut name = self.identifier("a value")?.to_owned();
-        while self.eat("::") {
-            name.push_str("::");
-            name.push_str(self.identifier("a function name")?);
-        }
-        let name_span = self.span_from(start);
-        let Some(open) = self.eat_span("(") else {
-            return Ok(match name.as_str() {
-                "null" => Kind::Null,
-                "true" => Kind::Bool(true),
-                "false" => Kind::Bool(false),
-                _ => Kind::Name(name),
             });
-        };
-        let (arguments, commas) = (Vec::new(), Vec::new());
-        let mut call =
-            Box::new(Call { name, arguments, expands_last: false, name_span, open, commas, close: 0..0 });
-        self.with_newlines(false, |cursor| cursor.arguments(&mut call))?;
-        Ok(Kind::Call(call))
+        }
+        Ok(Kind::Access(Box::new(self.expr(&traversal.expr)?), steps))
     }
 
-    fn arguments(&mut self, call: &mut Call) -> Parsed<()> {
-        while !self.peek().starts_with(')') {
-            call.arguments.push(self.expression()?);
-            call.expands_last = self.eat("...");
-            match self.eat_span(",") {
-                Some(comma) => call.commas.push(comma),
-                None => break,
-            }
-        }
-        let Some(close) = self.eat_span(")") else { return self.expected("`,` or `)`") };
-        call.close = close;
-        call.arguments.shrink_to_fit();
-        Ok(())
-    }
-
-    fn list(&mut self) -> Parsed<Kind> {
-        self.expect("[")?;
-        if self.eat_keyword("for") {
-            return self.comprehension("]");
-        }
-        let mut items = Vec::new();
-        while !self.eat("]") {
-            items.push(self.expression()?);
-            if !self.eat(",") && !self.peek().starts_with(']') {
-                return self.expected("`,` or `]`");
-            }
-        }
-        Ok(Kind::List(items))
-    }
-
-    fn object(&mut self) -> Parsed<Kind> {
-        self.expect("{")?;
-        if self.eat_keyword("for") {
-            return self.comprehension("}");
-        }
-        self.with_newlines(true, |cursor| {
-            let mut entries = Vec::new();
-            loop {
-                while cursor.eat_newline() {}
-                if cursor.eat("}") {
-                    return Ok(Kind::Object(entries));
-                }
-                entries.push((cursor.object_key()?, cursor.expression()?));
-                if !cursor.eat(",") && !cursor.eat_newline() && !cursor.peek().starts_with('}') {
-                    return cursor.expected("`,`, a new line or `}`");
-                }
-            }
-        })
-    }
-
-    fn object_key(&mut self) -> Parsed<Expr> {
-        let word = leading_identifier(self.peek());
-        let mut key = self.expression()?;
-        if !word.is_empty() && matches!(key.kind, Kind::Name(_) | Kind::Null | Kind::Bool(_)) {
-            key.kind = Kind::Text(word.to_owned());
-        }
-        if self.eat("=") || self.eat(":") { Ok(key) } else { self.expected("`=` after the key") }
-    }
-
-    /// What follows the keyword `for`, up to the end of the collection.
-    pub fn loop_header(&mut self) -> Parsed<(Option<String>, String, Expr)> {
-        let first = self.identifier("a name after `for`")?.to_owned();
-        let (key_name, value_name) = if self.eat(",") {
-            (Some(first), self.identifier("a second name")?.to_owned())
-        } else {
-            (None, first)
-        };
-        if !self.eat_keyword("in") {
-            return self.expected("`in`");
-        }
-        Ok((key_name, value_name, self.expression()?))
-    }
-
-    fn comprehension(&mut self, closer: &str) -> Parsed<Kind> {
-        let (key_name, value_name, collection) = self.loop_header()?;
-        self.expect(":")?;
-        let first = self.expression()?;
-        let (key, value) = if self.eat("=>") { (Some(first), self.expression()?) } else { (None, first) };
-        let groups = self.eat("...");
-        let condition = if self.eat_keyword("if") { Some(self.expression()?) } else { None };
-        self.expect(closer)?;
-        Ok(Kind::For(Box::new(For { key_name, value_name, collection, key, value, groups, condition })))
+    fn comprehension(&self, each: &ForExpr) -> Parsed<Kind> {
+        Ok(Kind::For(Box::new(For {
+            key_name: each.intro.key_var.as_ref().map(|name| name.as_str().to_owned()),
+            value_name: each.intro.value_var.as_str().to_owned(),
+            collection: self.expr(&each.intro.collection_expr)?,
+            key: each.key_expr.as_ref().map(|key| self.expr(key)).transpose()?,
+            value: self.expr(&each.value_expr)?,
+            groups: each.grouping,
+            condition: each.cond.as_ref().map(|condition| self.expr(&condition.expr)).transpose()?,
+        })))
     }
 }

@@ -3,9 +3,9 @@
 //! Only Nomad's schema tells a block from a map there. Inside `job`, every object is read as a
 //! block, which finds the same expressions either way.
 
-use super::cursor::{Cursor, Parsed};
 use super::json::{Json, Member, Shape};
-use super::{Attribute, Block, Body, Expr, Kind, SyntaxError, parse_expression};
+use super::read::parse_template;
+use super::{Attribute, Block, Body, Expr, Kind, Parsed, SyntaxError, parse_expression};
 
 const COMMENT_KEY: &str = "//";
 const LABELLED: [&str; 5] = ["job", "variable", "group", "task", "dynamic"];
@@ -113,8 +113,7 @@ fn type_expression(json: &Json) -> Expr {
 fn expression(text: &str, json: &Json) -> Parsed<Expr> {
     let kind = match &json.shape {
         Shape::Text(decoded) if decoded.contains("${") || decoded.contains("%{") => {
-            let origins = origins(text, json, decoded);
-            Cursor::new(decoded, Some(&origins)).bare_template()?
+            parse_template(decoded, &origins(text, json, decoded))?
         }
         Shape::List(items) => {
             Kind::List(items.iter().map(|item| expression(text, item)).collect::<Parsed<_>>()?)

@@ -1,7 +1,6 @@
 //! JSON as a tree that keeps spans, the order of keys and repeated keys.
 
-use super::cursor::Parsed;
-use super::{MAX_DEPTH, Span, SyntaxError};
+use super::{MAX_DEPTH, Parsed, Span, SyntaxError};
 
 #[derive(Debug)]
 pub struct Json {

@@ -1,30 +1,33 @@
 //! HCL, in its native and its JSON syntax, as a tree with byte spans.
 //!
-//! The tree is only read. What goes to Nomad is the user's own text, edited by span, so the parser
-//! may take more than Nomad does but must never take less. That rules out the `hcl-rs` crate, which
-//! refuses some valid heredocs, objects and `for` expressions.
+//! `hcl-rs` parses it, but is neither judge nor printer: what goes to Nomad is the user's own text,
+//! edited by span, and a value that `hcl-rs` refuses is left for Nomad to decide on.
 
-mod cursor;
 mod expression;
 mod hcl_json;
 pub mod json;
-mod structure;
+mod read;
+mod stand_in;
 mod template;
+mod unread;
 mod visit;
+mod words;
 
 use std::ops::Range;
 
-pub use cursor::is_identifier;
 pub use hcl_json::{body_from_json, literal_from_json};
-pub use structure::{parse_body, parse_expression};
-pub use template::quote;
+pub use read::{parse_body, parse_expression};
+pub use unread::Unread;
 pub use visit::{Surroundings, visit_body};
+pub use words::{is_identifier, quote};
 
 pub const MAX_DEPTH: usize = 128;
+const TEXT_AFTER_VALUE: &str = "expected nothing after the value";
 
 pub type Span = Range<usize>;
+type Parsed<T> = Result<T, SyntaxError>;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct SyntaxError {
     pub at: usize,
     /// Never quotes the source, which may hold a secret that is not known as one yet.
@@ -38,6 +41,19 @@ impl SyntaxError {
 
     fn too_deep(at: usize) -> Self {
         Self::new(at, format!("this is nested more than {MAX_DEPTH} levels deep"))
+    }
+
+    fn misplaced(at: usize) -> Self {
+        Self::new(at, "nomad-gate cannot tell where the parts of this are")
+    }
+
+    /// For an error inside `${ }` or `%{ }`, which may be meant for a shell.
+    fn advising_escape(mut self) -> Self {
+        const ADVICE: &str = " (to keep `${` or `%{` as text, write `$${` or `%%{`)";
+        if !self.message.ends_with(ADVICE) {
+            self.message.push_str(ADVICE);
+        }
+        self
     }
 }
 
@@ -116,6 +132,8 @@ pub enum Kind {
     Operations(Box<Expr>, Vec<(&'static str, Expr)>),
     Conditional(Box<[Expr; 3]>),
     For(Box<For>),
+    /// Only ever a whole argument, or a whole string of JSON.
+    Unread(Box<Unread>),
 }
 
 #[derive(Debug)]

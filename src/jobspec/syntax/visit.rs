@@ -44,7 +44,12 @@ impl<'a> Surroundings<'a> {
         visitor(expr, self);
         self.is_accessed = false;
         match &expr.kind {
-            Kind::Null | Kind::Bool(_) | Kind::Number(_) | Kind::Text(_) | Kind::Name(_) => {}
+            Kind::Null
+            | Kind::Bool(_)
+            | Kind::Number(_)
+            | Kind::Text(_)
+            | Kind::Name(_)
+            | Kind::Unread(_) => {}
             Kind::Template(items) | Kind::List(items) => self.all(items, visitor),
             Kind::Repeat(inner) | Kind::Not(inner) | Kind::Negate(inner) => self.expr(inner, visitor),
             Kind::Object(entries) => self.all(entries.iter().flat_map(|(key, value)| [key, value]), visitor),

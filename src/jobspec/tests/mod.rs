@@ -4,6 +4,7 @@ mod files;
 mod places;
 mod properties;
 mod reading;
+mod syntax;
 mod variables;
 
 use std::cell::RefCell;

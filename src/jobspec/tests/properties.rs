@@ -1,4 +1,4 @@
-//! Seeded random tests, with `hcl-rs` as a second reader of what is sent.
+//! Seeded random tests, in which `hcl-rs` reads what is sent as it stands.
 
 use fastrand::Rng;
 

@@ -71,7 +71,9 @@ fn a_syntax_error_is_shown_where_it_can_be_fixed() {
         (job_with("<<EOT\ntext"), 3, "never closed"),
         (job_with("<<EOT\n\necho ${A:-b}\nEOT"), 5, "write `$${`"),
         (job_with("\"C:\\data\""), 3, "backslash"),
-        (job_with("[1\n2]"), 4, "expected `,` or `]`"),
+        (job_with("[1,\n2"), 3, "`[` is never closed"),
+        (job_with("1\n\"a.b\" = 2"), 4, "cannot be quoted"),
+        (job_with("[file(\"a\")\n2]"), 4, "expected a separator"),
         ("\njob \"j\" {\n  group \"g\" {\n}\n".to_owned(), 2, "never closed"),
     ] {
         let problem = refused(&text, &plain());

@@ -40,6 +40,7 @@ impl Declaration<'_> {
         let default = match (self.declared_type.map(|to| &to.kind), self.default) {
             (Some(Kind::Name(name)), _) => return Some(name != "bool"),
             (Some(Kind::Call(_)), _) => return Some(false),
+            (Some(Kind::Unread(_)), _) => return None,
             (Some(_), _) | (None, None) => return Some(true),
             (None, Some(default)) => default,
         };

@@ -4,7 +4,8 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::jobspec::Problem;
 use crate::jobspec::eval::{Value, constant};
-use crate::jobspec::syntax::{Expr, Kind, Span, parse_expression};
+use crate::jobspec::source::Source;
+use crate::jobspec::syntax::{Expr, Kind, parse_expression};
 
 pub struct Secrets<'a> {
     pub names: &'a [String],
@@ -29,17 +30,27 @@ impl Secrets<'_> {
         self.text(text);
         let has_parts = |expr: &Expr| matches!(expr.kind, Kind::List(_) | Kind::Object(_) | Kind::Text(_));
         if let Some(expr) = parse_expression(text).ok().filter(has_parts) {
-            self.expression(name, &expr, text);
+            self.expression(&expr, text);
         }
     }
 
-    /// Returns the span to hide, if the variable is sensitive.
-    pub fn expression(&self, name: &str, expr: &Expr, source: &str) -> Option<Span> {
-        self.covers(name).then(|| {
-            self.as_written(expr, source);
-            self.as_decoded(&constant(expr));
-            expr.span.clone()
-        })
+    /// Reports a value in a file and keeps it out of excerpts, if the variable is sensitive.
+    pub fn hide(&self, name: &str, expr: &Expr, source: &mut Source) -> Result<(), Problem> {
+        if !self.covers(name) {
+            return Ok(());
+        }
+        if let Kind::Unread(unread) = &expr.kind {
+            let message = format!("variable {name:?} cannot be masked: {}", unread.error.message);
+            return Err(self.without_excerpt(source.problem(unread.error.at, message)));
+        }
+        self.expression(expr, &source.text);
+        source.hide(expr.span.clone());
+        Ok(())
+    }
+
+    fn expression(&self, expr: &Expr, source: &str) {
+        self.as_written(expr, source);
+        self.as_decoded(&constant(expr));
     }
 
     fn as_written(&self, expr: &Expr, source: &str) {

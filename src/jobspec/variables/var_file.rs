@@ -31,9 +31,7 @@ impl VarFile {
         let parsed = parsed.map_err(|problem| secrets.without_excerpt(problem))?;
         let mut entries = Vec::new();
         for (Attribute { name, at, value }, hcl) in parsed {
-            if let Some(span) = secrets.expression(&name, &value, &source.text) {
-                source.hide(span);
-            }
+            secrets.hide(&name, &value, &mut source)?;
             entries.push(Entry { name, at, value_at: value.span.start, hcl, value: constant(&value) });
         }
         let mut seen = HashSet::new();
@@ -49,6 +47,9 @@ impl VarFile {
 fn hcl_entries(source: &Source) -> Result<Vec<(Attribute, String)>, Problem> {
     let (body, comments) =
         parse_body(&source.text).map_err(|error| causes::unreadable(source, error, Role::VarFile))?;
+    if let Some(error) = body.likely_mistake() {
+        return Err(causes::unreadable(source, error.clone(), Role::VarFile));
+    }
     source.check_encoding(&comments)?;
     if let Some(block) = body.blocks.first() {
         let message = match block.kind.as_str() {

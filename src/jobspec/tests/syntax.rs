@@ -1,0 +1,80 @@
+//! Where `hcl-rs`, left to itself, would misread a jobspec, refuse it or never finish.
+
+use super::*;
+use crate::jobspec::eval::constant;
+use crate::jobspec::syntax::parse_expression;
+
+fn too_deep_to_read(inside: &str) -> String {
+    format!("{}{inside}{}", "[".repeat(70), "]".repeat(70))
+}
+
+#[test]
+fn text_is_what_nomad_makes_of_it() {
+    for (written, wanted) in [
+        ("<<-E\n  #!/bin/sh\n\n    é\n  E\n", "#!/bin/sh\n\n  é\n"),
+        ("<<-E\r\n  a\r\n\r\n  ${1} b\r\n  E\r\n", "a\r\n\r\n1 b\r\n"),
+        ("<<-E\n  a\n${1}\n  E\n", "  a\n1\n"),
+        ("<<-E\n  %{ if true ~}\n  a\n  %{ endif }\n  E\n", "  a\n\n"),
+        ("<<E\nE # a\n E)\n$${b}\nE \n", "E # a\n E)\n${b}\n"),
+        ("[<<E\nE\n, <<E\na\nE\n][1]", "a\n"),
+        ("\"%{ if true }\\\"\\u00e9\\n%{ endif } ${~ 1}\"", "\"é\n1"),
+        ("{ a = 1, a : true ? 2 : 3 # b\r\n\n null = 4 }.a", "2"),
+        ("[for\r\nx in [1]\n[*] : x\n+ 2 * 3 - 4][0]", "3"),
+    ] {
+        let value = constant(&parse_expression(written).unwrap());
+        assert_eq!(value.text().as_deref(), Some(wanted), "{written:?}");
+    }
+}
+
+#[test]
+fn only_real_calls_are_rewritten() {
+    let lookup = "var.nomad_gate_files.answers.Basename[\"é\"]";
+    for expression in [
+        "<<-E\n  é😀\n  ${ /* é */ CALL }\n  E",
+        "<<E\nE\nb = CALL\nc = <<E\nE",
+        "<<E\nE\t# a\nb = basename(\"text\")\nc = <<F\nE\nd = <<G\nF\n${CALL}\nG",
+        "\"é%{ for x in [CALL] ~} \\\" ${CALL}%{ endfor }\"",
+        "{\n é = CALL, (CALL) = -CALL.a[CALL]\n}",
+    ] {
+        for line_end in ["\n", "\r\n"] {
+            let text = job_with(expression).replace('\n', line_end);
+            let jobspec = loaded(text.replace("CALL", "basename(\"é\")"), &plain());
+            let sent = request(&jobspec).0;
+            assert!(sent.starts_with(&text.replace("CALL", lookup)), "{sent}");
+        }
+    }
+}
+
+#[test]
+fn an_unread_value_is_sent_as_it_is_and_the_rest_still_works() {
+    let options = Options { vars: strings(&["team=a"]), ..plain() };
+    for value in [too_deep_to_read("1"), ["1"; 200].join("+"), "[1 2]".to_owned()] {
+        let text =
+            format!("variable \"team\" {{}}\njob \"j\" {{\n  a = {value}\n  namespace = var.team\n}}\n");
+        let jobspec = loaded(&text, &options);
+        assert_eq!((request(&jobspec).0, jobspec.namespace()), (text.as_str(), Some("a")));
+    }
+}
+
+#[test]
+fn an_unread_value_is_refused_where_it_could_do_harm_unseen() {
+    let call = too_deep_to_read("try(file /* a */ (\"a\"), 1)");
+    assert_says(&refused(job_with(&call), &plain()), "move the call");
+    let whole_var = format!("{}\nb = basename(\"a\")", too_deep_to_read("keys(var)"));
+    assert_says(&refused(job_with(&whole_var), &plain()), "as a whole");
+
+    let text = job_with("1") + &format!("variables {{\n  a = {}\n}}\n", too_deep_to_read("\"hunter2\""));
+    assert_says(&refused(&text, &Options { vars: strings(&["a=1"]), ..plain() }), "cannot be told");
+    let problem = refused(&text, &Options { sensitive: strings(&["a"]), ..plain() });
+    assert_says(&problem, "cannot be masked");
+    assert!(problem.excerpt.is_empty());
+}
+
+#[test]
+fn nested_chains_and_large_objects_take_no_more_than_linear_time() {
+    for (opener, closer) in [("1+1+(", ")"), ("1+1+a[", "]"), ("1+1+\"${", "}\"")] {
+        loaded(job_with(&format!("{}1 & 2{}", opener.repeat(50), closer.repeat(50))), &plain());
+    }
+    let entries: String = (0..50_000).map(|key| format!("k{key} = 1\n")).collect();
+    assert!(parse_expression(&format!("{{{entries}}}")).is_ok());
+}
