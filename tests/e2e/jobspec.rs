@@ -274,6 +274,18 @@ fn a_heredoc_is_read_as_nomad_reads_it() {
 }
 
 #[test]
+fn fileset_matches_names_as_the_cli_does() {
+    let scene = Scene::shared();
+    let paths = ["é", "a", "b", "!", "^", "]", "a-b", ".a", "aXb"]
+        .map(|name| scene.write(&format!("set/{name}"), ""));
+    let directory = paths[1].strip_suffix('a').unwrap();
+    let patterns =
+        r#"["?", "??", "[!a]", "[^a]", "[^!]", "[a^]", "[!-a]", "[a-bé]", "]", "a**", "a**b", "*a", "A*"]"#;
+    let sets = format!("jsonencode([for pattern in {patterns} : fileset({directory:?}, pattern)])");
+    assert_same(&scene, &[&scene.write("sets", job_with(&sets))], &[]);
+}
+
+#[test]
 fn a_sensitive_value_is_in_no_job_and_no_error_that_is_shown() {
     let scene = Scene::shared();
     let secret = "hunter2".repeat(40);

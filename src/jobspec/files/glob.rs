@@ -7,20 +7,13 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use glob::Pattern;
+
 use super::Failure;
 use super::paths::{clean, relative, with_slashes};
 
 const MAX_ALTERNATIVES: usize = 1024;
 const MAX_PATTERN_BYTES: usize = 4096;
-
-enum Token {
-    AnyRun,
-    /// One character: in one of the ranges or, if negated, in none.
-    Class {
-        negated: bool,
-        ranges: Vec<(char, char)>,
-    },
-}
 
 /// `entries_left` is the number of directory entries that may still be looked at.
 pub fn fileset(base: &str, pattern: &str, entries_left: &mut usize) -> Result<BTreeSet<String>, Failure> {
@@ -134,10 +127,10 @@ fn matches(pattern: &str, entries_left: &mut usize) -> Result<Vec<PathBuf>, Fail
                 found.extend((!is_last).then_some(directory));
             }
         } else {
-            let tokens = tokens(&name).ok_or_else(bad_pattern)?;
+            let wanted = name_pattern(&name).ok_or_else(bad_pattern)?;
             for directory in &paths {
                 let fits = |entry: &PathBuf| {
-                    entry.file_name().is_some_and(|name| fits(&tokens, &name.to_string_lossy()))
+                    entry.file_name().is_some_and(|name| wanted.matches(&name.to_string_lossy()))
                 };
                 found.extend(entries(directory, entries_left)?.into_iter().filter(fits));
             }
@@ -156,58 +149,25 @@ fn entries(directory: &Path, entries_left: &mut usize) -> Result<Vec<PathBuf>, F
     Ok(listed)
 }
 
-fn tokens(component: &str) -> Option<Vec<Token>> {
-    let mut tokens = Vec::new();
-    let mut characters = component.chars().peekable();
-    while let Some(character) = characters.next() {
-        tokens.push(match character {
-            '*' => Token::AnyRun,
-            '?' => Token::Class { negated: true, ranges: Vec::new() },
-            '[' => {
-                let negated = characters.next_if_eq(&'^').is_some();
-                let mut ranges = Vec::new();
-                while ranges.is_empty() || characters.next_if_eq(&']').is_none() {
-                    let low = class_member(&mut characters)?;
-                    let high = if characters.next_if_eq(&'-').is_some() {
-                        class_member(&mut characters)?
-                    } else {
-                        low
-                    };
-                    ranges.push((low, high));
-                }
-                Token::Class { negated, ranges }
-            }
-            other => Token::Class { negated: false, ranges: vec![(other, other)] },
-        });
-    }
-    Some(tokens)
-}
-
-fn class_member(characters: &mut impl Iterator<Item = char>) -> Option<char> {
-    characters.next().filter(|character| !matches!(character, '-' | ']'))
-}
-
-fn fits(tokens: &[Token], name: &str) -> bool {
-    let name: Vec<char> = name.chars().collect();
-    let (mut token_at, mut name_at) = (0, 0);
-    let mut last_run = None;
-    loop {
-        match (tokens.get(token_at), name.get(name_at), last_run) {
-            (None, None, _) => return true,
-            (Some(Token::AnyRun), ..) => {
-                token_at += 1;
-                last_run = Some((token_at, name_at));
-            }
-            (Some(Token::Class { negated, ranges }), Some(character), _)
-                if ranges.iter().any(|(low, high)| (low..=high).contains(&character)) != *negated =>
-            {
-                (token_at, name_at) = (token_at + 1, name_at + 1);
-            }
-            (_, _, Some((after_run, run_end))) if run_end < name.len() => {
-                (token_at, name_at) = (after_run, run_end + 1);
-                last_run = Some((token_at, name_at));
-            }
-            _ => return false,
+/// One component, respelt for `glob`, which negates with `!` and allows no `**` in a name. Unlike
+/// `globset`, it matches characters and not bytes, as Nomad does.
+fn name_pattern(component: &str) -> Option<Pattern> {
+    let (mut respelt, mut rest) = (String::new(), component);
+    while let Some((before, opened)) = rest.split_once('[') {
+        let (class, after) = opened.split_once(']')?;
+        let (negation, members) = class.strip_prefix('^').map_or(("", class), |members| ("!", members));
+        if !is_plain_class(members) {
+            return None;
         }
+        // No name holds a `/`, which keeps a `!` among the members from coming first.
+        respelt.extend([&before.replace("**", "*"), "[", negation, "/", members, "]"]);
+        rest = after;
     }
+    Pattern::new(&(respelt + &rest.replace("**", "*"))).ok()
+}
+
+/// It has members, and each `-` stands between two of its own.
+fn is_plain_class(members: &str) -> bool {
+    let runs: Vec<_> = members.split('-').map(|run| run.chars().count()).collect();
+    !runs.contains(&0) && runs.iter().skip(1).rev().skip(1).all(|length| *length > 1)
 }

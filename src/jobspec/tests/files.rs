@@ -32,6 +32,9 @@ fn what_the_server_could_not_check_is_refused() {
         ("try(fileset(\".\", \"**/**/a\"), [])", "not supported"),
         ("try(fileset(\".\", \"{a,b/c}\"), [])", "each choice"),
         ("try(fileset(\".\", \"[a\"), [])", "malformed"),
+        ("try(fileset(\".\", \"[a-]\"), [])", "malformed"),
+        ("try(fileset(\".\", \"[]a]\"), [])", "malformed"),
+        ("try(fileset(\".\", \"[a-c-e]\"), [])", "malformed"),
     ] {
         assert_says(&refused(job_with(expression), &plain()), cause);
     }
