@@ -102,6 +102,18 @@ fn every_form_of_a_sensitive_value_is_reported() {
 }
 
 #[test]
+fn a_short_number_or_a_keyword_is_not_reported() {
+    let secrets = |default: &str, vars: &[&str]| {
+        let text = format!("variables {{\n  a = {default}\n}}\njob \"j\" {{}}\n");
+        try_load(text.as_bytes(), &Options { sensitive: strings(&["a"]), ..with_vars(vars) }).1
+    };
+    for value in ["0", "-1", "1.5", "999", "false", "true", "null", "\"true\""] {
+        assert_eq!(secrets(value, &[]), [""; 0], "{value}");
+    }
+    assert_eq!(secrets("0", &["a=false", "a=12", "a=1234", "a=abc"]), ["1234", "abc"]);
+}
+
+#[test]
 fn no_excerpt_shows_a_part_of_a_sensitive_value() {
     let directory = tempfile::tempdir().unwrap();
     let long = "hunter2".repeat(50);

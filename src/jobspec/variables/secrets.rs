@@ -76,8 +76,14 @@ impl Secrets<'_> {
         let composed: String = text.nfc().collect();
         let mut forms = vec![text, &composed];
         forms.dedup();
-        forms.into_iter().filter(|form| !form.is_empty()).for_each(self.report);
+        forms.into_iter().filter(|form| !is_commonplace(form)).for_each(self.report);
     }
+}
+
+/// Masking it would garble all output, and show by where it did so what the value is.
+fn is_commonplace(text: &str) -> bool {
+    let is_short_number = text.len() < 4 && text.parse().is_ok_and(f64::is_finite);
+    is_short_number || matches!(text, "" | "true" | "false" | "null")
 }
 
 fn without_delimiters(written: &str) -> &str {
