@@ -186,6 +186,7 @@ fn parse(mut source: Source, options: &Options, secrets: &Secrets) -> Result<(So
     let document =
         Document::parse(&source, options.json).map_err(|problem| secrets.without_excerpt(problem))?;
     if let Document::Hcl { body, .. } = &document {
+        secrets.check_declarations(body, &source)?;
         for declaration in declarations(body) {
             if let Some(default) = declaration.default {
                 secrets.hide(declaration.name, default, &mut source)?;

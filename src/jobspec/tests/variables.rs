@@ -124,6 +124,8 @@ fn no_excerpt_shows_a_part_of_a_sensitive_value() {
         let problem = refused(JOB, &Options { var_files, sensitive: strings(&["a"]), ..plain() });
         assert!(!format!("{problem:?}").contains("hunter"), "{problem:?}");
     }
+    let run_together = "variable \"a\" { type = string default = \"hunter2\" }\njob \"j\" {}\n";
+    assert!(refused(run_together, &Options { sensitive: strings(&["a"]), ..plain() }).excerpt.is_empty());
 }
 
 #[test]

@@ -5,7 +5,7 @@ use unicode_normalization::UnicodeNormalization;
 use crate::jobspec::Problem;
 use crate::jobspec::eval::{Value, constant};
 use crate::jobspec::source::Source;
-use crate::jobspec::syntax::{Expr, Kind, parse_expression};
+use crate::jobspec::syntax::{Body, Expr, Kind, parse_expression};
 
 pub struct Secrets<'a> {
     pub names: &'a [String],
@@ -20,6 +20,15 @@ impl Secrets<'_> {
     /// In a file that could not be read to its end, any line may hold a value not yet reported.
     pub fn without_excerpt(&self, problem: Problem) -> Problem {
         if self.names.is_empty() { problem } else { Problem { excerpt: Vec::new(), ..problem } }
+    }
+
+    /// After a slip such as a missing line break, a sensitive default may be a part of another value.
+    pub fn check_declarations(&self, file: &Body, source: &Source) -> Result<(), Problem> {
+        let mut blocks = file.blocks_of("variable").chain(file.blocks_of("variables"));
+        match blocks.find_map(|block| block.body.likely_mistake()).filter(|_| !self.names.is_empty()) {
+            Some(error) => Err(self.without_excerpt(source.problem(error.at, error.message.as_str()))),
+            None => Ok(()),
+        }
     }
 
     /// The text of a `--var` or an environment variable.
