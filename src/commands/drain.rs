@@ -69,7 +69,7 @@ fn set_eligibility(nomad: &Nomad, node: &Node, eligible: bool, record: &mut Reco
     Ok(())
 }
 
-/// Starts to watch the node, and takes stock of it. `listed` is the node as it was before we fenced it.
+/// Starts to watch the node, and takes stock of it.
 fn survey(
     listed: &Node,
     args: &Drain,
@@ -79,8 +79,7 @@ fn survey(
     let node = watch.snapshot().node.clone().ok_or_else(|| Failure::superseded("the node was purged"))?;
     let ignore_system =
         node.drain_strategy.as_ref().map_or(args.ignore_system, |under_way| under_way.ignore_system_jobs);
-    let manifest =
-        Manifest::take(if node.is_draining() { &node } else { listed }, watch.snapshot(), ignore_system);
+    let manifest = Manifest::take(&node, watch.snapshot(), ignore_system);
     Ok((watch, node, manifest))
 }
 
@@ -128,7 +127,10 @@ fn empty(record: &mut Record, listed: &Node, args: &Drain, limited: &Nomad) -> R
         .node
         .as_ref()
         .filter(|_| is_work_at_risk && !args.no_abort && ending.outcome != Outcome::TimedOut);
-    let aborted = aborted.map(|node| nomad.release_node(node, !args.keep_ineligible));
+    // A node that was out of scheduling before we came is not ours to put back.
+    let eligible = !args.keep_ineligible && (listed.is_eligible() || listed.is_draining());
+    let aborted =
+        aborted.filter(|node| eligible || node.is_draining()).map(|node| nomad.release_node(node, eligible));
     record.revise(
         casebook.close(&diagnose::node_symptoms(&manifest, watch.snapshot(), watch.now()), ending.outcome),
     );

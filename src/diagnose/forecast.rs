@@ -27,7 +27,10 @@ pub fn forecast(manifest: &Manifest, seen: &NodeSnapshot) -> Vec<Line> {
 }
 
 pub fn risks(manifest: &Manifest, seen: &NodeSnapshot, is_forced: bool) -> Vec<Finding> {
-    let mut risks = Vec::new();
+    let down = seen.node.iter().filter(|node| node.is_down());
+    let mut risks = Vec::from_iter(down.map(|_| {
+        Finding::warning(Code::NodeLost, "the node is down, so its old tasks may still be running")
+    }));
     for owed in &manifest.services {
         let name = owed.name();
         if owed.healthy < owed.count {

@@ -1,6 +1,7 @@
 //! From a snapshot to causes: what is wrong, where, and the evidence for it.
 
 mod casebook;
+mod caveats;
 mod code;
 mod evidence;
 mod finding;
@@ -11,6 +12,7 @@ mod symptoms;
 mod tasks;
 
 pub use casebook::Casebook;
+pub use caveats::caveats;
 pub use code::Code;
 pub use finding::{Excerpt, Finding, Severity};
 pub use forecast::{forecast, risks};

@@ -52,7 +52,11 @@ pub fn shortage_symptoms<'a>(group: &str, shortage: Option<&Shortage>, job: &Job
                 format!("{dimension} exhausted on {}", on(nodes)),
                 Place::Resources { group: name(), task: None },
             );
-            symptom(Code::ResourcesExhausted, dimension, why, place, "ask for less, or add capacity")
+            let hint = match job.kind() {
+Kind::Batch => "ask for less or add capacity; for a job that runs in waves, set --placement-timeout above one wave",
+_ => "ask for less, or add capacity",
+};
+symptom(Code::ResourcesExhausted, dimension, why, place, hint)
         });
     }
     for quota in &shortage.quota_exhausted {

@@ -28,6 +28,12 @@ pub fn what_runs(snapshot: &Snapshot) -> String {
         Some(job) if job.stop => "the job is stopped".to_owned(),
         Some(job) if job.kind().is_batch() && job.is_dead() => "the job has ended".to_owned(),
         Some(job) => match snapshot.deployment_of(job) {
+            Some(deployment) if deployment.has_failed() && job.kind().runs_on_every_node() => {
+                format!(
+                    "the deployment has failed, but Nomad may still put v{} on the other nodes",
+                    job.version
+                )
+            }
             Some(deployment) if deployment.has_failed() => {
                 format!("the rollout of v{} has stopped", job.version)
             }
@@ -57,7 +63,7 @@ pub fn activity(scene: &Scene) -> String {
 /// Each distinct way that a batch job's last attempts exited: group, task and code, failures first.
 pub fn task_exits(scene: &Scene) -> Vec<(String, String, i64)> {
     let mut exits = Vec::new();
-    for group in &scene.job.groups {
+    for group in scene.job.groups.iter().filter(|_| scene.job.kind().is_batch()) {
         for last in scene.slots(group).iter().filter_map(|slot| slot.last()) {
             for (task, state) in last.tasks().filter(|(_, state)| state.is_dead() && !state.was_killed()) {
                 exits.extend(state.exit_code().map(|code| (group.name.clone(), task.to_owned(), code)));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Code, placement, tasks};
 use crate::jobspec::Place;
-use crate::nomad::model::{Allocation, ClientStatus, DesiredStatus, Group, Job, Kind, Moment};
+use crate::nomad::model::{Allocation, ClientStatus, DesiredStatus, Group, Job, Kind};
 use crate::verdict::drain::{self, Manifest, NodeSnapshot};
 use crate::verdict::{Now, Scene, Snapshot, Vitals, batch, scheduling};
 use crate::words;
@@ -73,7 +73,8 @@ pub fn job_symptoms<'a>(scene: &Scene<'a>) -> Vec<Symptom<'a>> {
             for (position, &allocation) in slot.iter().enumerate() {
                 let is_last = position + 1 == slot.len();
                 let is_ailing = is_last && !is_well && (allocation.is_wanted() || job.kind().is_batch());
-                if is_ailing || scene.changed_on_our_watch(allocation) {
+                let has_restarted = is_last && allocation.is_live() && allocation.restarts() > 0;
+                if is_ailing || has_restarted || scene.changed_on_our_watch(allocation) {
                     let found = patient.examine(allocation, scene.ours(group).len());
                     symptoms
                         .extend(found.into_iter().map(|symptom| Symptom { is_current: !is_well, ..symptom }));
@@ -129,15 +130,12 @@ impl<'a> Patient<'a> {
     }
 
     fn examine(&self, allocation: &'a Allocation, peers: usize) -> Vec<Symptom<'a>> {
-        // A task that is running well is not blamed for what it did before we came.
-        let is_settled =
-            self.vitals.is_up(allocation) && self.now.moment.since(allocation.create_time) > self.now.watched;
-        let watched_nanos = i64::try_from(self.now.watched.as_nanos()).unwrap_or(0);
-        let since =
-            if is_settled { Moment(self.now.moment.0.saturating_sub(watched_nanos)) } else { Moment(0) };
+        // A task that is running is not blamed for what it did long ago.
+        let horizon = self.now.watched + self.vitals.policy.healthy_deadline.duration();
+        let is_recent = |time| !self.vitals.is_up(allocation) || self.now.moment.since(time) <= horizon;
         let mut found: Vec<Symptom> = allocation
             .tasks()
-            .filter_map(|(task, state)| tasks::symptom(self, allocation, task, state, since))
+            .filter_map(|(task, state)| tasks::symptom(self, allocation, task, state, is_recent))
             .collect();
         if found.iter().any(|symptom| symptom.task.is_some_and(|task| has_failed(allocation, task))) {
             found.retain(|symptom| symptom.task.is_some_and(|task| has_failed(allocation, task)));
@@ -200,8 +198,7 @@ impl<'a> Patient<'a> {
         {
             Symptom::new(Code::TaskKilled, name, format!("{name} was stopped before it had become healthy"))
         } else if self.vitals.nomads_word(allocation) == Some(false) {
-            let deadline = words::span(self.vitals.policy.healthy_deadline.duration());
-            let message = format!("{name} was not healthy within its healthy_deadline of {deadline}");
+            let message = format!("{name} was not healthy by its healthy_deadline");
             let consul: Vec<&str> = self.group.checks(false).map(|check| check.name.as_str()).collect();
             let hint = match consul.as_slice() {
                 [] => "if it is only slow to start, raise healthy_deadline".to_owned(),

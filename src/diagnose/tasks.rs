@@ -11,15 +11,15 @@ use crate::words;
 const ORDERS_TO_STOP: &[&str] =
     &["Killing", "Restart Signaled", "Sibling Task Failed", "Leader Task Dead", "Main Tasks Dead"];
 
-/// The task's latest trouble, unless it is older than `since`.
+/// The task's latest trouble, if it is recent.
 pub fn symptom<'a>(
     patient: &Patient<'a>,
     allocation: &Allocation,
     task: &'a str,
     state: &TaskState,
-    since: Moment,
+    is_recent: impl Fn(Moment) -> bool,
 ) -> Option<Symptom<'a>> {
-    let recent = state.events.iter().enumerate().rev().take_while(|(_, event)| event.time >= since);
+    let recent = state.events.iter().enumerate().rev().take_while(|(_, event)| is_recent(event.time));
     let cause = recent.filter_map(|(position, event)| read(patient, task, state, position, event)).next();
     let cause = cause.or_else(|| {
         let last = state

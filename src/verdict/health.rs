@@ -9,6 +9,8 @@ pub struct Vitals<'a> {
     pub policy: HealthPolicy,
     snapshot: &'a Snapshot,
     now: Now,
+    /// An unhealthy mark from before this index says nothing of the present.
+    forgiven_until: u64,
 }
 
 impl<'a> Vitals<'a> {
@@ -19,7 +21,13 @@ impl<'a> Vitals<'a> {
         snapshot: &'a Snapshot,
         now: Now,
     ) -> Self {
-        Self { job, group, policy, snapshot, now }
+        Self { job, group, policy, snapshot, now, forgiven_until: 0 }
+    }
+
+    /// The mark stays for life, even on a drain's replacement that was merely slow. It can be set
+    /// aside only where we can see everything that Nomad went by.
+    pub fn forgiving_until(self, index: u64) -> Self {
+        Self { forgiven_until: if self.group.checks(false).next().is_none() { index } else { 0 }, ..self }
     }
 
     /// Either Nomad found it healthy and nothing has happened since, or we see that it is. Nomad's
@@ -29,7 +37,8 @@ impl<'a> Vitals<'a> {
         self.is_up(allocation)
             && self.nomads_word(allocation) != Some(false)
             && checks != Some(false)
-            && (self.is_vouched_for(allocation) || (self.is_steady(allocation) && checks == Some(true)))
+            && (self.is_vouched_for(allocation)
+                || (self.is_steady(allocation) && checks == Some(true) && self.checks_have_held(allocation)))
     }
 
     /// It is meant to run, and every task that should be running is.
@@ -55,7 +64,7 @@ impl<'a> Vitals<'a> {
         let word = &allocation.deployment_status;
         let is_outdated =
             allocation.job_version == self.job.version && word.modify_index < self.job.job_modify_index;
-        word.healthy.filter(|_| !is_outdated)
+        word.healthy.filter(|&healthy| !is_outdated && (healthy || word.modify_index > self.forgiven_until))
     }
 
     pub fn is_vouched_for(&self, allocation: &Allocation) -> bool {
@@ -64,9 +73,21 @@ impl<'a> Vitals<'a> {
             && allocation.tasks().all(|(_, state)| state.restarts == 0 || state.last_restart.0 < vouched_at)
     }
 
-    /// Every task start moves `modify_time`, and it is on the servers' clock, as `now` is.
+    /// Every task start moves `modify_time`, and it is on the servers' clock, as `now` is. A task
+    /// whose last run was short has to outlast that run as well, or a slow crash loop would pass.
     pub fn is_steady(&self, allocation: &Allocation) -> bool {
-        self.now.moment.since(allocation.modify_time) >= self.policy.min_healthy_time.duration()
+        let crashed_runs = allocation.tasks().filter_map(|(_, state)| state.last_crashed_run());
+        let to_outlast = crashed_runs.filter(|run| *run < self.policy.healthy_deadline.duration()).max();
+        self.now.moment.since(allocation.modify_time)
+            >= self.policy.min_healthy_time.duration() + to_outlast.unwrap_or_default()
+    }
+
+    /// One green moment of a check that was failing is not health.
+    fn checks_have_held(&self, allocation: &Allocation) -> bool {
+        let reading = self.snapshot.checks.get(&allocation.id).filter(|_| self.policy.heeds_checks());
+        reading.is_none_or(|reading| {
+            !reading.has_faltered || reading.green_for >= self.policy.min_healthy_time.duration()
+        })
     }
 
     /// `None` while they have yet to be read.
@@ -75,7 +96,7 @@ impl<'a> Vitals<'a> {
             return Some(true);
         }
         let results = self.snapshot.current_checks(allocation).filter(|results| !results.is_empty())?;
-        Some(results.iter().all(|result| !result.counts() || result.status == "success"))
+        Some(results.iter().all(CheckResult::is_green))
     }
 
     pub fn failing_check(&self, allocation: &Allocation) -> Option<&'a CheckResult> {

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::{Now, Rules, Scene, Snapshot, Target};
-use crate::nomad::model::Job;
+use crate::nomad::model::{Allocation, Job};
 
 /// `before` and `versions` (newest first) were read before `ours` was registered. The error says
 /// why there is nothing to go back to.
@@ -35,8 +35,21 @@ fn was_good(job: &Job, before: &Snapshot, now: Now) -> bool {
                 return false;
             }
         }
-        let up =
-            scene.ours(group).iter().filter(|a| vitals.is_up(a) && vitals.checks_are_green(a) == Some(true));
+        // Once it has been replaced, a version shows that it was well only if it had no checks to fail.
+        let is_unchecked = !group.has_native_checks() && group.checks(false).next().is_none();
+        let served_its_time = |a: &Allocation| {
+            let lasted = a.modify_time.since(a.create_time) >= vitals.policy.min_healthy_time.duration();
+            is_unchecked
+                && !a.is_wanted()
+                && lasted
+                && a.restarts() == 0
+                && a.tasks().any(|(_, state)| state.exit_code().is_some())
+                && !a.has_failed()
+        };
+        let up = scene
+            .ours(group)
+            .iter()
+            .filter(|a| served_its_time(a) || (vitals.is_up(a) && vitals.checks_are_green(a) == Some(true)));
         let up = up.count();
         served += up;
         is_whole &= scene.runs_on_every_node() || up >= group.count;

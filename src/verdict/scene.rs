@@ -47,7 +47,19 @@ impl<'a> Scene<'a> {
         let is_cleared = |allocation: &Allocation| {
             allocation.has_ended() && allocation.modify_index < cleared && !has_failed_rollout
         };
-        for allocation in snapshot.allocations.iter().filter(|a| belongs_to(job, a) && !is_cleared(a)) {
+        // An update in place passes over a failed allocation, which keeps its slot and its old version.
+        let is_rolled_out = job.kind() == Kind::Service && deployment.is_none_or(Deployment::has_succeeded);
+        let holds_a_slot = |a: &Allocation| {
+            is_rolled_out
+                && a.job_version <= job.version
+                && a.create_index >= job.create_index
+                && a.is_wanted()
+                && a.has_failed()
+                && a.next_allocation.is_empty()
+        };
+        for allocation in
+            snapshot.allocations.iter().filter(|a| (belongs_to(job, a) && !is_cleared(a)) || holds_a_slot(a))
+        {
             ours.entry(&allocation.group).or_default().push(allocation);
         }
         ours.values_mut().for_each(|group| group.sort_by_key(|allocation| allocation.create_index));
@@ -92,7 +104,9 @@ impl<'a> Scene<'a> {
     }
 
     pub fn vitals(&self, group: &'a Group) -> Vitals<'a> {
-        Vitals::new(self.job, group, group.health_policy(), self.snapshot, self.now)
+        let is_rolled_out = self.deployment.is_none_or(Deployment::has_succeeded);
+        let vitals = Vitals::new(self.job, group, group.health_policy(), self.snapshot, self.now);
+        vitals.forgiving_until(if is_rolled_out { self.target.arrival_index } else { 0 })
     }
 
     /// While a deployment is judging the group, an allocation also needs its word.

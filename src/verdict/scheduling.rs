@@ -19,8 +19,12 @@ impl<'a> Lack<'a> {
     /// Each evaluation weighs the whole job, so the latest complete one has the truth. Blocked ones
     /// are cancelled and replaced, and can outlive their cause.
     pub fn latest(evaluations: impl Iterator<Item = &'a Evaluation>, group: &'a str) -> Option<Self> {
-        let mut complete: Vec<&Evaluation> =
-            evaluations.filter(|evaluation| evaluation.is_complete()).collect();
+        let (mut complete, rest): (Vec<&Evaluation>, Vec<_>) =
+            evaluations.partition(|evaluation| evaluation.is_complete());
+        if complete.is_empty() {
+            // Nomad has collected them, and kept only what is still waiting.
+            complete = rest.into_iter().filter(|evaluation| evaluation.is_blocked()).collect();
+        }
         complete.sort_by_key(|evaluation| std::cmp::Reverse(evaluation.modify_index));
         let shortage = complete.first()?.shortages.get(group)?;
         let first =
@@ -50,12 +54,15 @@ pub fn evaluations<'a>(scene: &Scene<'a>) -> impl Iterator<Item = &'a Evaluation
 pub fn evaluation(scene: &Scene) -> Status {
     let finished = evaluations(scene).filter(|e| e.is_complete() || e.status == "failed");
     let is_retried = || evaluations(scene).any(|e| e.is_pending() || e.is_blocked());
+    let is_only_blocked =
+        || evaluations(scene).any(Evaluation::is_blocked) && !evaluations(scene).any(Evaluation::is_pending);
     match finished.max_by_key(|evaluation| evaluation.modify_index) {
         Some(last) if last.is_complete() => Status::Passed("the scheduler has evaluated the job".into()),
         Some(last) if !is_retried() => {
             Status::failed(format!("the evaluation failed: {}", last.status_description))
         }
-        None if evaluations(scene).next().is_none() => {
+
+        None if evaluations(scene).next().is_none() || is_only_blocked() => {
             Status::Skipped("Nomad has collected the evaluation".into())
         }
         _ => Status::Pending("the scheduler to evaluate the job".into()),

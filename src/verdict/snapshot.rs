@@ -21,6 +21,9 @@ pub struct CheckReading {
     pub results: Vec<CheckResult>,
     /// The allocation's modify index at the time. Once that moves, the reading is only evidence.
     pub modify_index: u64,
+    /// For how long every reading has been green, and whether one before that was not.
+    pub green_for: Duration,
+    pub has_faltered: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

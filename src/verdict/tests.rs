@@ -169,6 +169,7 @@ fn one_bad_node_spoils_a_system_job() {
         for spoil in [SPOILS_ANY[3], SPOILS_ANY[4], SPOILS_ANY[6], SPOILS_RUNNING[4], SPOILS_RUNNING[6]] {
             let mut snapshot = passing.clone();
             spoil(&mut snapshot.allocations[0]);
+            snapshot.allocations[0].modify_index = target.arrival_index + 1;
             assert_eq!(outcome(&target, &snapshot, MUCH_LATER), Some(Failed));
         }
     }

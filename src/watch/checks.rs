@@ -1,6 +1,7 @@
 //! Reading Nomad-native checks. They live on the clients, a request an allocation, with no
 //! blocking query; so only as many are read as a verdict or its cause needs.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use crate::nomad::model::{Allocation, CheckResult, Group, Job};
@@ -27,13 +28,23 @@ pub struct CheckPoller {
     polled: Instant,
     /// Where the next batch starts, so that a soak gets round to every allocation.
     turn: usize,
+    green_since: HashMap<String, Instant>,
+    /// The last round found a green check, which may have yet to stay so for long enough.
+    is_proving: bool,
 }
 
 type Readings = Vec<(String, u64, Result<Vec<CheckResult>>)>;
 
 impl CheckPoller {
     pub fn new(scope: Scope) -> Self {
-        Self { scope, is_soaking: false, polled: Instant::now(), turn: 0 }
+        Self {
+            scope,
+            is_soaking: false,
+            polled: Instant::now(),
+            turn: 0,
+            green_since: HashMap::new(),
+            is_proving: false,
+        }
     }
 
     /// For a verdict. Returns whether a fault kept any check from being read.
@@ -50,7 +61,7 @@ impl CheckPoller {
         self.polled = Instant::now();
         let mut errors = readings.iter().filter_map(|(_, _, results)| results.as_ref().err());
         let has_met_fault = errors.any(|error| error.kind == ErrorKind::Outage);
-        store(snapshot, readings);
+        self.store(snapshot, readings);
         has_met_fault
     }
 
@@ -58,6 +69,7 @@ impl CheckPoller {
     pub fn poll(&mut self, nomad: &Nomad, snapshot: &mut Snapshot, quiet_for: Duration) -> bool {
         let longest = match self.scope {
             _ if self.is_soaking => shortest_interval(snapshot.job.as_ref()),
+            _ if self.is_proving => SHORTEST_GAP,
             Scope::Drain => SHORTEST_GAP * 2,
             Scope::CurrentVersion => LONGEST_GAP,
         };
@@ -65,14 +77,24 @@ impl CheckPoller {
             return false;
         }
         let nomad = nomad.for_evidence();
+        self.is_proving = false;
         let readings = self.for_each_group(snapshot, |vitals, running, is_supervised| {
             if self.is_soaking {
                 let batch = running.iter().cycle().skip(self.turn % running.len().max(1));
                 let batch: Vec<&Allocation> = batch.take(SOAK_BATCH.min(running.len())).copied().collect();
                 return read_while_green(&nomad, &batch, AT_ONCE);
             }
-            let is_in_doubt = |a: &&Allocation| {
-                vitals.checks_are_green(a).map_or(!vitals.is_vouched_for(a), |green| !green)
+            let is_unproven = |a: &Allocation| {
+                let green_for =
+                    snapshot.checks.get(&a.id).map(|reading| reading.green_for).unwrap_or_default();
+                !is_supervised
+                    && !vitals.is_vouched_for(a)
+                    && green_for < vitals.policy.min_healthy_time.duration()
+            };
+            let is_in_doubt = |a: &&Allocation| match vitals.checks_are_green(a) {
+                Some(true) => vitals.policy.heeds_checks() && is_unproven(a),
+                Some(false) => true,
+                None => !vitals.is_vouched_for(a),
             };
             let doubtful =
                 running.iter().copied().filter(is_in_doubt).take(if is_supervised { 1 } else { usize::MAX });
@@ -85,8 +107,30 @@ impl CheckPoller {
         self.turn = self.turn.wrapping_add(SOAK_BATCH);
         self.polled = Instant::now();
         let has_read = !readings.is_empty();
-        store(snapshot, readings);
+        self.store(snapshot, readings);
         has_read
+    }
+
+    fn store(&mut self, snapshot: &mut Snapshot, readings: Readings) {
+        for (id, modify_index, results) in readings {
+            let Some(results) = results.ok().filter(|results| !results.is_empty()) else {
+                // What was read before no longer counts, but it may still be the only evidence.
+                snapshot.checks.get_mut(&id).into_iter().for_each(|reading| reading.modify_index = 0);
+                continue;
+            };
+            let is_green = results.iter().all(CheckResult::is_green);
+            let green_for = match is_green {
+                true => self.green_since.entry(id.clone()).or_insert_with(Instant::now).elapsed(),
+                false => {
+                    self.green_since.remove(&id);
+                    Duration::ZERO
+                }
+            };
+            self.is_proving |= is_green;
+            let has_faltered =
+                !is_green || snapshot.checks.get(&id).is_some_and(|earlier| earlier.has_faltered);
+            snapshot.checks.insert(id, CheckReading { results, modify_index, green_for, has_faltered });
+        }
     }
 
     /// Gives `read` each group's running allocations, oldest first, and whether a deployment is judging them.
@@ -142,23 +186,10 @@ fn read_while_green(nomad: &Nomad, allocations: &[&Allocation], first: usize) ->
             readings.extend(batch.first().map(|allocation| read(allocation)));
             readings.extend(others.into_iter().filter_map(|thread| thread.join().ok()));
         });
-        let is_green =
-            |results: &Vec<CheckResult>| results.iter().all(|r| !r.counts() || r.status == "success");
+        let is_green = |results: &Vec<CheckResult>| results.iter().all(CheckResult::is_green);
         if !readings[start..].iter().all(|(_, _, results)| results.as_ref().is_ok_and(is_green)) {
             break;
         }
     }
     readings
-}
-
-fn store(snapshot: &mut Snapshot, readings: Readings) {
-    for (id, modify_index, results) in readings {
-        match results {
-            Ok(results) if !results.is_empty() => {
-                drop(snapshot.checks.insert(id, CheckReading { results, modify_index }))
-            }
-            // What was read before no longer counts, but it may still be the only evidence.
-            _ => snapshot.checks.get_mut(&id).into_iter().for_each(|reading| reading.modify_index = 0),
-        }
-    }
 }

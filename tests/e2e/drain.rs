@@ -248,3 +248,26 @@ fn a_token_that_cannot_see_every_namespace_changes_nothing() {
     drain(&policy).exits(0);
     assert_eq!(state(&cluster, "node1"), DRAINED);
 }
+
+#[test]
+fn a_canary_is_no_replacement_and_a_second_try_does_not_pass_on_the_empty_node() {
+    let cluster = Cluster::with_clients(2);
+    let scene = Scene::on(&cluster);
+    on_node1(
+        &scene,
+        &movable(scene.service()).script("[ ${node.unique.name} = node1 ] && exec sleep 3600; exit 3"),
+        1,
+    );
+    cluster.set_eligible("node1", false);
+    scene.deploy(&movable(scene.service()).update("canary", 1)).run().exits(0);
+    for _ in 0..2 {
+        scene.gate(&["drain", "node1"]).run().exits(1).says("exited with code 3");
+        assert_eq!(state(&cluster, "node1"), DRAINED, "it was out of scheduling before");
+        eventually("the node to be empty", || {
+            scene
+                .allocations()
+                .iter()
+                .all(|one| one["NodeName"] != "node1" || one["ClientStatus"] == "complete")
+        });
+    }
+}

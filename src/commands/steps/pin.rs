@@ -38,11 +38,16 @@ pub fn registered(nomad: &Nomad, id: &str, reply: &Registered) -> Result<Pinned,
     })
 }
 
-/// A version that someone else made: the current one, unless one is named.
+/// A version that someone else made: the last that was submitted, unless one is named.
 pub fn existing(nomad: &Nomad, id: &str, version: Option<u64>) -> Result<Pinned, Failure> {
     let watch = Watch::start(nomad, JobSource::new(id))?;
     let current = watch.snapshot().job.clone().ok_or_else(|| no_such_job(nomad, id))?;
-    let job = match version.filter(|&version| version != current.version) {
+    // An auto-revert is Nomad's answer to a failed version, and nobody's submission.
+    let previous = current.version.checked_sub(1).map(|version| Job { version, ..current.clone() });
+    let reverted =
+        previous.filter(|job| watch.snapshot().deployment_of(job).is_some_and(|d| d.reverted_to().is_some()));
+    let job = match version.or(reverted.map(|job| job.version)).filter(|&version| version != current.version)
+    {
         None => current,
         Some(version) if version > current.version => {
             return Err(Failure::not_found(format!(

@@ -7,7 +7,7 @@ use super::{pin, rollback};
 use crate::cli::{Canary, Judging, Proof};
 use crate::commands::failure::Failure;
 use crate::diagnose::{self, Code, Finding};
-use crate::nomad::model::{Deployment, Group, Kind};
+use crate::nomad::model::Deployment;
 use crate::nomad::{self, ErrorKind};
 use crate::outcome::Outcome;
 use crate::report::TaskExit;
@@ -130,7 +130,16 @@ impl Release<'_> {
     pub fn conclude(&self, gate: &mut Gate, ending: Ending) -> Result<Outcome, Failure> {
         let findings = gate.findings(ending.outcome);
         gate.record.revise(findings);
-        remark(gate, &ending, self.may_write);
+        let scene = gate.scene();
+        let (caveats, exits) =
+            (diagnose::caveats(&scene, ending.outcome, self.may_write), diagnose::task_exits(&scene));
+        let exits = exits.into_iter().map(|(group, task, code)| TaskExit {
+            group: group.into(),
+            task: task.into(),
+            code,
+        });
+        gate.record.update_job(|facts| facts.task_exits = exits.collect());
+        caveats.into_iter().for_each(|caveat| gate.record.note(caveat));
         let stops_rollout = ending.outcome == Outcome::Failed && self.may_write;
         if let Some(id) = gate.deployment().filter(|d| stops_rollout && d.is_active()).map(|d| d.id.clone()) {
             stop_rollout(gate, &id);
@@ -188,73 +197,4 @@ fn stop_rollout(gate: &mut Gate, deployment: &str) {
         None => diagnose::what_runs(gate.watch.snapshot()),
     };
     gate.record.update(|subject| subject.now = Some(now.into()));
-}
-
-/// What a reader could otherwise take the verdict to mean, and it does not.
-fn remark(gate: &mut Gate, ending: &Ending, may_write: bool) {
-    let scene = gate.scene();
-    let (job, arrival) = (scene.job, scene.target.arrival_index);
-    let allocations = &scene.snapshot.allocations;
-    let mut remarks = Vec::new();
-    let was_over = match job.kind() {
-        kind if kind.is_batch() => {
-            let has_run = |group| !scene.ours(group).is_empty();
-            job.groups.iter().any(has_run)
-                && allocations
-                    .iter()
-                    .all(|a| a.has_ended() && a.create_index < arrival && !scene.changed_on_our_watch(a))
-        }
-        _ => scene
-            .deployment
-            .is_some_and(|deployment| deployment.has_failed() && deployment.modify_index <= arrival),
-    };
-    if was_over && may_write && matches!(ending.outcome, Outcome::Passed | Outcome::Failed) {
-        let message = format!(
-            "v{} did not run again: this is the result of its earlier run; `deploy --rerun` starts a new one",
-            job.version
-        );
-        remarks.push(Finding::notice(Code::AlreadyRan, message));
-    }
-    if ending.outcome == Outcome::Passed && job.kind() == Kind::System {
-        let old = allocations
-            .iter()
-            .filter(|allocation| allocation.is_live() && allocation.job_version != job.version);
-        let nodes = words::some_of(old.map(|allocation| &allocation.node_name), 5);
-        let message = format!("an older version still runs on nodes that are not eligible: {nodes}");
-        remarks.extend((!nodes.is_empty()).then(|| Finding::warning(Code::OldVersionRunning, message)));
-    }
-    let is_unseen = |group: &&Group| {
-        let is_deployed = scene.deployment.is_some_and(|deployment| {
-            deployment.modify_index > arrival && deployment.groups.contains_key(&group.name)
-        });
-        group.count > 0 && group.checks(false).next().is_some() && !is_deployed
-    };
-    if let Some(group) = job
-        .groups
-        .iter()
-        .find(is_unseen)
-        .filter(|_| ending.outcome == Outcome::Passed && job.kind().is_long_lived())
-    {
-        let message = format!(
-            "the Consul checks of {} were not judged: only a deployment under way reports them",
-            group.name
-        );
-        remarks.push(Finding::notice(Code::NotEverythingJudged, message));
-    }
-    let is_unread = |group: &&Group| {
-        let (vitals, mut healthy) = (scene.vitals(group), scene.healthy(group).peekable());
-        healthy.peek().is_some() && healthy.all(|allocation| vitals.checks_are_green(allocation).is_none())
-    };
-    if let Some(group) = job.groups.iter().find(is_unread).filter(|_| ending.outcome == Outcome::Passed) {
-        let message =
-            format!("the checks of {} could not be read, so this rests on Nomad's word for them", group.name);
-        remarks.push(Finding::notice(Code::NotEverythingJudged, message));
-    }
-    let exits = if job.kind().is_batch() { diagnose::task_exits(&scene) } else { Vec::new() };
-    let exits = exits
-        .into_iter()
-        .map(|(group, task, code)| TaskExit { group: group.into(), task: task.into(), code })
-        .collect();
-    gate.record.update_job(|facts| facts.task_exits = exits);
-    remarks.into_iter().for_each(|remark| gate.record.note(remark));
 }

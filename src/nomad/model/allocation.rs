@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::Deserialize;
 
@@ -202,6 +203,17 @@ impl TaskState {
         }
     }
 
+    /// How long it had run when it last exited by itself and was restarted.
+    pub fn last_crashed_run(&self) -> Option<Duration> {
+        let end = self
+            .events
+            .iter()
+            .rposition(|event| event.kind == "Terminated")
+            .filter(|_| self.restarts > 0 && !self.is_dead())?;
+        let start = self.events[..end].last().filter(|event| event.kind == "Started")?;
+        Some(self.events[end].time.since(start.time))
+    }
+
     pub fn exit_code(&self) -> Option<i64> {
         self.events.iter().rfind(|event| event.kind == "Terminated").map(|event| event.exit_code)
     }
@@ -209,8 +221,12 @@ impl TaskState {
 
 impl CheckResult {
     /// A readiness check (`on_update = "ignore"`) has no bearing on health.
-    pub fn counts(&self) -> bool {
+    fn counts(&self) -> bool {
         self.mode != "readiness"
+    }
+
+    pub fn is_green(&self) -> bool {
+        !self.counts() || self.status == "success"
     }
 
     pub fn is_failing(&self) -> bool {

@@ -62,10 +62,6 @@ impl Node {
         self.drain || self.drain_strategy.is_some()
     }
 
-    pub fn is_drained_or_draining(&self) -> bool {
-        self.is_draining() || (self.has_completed_a_drain() && !self.is_eligible())
-    }
-
     pub fn has_completed_a_drain(&self) -> bool {
         self.last_drain.as_ref().is_some_and(|drain| drain.status == "complete")
     }

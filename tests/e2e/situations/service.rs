@@ -7,12 +7,11 @@ fn without_deployment(job: Job) -> Job {
     job.update("max_parallel", 0)
 }
 
-/// Healthy until the test writes the file `die`.
+/// Its first allocation is healthy until the test writes the file `die`.
 fn mortal(scene: &Scene) -> Job {
-    scene.service().script(&format!(
-        "{}; echo 'FATAL: password authentication failed' >&2; exit 3",
-        scene.until_file("die")
-    ))
+    let crash =
+        format!("{}; echo 'FATAL: password authentication failed' >&2; exit 3", scene.until_file("die"));
+    scene.service().script(&format!("[ $NOMAD_ALLOC_INDEX = 0 ] || exec sleep 3600; {crash}"))
 }
 
 situations! {
@@ -135,6 +134,37 @@ situations! {
         cause: &["the database is away", "connection refused"],
         arrange: |scene| without_deployment(scene.service().failing_its_check()).update("healthy_deadline", "15s"),
         after: |scene, output| assert_eq!((scene.running(0), &output.finding("check-failing")["severity"]), (1, &json!("error"))),
+        ..FAILS
+    },
+    no_deployment_and_a_check_that_is_green_now_and_then: Situation {
+        cause: &["the database is away", "connection refused"],
+        arrange: |scene| {
+            let job = scene.service().checked(&scene.path("sick")).update("min_healthy_time", "12s").update("healthy_deadline", "30s");
+            without_deployment(job).task("flap", &format!("while :; do touch {0}; sleep 7; rm {0}; sleep 3; done", scene.path("sick")), "")
+        },
+        after: |_, output| _ = output.finds("check-failing"),
+        ..FAILS
+    },
+    an_unchanged_service_in_a_slow_crash_loop: Situation {
+        arrange: |scene| {
+            let script = format!("{}; sleep 4; echo password authentication failed >&2; exit 3", scene.until_file("die"));
+            let job = scene.service().script(&script).restarts(3).update("min_healthy_time", "3s");
+            scene.establish(&job, 1);
+            scene.write("die", "");
+            eventually("a crash", || scene.allocations()[0]["TaskStates"]["app"]["Restarts"] != 0);
+            job
+        },
+        after: |scene, _| assert_eq!(scene.running(0), 0),
+        ..FAILS
+    },
+    a_scale_up_past_an_allocation_that_had_died: Situation {
+        arrange: |scene| {
+            scene.establish(&mortal(scene), 1);
+            scene.write("die", "");
+            eventually("the crash", || scene.running(0) == 0);
+            mortal(scene).count(2)
+        },
+        after: |scene, _| assert!(scene.running(1) < 2),
         ..FAILS
     },
     an_unchanged_healthy_service: Situation {

@@ -1,150 +1,18 @@
 //! A drain passes when what had to leave has ended on the client, and each service is as healthy
 //! elsewhere as it was before. Nomad's "complete" says neither.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+mod manifest;
+
+use std::collections::HashSet;
 use std::time::Duration;
 
+pub use self::manifest::{JobKey, Manifest, NodeSnapshot, Owed, group_name, is_involved, key, vitals};
+use self::manifest::{is_sound, serves};
 use super::scheduling::Lack;
 use super::{Judgement, Now, Snapshot, Status, Step, Tally, Verdict, Vitals};
-use crate::nomad::model::{Allocation, ClientStatus, Group, HealthPolicy, Job, Kind, Node};
+use crate::nomad::model::{Allocation, ClientStatus, Group, HealthPolicy, Node};
 use crate::outcome::Outcome;
 use crate::words;
-
-/// Namespace and ID.
-pub type JobKey = (String, String);
-
-#[derive(Clone, Debug, Default)]
-pub struct NodeSnapshot {
-    pub node: Option<Node>,
-    /// Every allocation that Nomad lists on the node.
-    pub residents: Vec<Allocation>,
-    pub jobs: BTreeMap<JobKey, Snapshot>,
-}
-
-pub fn key(allocation: &Allocation) -> JobKey {
-    (allocation.namespace.clone(), allocation.job_id.clone())
-}
-
-/// Whether the allocation is part of a drain that starts now, or of one that began without us.
-pub fn is_involved(node: &Node, allocation: &Allocation) -> bool {
-    let was_moved =
-        allocation.desired_transition.migrate && allocation.client_status == ClientStatus::Complete;
-    !allocation.has_ended() || (was_moved && node.is_drained_or_draining())
-}
-
-/// What the node held before, which is what the drain has to account for.
-#[derive(Clone, Debug, Default)]
-pub struct Manifest {
-    pub node_id: String,
-    pub leaving: HashSet<String>,
-    /// The system groups that `--ignore-system` leaves running.
-    pub staying: BTreeSet<(JobKey, String)>,
-    pub services: Vec<Owed>,
-}
-
-/// A service group with allocations on the node.
-#[derive(Clone, Debug)]
-pub struct Owed {
-    pub job: JobKey,
-    pub group: String,
-    pub count: usize,
-    /// How many must be healthy elsewhere.
-    pub healthy: usize,
-    /// Those that were healthy elsewhere already, and need not prove it again.
-    pub sound: HashSet<String>,
-    /// Replacements are newer than this.
-    pub index: u64,
-}
-
-impl Owed {
-    pub fn name(&self) -> String {
-        group_name(&self.job, &self.group)
-    }
-}
-
-pub fn group_name((namespace, id): &JobKey, group: &str) -> String {
-    if namespace == "default" { format!("{id}/{group}") } else { format!("{namespace}/{id}/{group}") }
-}
-
-/// A replacement is judged by the group's `migrate` block, as Nomad's drainer does.
-pub fn vitals<'a>(job: &'a Job, group: &'a Group, snapshot: &'a Snapshot, now: Now) -> Vitals<'a> {
-    Vitals::new(job, group, group.migrate.clone().unwrap_or_else(HealthPolicy::standard), snapshot, now)
-}
-
-fn is_sound(vitals: &Vitals, allocation: &Allocation) -> bool {
-    vitals.is_up(allocation)
-        && vitals.nomads_word(allocation) != Some(false)
-        && vitals.checks_are_green(allocation) != Some(false)
-}
-
-impl NodeSnapshot {
-    /// A group of a job that is still meant to run.
-    pub fn group(&self, job: &JobKey, name: &str) -> Option<(&Snapshot, &Job, &Group)> {
-        let snapshot = self.jobs.get(job)?;
-        let job = snapshot.job.as_ref().filter(|job| !job.stop)?;
-        Some((snapshot, job, job.group(name)?))
-    }
-}
-
-impl Manifest {
-    pub fn take(node: &Node, seen: &NodeSnapshot, ignore_system: bool) -> Self {
-        let mut manifest = Self { node_id: node.id.clone(), ..Self::default() };
-        let mut services = BTreeMap::<(JobKey, &str), Vec<&Allocation>>::new();
-        for resident in seen.residents.iter().filter(|resident| is_involved(node, resident)) {
-            match seen.group(&key(resident), &resident.group).map(|(_, job, _)| job.kind()) {
-                Some(Kind::System) if ignore_system && resident.is_live() => {
-                    if resident.client_status == ClientStatus::Running {
-                        manifest.staying.insert((key(resident), resident.group.clone()));
-                    }
-                    continue;
-                }
-                Some(Kind::Service) => {
-                    services.entry((key(resident), &resident.group)).or_default().push(resident)
-                }
-                _ => {}
-            }
-            manifest.leaving.insert(resident.id.clone());
-        }
-        let owed =
-            services.into_iter().filter_map(|((job, group), here)| Self::owed(node, seen, job, group, &here));
-        manifest.services = owed.collect();
-        manifest
-    }
-
-    /// How many of those that have to leave have yet to end.
-    pub fn still_here(&self, seen: &NodeSnapshot) -> usize {
-        seen.residents
-            .iter()
-            .filter(|resident| self.leaving.contains(&resident.id) && !resident.has_ended())
-            .count()
-    }
-
-    fn owed(node: &Node, seen: &NodeSnapshot, key: JobKey, name: &str, here: &[&Allocation]) -> Option<Owed> {
-        let (snapshot, job, group) = seen.group(&key, name)?;
-        let vitals = vitals(job, group, snapshot, Now::default());
-        let members = || snapshot.allocations.iter().filter(|allocation| allocation.group == name);
-        let moved: Vec<&&Allocation> =
-            here.iter().filter(|a| a.desired_transition.migrate && !a.is_wanted()).collect();
-        // When we join a drain late, what was made after the first move is a replacement still to be proven.
-        let heirs: HashSet<&str> = moved.iter().map(|allocation| allocation.name.as_str()).collect();
-        let is_heir = |allocation: &Allocation| {
-            allocation.node_id != node.id && heirs.contains(allocation.name.as_str())
-        };
-        let sound: Vec<&Allocation> = members().filter(|a| !is_heir(a) && is_sound(&vitals, a)).collect();
-        let moved_in_health =
-            moved.iter().filter(|allocation| allocation.deployment_status.healthy != Some(false));
-        let first_heir =
-            members().filter(|a| is_heir(a) && a.is_wanted()).map(|a| a.create_index.saturating_sub(1)).min();
-        Some(Owed {
-            job: key,
-            group: name.to_owned(),
-            count: group.count,
-            healthy: (sound.len() + moved_in_health.count()).min(group.count),
-            sound: sound.iter().map(|allocation| allocation.id.clone()).collect(),
-            index: first_heir.unwrap_or_else(|| snapshot.latest_index()),
-        })
-    }
-}
 
 pub fn judge(manifest: &Manifest, seen: &NodeSnapshot, placement_timeout: Duration, now: Now) -> Judgement {
     let Some(node) = &seen.node else {
@@ -218,7 +86,7 @@ fn system_jobs(manifest: &Manifest, seen: &NodeSnapshot, now: Now) -> Status {
 
 /// The group's shortage of room, if it has one.
 pub fn lack<'a>(snapshot: &'a Snapshot, group: &'a Group) -> Option<Lack<'a>> {
-    let live = snapshot.allocations.iter().filter(|a| a.group == group.name && a.is_live()).count();
+    let live = snapshot.allocations.iter().filter(|a| serves(a, &group.name) && a.is_live()).count();
     Lack::latest(snapshot.evaluations.iter(), &group.name).filter(|_| live < group.count)
 }
 
@@ -237,7 +105,7 @@ fn replacement(
         );
     };
     let vitals = vitals(job, group, snapshot, now);
-    let members = snapshot.allocations.iter().filter(|allocation| allocation.group == owed.group);
+    let members = snapshot.allocations.iter().filter(|allocation| serves(allocation, &owed.group));
     let (here, elsewhere): (Vec<&Allocation>, Vec<&Allocation>) =
         members.partition(|a| a.node_id == manifest.node_id);
     let is_healthy =
