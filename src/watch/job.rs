@@ -75,6 +75,8 @@ impl Source for JobSource {
             bytes +=
                 list(nomad, Query::deployments(id), &mut snapshot.deployments, &mut indexes.deployments)?;
         }
+        // The list can be tens of megabytes, so the old one goes first.
+        snapshot.allocations = Vec::new();
         bytes += list(nomad, Query::allocations(id), &mut snapshot.allocations, &mut indexes.allocations)?;
         // An outage is waited out, so that it cannot hide a failing check. Clients that stay out of
         // reach while the servers answer are no reason to give up.

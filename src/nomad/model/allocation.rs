@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Date, Moment};
+use super::{Date, Moment, Phrase};
 
 model! {
     struct Allocation(id: String = "ID") {
@@ -16,10 +16,10 @@ model! {
         node_id: String = "NodeID",
         node_name: String,
         desired_status: DesiredStatus,
-        desired_description: String,
+        desired_description: Phrase,
         desired_transition: DesiredTransition,
         client_status: ClientStatus,
-        client_description: String,
+        client_description: Phrase,
         task_states: TaskStates,
         deployment_status: DeploymentHealth,
         reschedule_tracker: RescheduleTracker,
@@ -51,7 +51,7 @@ model! {
     }
 
     struct TaskState {
-        state: String,
+        state: Phrase,
         failed: bool,
         restarts: u64,
         last_restart: Date,
@@ -60,9 +60,9 @@ model! {
     }
 
     struct TaskEvent {
-        kind: String = "Type",
+        kind: Phrase = "Type",
         time: Moment,
-        display_message: String,
+        display_message: Phrase,
         exit_code: i64,
         signal: i64,
         fails_task: bool,
@@ -70,7 +70,7 @@ model! {
     }
 
     struct EventDetails {
-        oom_killed: Option<Box<str>> = "oom_killed",
+        oom_killed: Option<Phrase> = "oom_killed",
     }
 
     /// The latest result of a Nomad-native check.
@@ -110,11 +110,13 @@ pub struct TaskStates(pub Vec<(String, TaskState)>);
 
 impl From<BTreeMap<String, Option<TaskState>>> for TaskStates {
     fn from(states: BTreeMap<String, Option<TaskState>>) -> Self {
-        let mut states: Vec<_> =
-            states.into_iter().map(|(name, state)| (name, state.unwrap_or_default())).collect();
-        states.iter_mut().for_each(|(_, state)| state.events.shrink_to_fit());
-        states.shrink_to_fit();
-        Self(states)
+        let mut list = Vec::with_capacity(states.len());
+        for (name, state) in states {
+            let state = state.unwrap_or_default();
+            // Copied, because shrinking in place leaves a hole after each list that little else fits.
+            list.push((name, TaskState { events: state.events.to_vec(), ..state }));
+        }
+        Self(list)
     }
 }
 

@@ -29,6 +29,7 @@ mod deployment;
 mod evaluation;
 mod job;
 mod node;
+mod phrase;
 mod plan;
 mod time;
 
@@ -37,6 +38,7 @@ pub use deployment::*;
 pub use evaluation::*;
 pub use job::*;
 pub use node::*;
+pub use phrase::*;
 pub use plan::*;
 pub use time::*;
 
