@@ -203,21 +203,23 @@ impl Nomad {
         request: http::Result<http::Request<B>>,
         patience: Option<Duration>,
     ) -> Result<Response<Body>> {
-        // A large reply may take long as a whole, so long as it keeps coming.
+        // A large reply may take long as a whole, even a little past the deadline, so long as it keeps coming.
+        let silence = patience.map(|patience| self.capped(patience));
+        let connecting = Some(silence.map_or(CONNECT_WITHIN, |silence| silence.min(CONNECT_WITHIN)));
         let request = self
             .agent
             .configure_request(request.map_err(ureq::Error::from)?)
-            .timeout_resolve(Some(CONNECT_WITHIN))
-            .timeout_connect(Some(patience.map_or(CONNECT_WITHIN, |patience| patience.min(CONNECT_WITHIN))))
-            .timeout_per_read(patience)
-            .timeout_per_write(patience)
-            .timeout_global(patience.map(|patience| self.capped(patience * 6)))
+            .timeout_resolve(connecting)
+            .timeout_connect(connecting)
+            .timeout_per_read(silence)
+            .timeout_per_write(silence)
+            .timeout_global(silence.map(|silence| silence * 6))
             .build();
         Ok(self.agent.run(request)?)
     }
 
     /// `wanted`, cut to the deadline; past it, a request still gets the moment that a last look takes.
-    pub(super) fn capped(&self, wanted: Duration) -> Duration {
+    fn capped(&self, wanted: Duration) -> Duration {
         const LAST_LOOK: Duration = Duration::from_secs(3);
         let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         left.map_or(wanted, |left| wanted.min(left.max(LAST_LOOK)))

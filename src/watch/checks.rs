@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use crate::nomad::model::{Allocation, CheckResult, Group, Job};
+use crate::nomad::model::{Allocation, CheckResult, Deployment, Group, Job};
 use crate::nomad::{ErrorKind, Nomad, Result};
 use crate::verdict::{CheckReading, Now, Snapshot, Vitals};
 
@@ -14,6 +14,8 @@ const VOUCHED_SAMPLE: usize = 64;
 const SOAK_BATCH: usize = 24;
 const SHORTEST_GAP: Duration = Duration::from_secs(1);
 const LONGEST_GAP: Duration = Duration::from_secs(20);
+/// With the four blocking queries, at most ten requests in any minute.
+const LONGEST_SUPERVISED_GAP: Duration = Duration::from_secs(35);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
@@ -67,13 +69,18 @@ impl CheckPoller {
 
     /// Between verdicts: the longer nothing has changed, the less often.
     pub fn poll(&mut self, nomad: &Nomad, snapshot: &mut Snapshot, quiet_for: Duration) -> bool {
-        let longest = match self.scope {
-            _ if self.is_soaking => shortest_interval(snapshot.job.as_ref()),
+        let deployment = snapshot.job.as_ref().and_then(|job| snapshot.deployment_of(job));
+        let gap = match self.scope {
+            _ if self.is_soaking => (quiet_for / 2).min(shortest_interval(snapshot.job.as_ref())),
             _ if self.is_proving => SHORTEST_GAP,
-            Scope::Drain => SHORTEST_GAP * 2,
-            Scope::CurrentVersion => LONGEST_GAP,
+            Scope::Drain => (quiet_for / 2).min(SHORTEST_GAP * 2),
+            // A deployment reports health by itself, so no verdict waits for these readings.
+            Scope::CurrentVersion if deployment.is_some_and(Deployment::is_active) => {
+                (quiet_for * 3 / 4).min(LONGEST_SUPERVISED_GAP)
+            }
+            Scope::CurrentVersion => (quiet_for / 2).min(LONGEST_GAP),
         };
-        if self.polled.elapsed() < (quiet_for / 2).min(longest).max(SHORTEST_GAP) {
+        if self.polled.elapsed() < gap.max(SHORTEST_GAP) {
             return false;
         }
         let nomad = nomad.for_evidence();

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 /// Large replies cost the server most, so they buy a rest at this rate.
 const BYTES_A_SECOND: f64 = 4_000_000.0;
+/// Over a second, because requests that leave a second apart can arrive closer together.
+const WINDOW: Duration = Duration::from_millis(1100);
 
 /// Counts over a sliding second, so that a short burst, such as the end of a rollout, is not delayed.
 pub struct Pace {
@@ -21,8 +23,7 @@ impl Pace {
     /// Returns when the next read may start, and counts it.
     pub fn wait(&mut self) {
         let oldest = if self.recent.len() >= self.per_second { self.recent.pop_front() } else { None };
-        let due =
-            oldest.map_or(self.rest_until, |oldest| self.rest_until.max(oldest + Duration::from_secs(1)));
+        let due = oldest.map_or(self.rest_until, |oldest| self.rest_until.max(oldest + WINDOW));
         std::thread::sleep(due.saturating_duration_since(Instant::now()));
         self.recent.push_back(Instant::now());
     }
