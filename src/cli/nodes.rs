@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
+use glob::Pattern;
 
 use super::values;
 
@@ -84,16 +85,16 @@ pub struct Prune {
     pub max: usize,
     /// Only nodes in this datacenter; repeatable, and * and ? match as in a shell
     #[arg(long, value_name = "PATTERN")]
-    pub datacenter: Vec<String>,
+    pub datacenter: Vec<Pattern>,
     /// Only nodes in this pool; likewise
     #[arg(long, value_name = "PATTERN")]
-    pub node_pool: Vec<String>,
+    pub node_pool: Vec<Pattern>,
     /// Only nodes of this class; likewise
     #[arg(long, alias = "node-class", value_name = "PATTERN")]
-    pub class: Vec<String>,
+    pub class: Vec<Pattern>,
     /// Only nodes with this name; likewise
     #[arg(long, value_name = "PATTERN")]
-    pub name: Vec<String>,
+    pub name: Vec<Pattern>,
     /// Give up after this long; 0s never does
     #[arg(long, default_value = "30m", value_parser = values::duration, value_name = "DURATION")]
     pub timeout: Duration,

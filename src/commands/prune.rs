@@ -1,7 +1,5 @@
 //! `prune`: remove the nodes that have left, and only those.
 
-use wildmatch::WildMatch;
-
 use super::failure::{Failure, attend};
 use super::steps::nodes;
 use crate::cli::Prune;
@@ -88,8 +86,8 @@ struct Pruner<'a> {
 
 impl Pruner<'_> {
     fn list(&self, args: &Prune) -> Result<Vec<Listed>, Failure> {
-        let matches = |patterns: &[String], value: &str| {
-            patterns.is_empty() || patterns.iter().any(|p| WildMatch::new(p).matches(value))
+        let matches = |patterns: &[glob::Pattern], value: &str| {
+            patterns.is_empty() || patterns.iter().any(|p| p.matches(value))
         };
         let mut all = self.nomad.nodes()?;
         all.retain(|node| {

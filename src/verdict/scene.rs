@@ -36,30 +36,14 @@ pub struct Scene<'a> {
 impl<'a> Scene<'a> {
     pub fn new(target: &'a Target, rules: &'a Rules, snapshot: &'a Snapshot, now: Now) -> Self {
         let (job, deployment) = (&target.job, snapshot.deployment_of(&target.job));
-        let has_failed_rollout = deployment.is_some_and(Deployment::has_failed);
-        let mut ours: HashMap<&str, Vec<&Allocation>> = HashMap::new();
-        // Registering a system job replaces its failed allocations on every eligible node. One from
-        // before that has either been replaced, or is on a node that no longer counts.
-        let registers =
-            snapshot.evaluations.iter().filter(|e| e.is_complete() && e.triggered_by == "job-register");
-        let cleared =
-            registers.map(|e| e.create_index).max().filter(|_| job.kind() == Kind::System).unwrap_or(0);
-        let is_cleared = |allocation: &Allocation| {
-            allocation.has_ended() && allocation.modify_index < cleared && !has_failed_rollout
-        };
-        // An update in place passes over a failed allocation, which keeps its slot and its old version.
+        let replaced_until = system_replacement_index(job, snapshot);
         let is_rolled_out = job.kind() == Kind::Service && deployment.is_none_or(Deployment::has_succeeded);
-        let holds_a_slot = |a: &Allocation| {
-            is_rolled_out
-                && a.job_version <= job.version
-                && a.create_index >= job.create_index
-                && a.is_wanted()
-                && a.has_failed()
-                && a.next_allocation.is_empty()
+        let is_on_trial = |a: &&Allocation| {
+            let was_replaced = a.has_ended() && a.modify_index < replaced_until;
+            (belongs_to(job, a) && !was_replaced) || (is_rolled_out && was_passed_over(job, a))
         };
-        for allocation in
-            snapshot.allocations.iter().filter(|a| (belongs_to(job, a) && !is_cleared(a)) || holds_a_slot(a))
-        {
+        let mut ours: HashMap<&str, Vec<&Allocation>> = HashMap::new();
+        for allocation in snapshot.allocations.iter().filter(is_on_trial) {
             ours.entry(&allocation.group).or_default().push(allocation);
         }
         ours.values_mut().for_each(|group| group.sort_by_key(|allocation| allocation.create_index));
@@ -131,4 +115,24 @@ fn belongs_to(job: &Job, allocation: &Allocation) -> bool {
     allocation.job_version == job.version
         && allocation.create_index >= job.create_index
         && !is_inherited_corpse
+}
+
+/// An update in place passes over a failed allocation, which keeps its slot and its old version.
+fn was_passed_over(job: &Job, allocation: &Allocation) -> bool {
+    allocation.job_version <= job.version
+        && allocation.create_index >= job.create_index
+        && allocation.is_wanted()
+        && allocation.has_failed()
+        && allocation.next_allocation.is_empty()
+}
+
+/// Registering a system job replaces its failed allocations on every eligible node. One that ended
+/// before this index has either been replaced, or is on a node that no longer counts.
+fn system_replacement_index(job: &Job, snapshot: &Snapshot) -> u64 {
+    if job.kind() != Kind::System || snapshot.deployment_of(job).is_some_and(Deployment::has_failed) {
+        return 0;
+    }
+    let registers =
+        snapshot.evaluations.iter().filter(|e| e.is_complete() && e.triggered_by == "job-register");
+    registers.map(|evaluation| evaluation.create_index).max().unwrap_or(0)
 }

@@ -91,20 +91,11 @@ impl CheckPoller {
                 let batch: Vec<&Allocation> = batch.take(SOAK_BATCH.min(running.len())).copied().collect();
                 return read_while_green(&nomad, &batch, AT_ONCE);
             }
-            let is_unproven = |a: &Allocation| {
-                let green_for =
-                    snapshot.checks.get(&a.id).map(|reading| reading.green_for).unwrap_or_default();
-                !is_supervised
-                    && !vitals.is_vouched_for(a)
-                    && green_for < vitals.policy.min_healthy_time.duration()
-            };
-            let is_in_doubt = |a: &&Allocation| match vitals.checks_are_green(a) {
-                Some(true) => vitals.policy.heeds_checks() && is_unproven(a),
-                Some(false) => true,
-                None => !vitals.is_vouched_for(a),
-            };
-            let doubtful =
-                running.iter().copied().filter(is_in_doubt).take(if is_supervised { 1 } else { usize::MAX });
+            let doubtful = running
+                .iter()
+                .copied()
+                .filter(|a| is_in_doubt(a, vitals, snapshot, is_supervised))
+                .take(if is_supervised { 1 } else { usize::MAX });
             read_while_green(
                 &nomad,
                 &doubtful.collect::<Vec<_>>(),
@@ -169,6 +160,17 @@ impl CheckPoller {
             )
         };
         job.groups.iter().filter(|group| group.has_native_checks()).flat_map(read_group).collect()
+    }
+}
+
+/// Whether another reading could change what we make of the allocation.
+fn is_in_doubt(allocation: &Allocation, vitals: &Vitals, snapshot: &Snapshot, is_supervised: bool) -> bool {
+    let green_for = snapshot.checks.get(&allocation.id).map(|reading| reading.green_for).unwrap_or_default();
+    match vitals.checks_are_green(allocation) {
+        Some(false) => true,
+        _ if vitals.is_vouched_for(allocation) || !vitals.policy.heeds_checks() => false,
+        Some(true) => !is_supervised && green_for < vitals.policy.min_healthy_time.duration(),
+        None => true,
     }
 }
 

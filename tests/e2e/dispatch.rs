@@ -132,7 +132,7 @@ fn wait_explains_a_lack_of_room_after_a_collection() {
     let scene = Scene::on(&cluster);
     scene.register(&scene.service().too_big());
     eventually("only the blocked evaluation to be left", || {
-        scene.api.post("/v1/system/gc", json!({}));
+        scene.api.send("PUT", "/v1/system/gc", &json!({})).unwrap();
         scene
             .api
             .list(&format!("/v1/job/{}/evaluations", scene.id))

@@ -34,10 +34,9 @@ fn has_departed(node: &Node, allocation: &Allocation) -> bool {
 
 /// Whether the slot of an allocation that left has been filled, whatever has happened to it since.
 fn was_made_good(departed: &Allocation, snapshot: &Snapshot, vitals: &Vitals) -> bool {
-    let mut heirs = snapshot
-        .allocations
-        .iter()
-        .filter(|a| a.name == departed.name && a.create_index > departed.create_index);
+    let mut heirs = snapshot.allocations.iter().filter(|a| {
+        a.name == departed.name && a.create_index > departed.create_index && serves(a, &departed.group)
+    });
     heirs.any(|heir| {
         // Nomad 1.6 gives no verdict outside a deployment.
         let has_lasted = heir.modify_time.since(heir.create_time) > vitals.policy.healthy_deadline.duration();
