@@ -194,7 +194,12 @@ impl Nomad {
         let ending =
             sent.as_ref().map_or_else(Error::to_string, |response| response.status().as_u16().to_string());
         let took = started.elapsed().as_millis();
-        (self.shared.notify)(Notice::Trace(format!("{} {target}: {ending} in {took} ms", request.method())));
+        if !self.is_closed() {
+            (self.shared.notify)(Notice::Trace(format!(
+                "{} {target}: {ending} in {took} ms",
+                request.method()
+            )));
+        }
         reply::accept(sent?, request.body.is_none())
     }
 

@@ -8,7 +8,12 @@ use crate::nomad::model::{Allocation, CheckResult, Deployment, Group, Job};
 use crate::nomad::{ErrorKind, Nomad, Result};
 use crate::verdict::{CheckReading, Now, Snapshot, Vitals};
 
-const AT_ONCE: usize = 8;
+/// A few requests in a row take no longer than opening connections for them.
+const A_CONNECTION: usize = 4;
+const FIRST_BATCH: usize = 2 * A_CONNECTION;
+const LATER_BATCH: usize = 8 * A_CONNECTION;
+/// A check runs once a second at most, so a reading this young is as good as a new one.
+const STILL_FRESH: Duration = Duration::from_secs(1);
 /// How many of a group's allocations that Nomad has found healthy are checked again for a verdict.
 const VOUCHED_SAMPLE: usize = 64;
 const SOAK_BATCH: usize = 24;
@@ -33,6 +38,8 @@ pub struct CheckPoller {
     green_since: HashMap<String, Instant>,
     /// The last round found a green check, which may have yet to stay so for long enough.
     is_proving: bool,
+    /// When the allocations that Nomad has vouched for were last read ahead of the verdict.
+    read_ahead: Option<Instant>,
 }
 
 type Readings = Vec<(String, u64, Result<Vec<CheckResult>>)>;
@@ -46,19 +53,23 @@ impl CheckPoller {
             turn: 0,
             green_since: HashMap::new(),
             is_proving: false,
+            read_ahead: None,
         }
     }
 
     /// For a verdict. Returns whether a fault kept any check from being read.
     pub fn read_all(&mut self, nomad: &Nomad, snapshot: &mut Snapshot) -> bool {
         let nomad = &nomad.for_evidence();
+        let has_read_ahead = self.read_ahead.take().is_some_and(|when| when.elapsed() < STILL_FRESH);
         let readings = self.for_each_group(snapshot, |vitals, running, is_supervised| {
             let (vouched, unproven): (Vec<_>, Vec<_>) =
                 running.iter().partition(|a| vitals.is_vouched_for(a));
             // Under a deployment an unproven allocation cannot pass yet; one is read for its evidence.
             let unproven = unproven.into_iter().take(if is_supervised { 1 } else { usize::MAX });
-            let chosen: Vec<&Allocation> = vouched.into_iter().take(VOUCHED_SAMPLE).chain(unproven).collect();
-            read_while_green(nomad, &chosen, AT_ONCE)
+            let is_unread = |a: &&Allocation| !has_read_ahead || vitals.checks_are_green(a) != Some(true);
+            let chosen: Vec<&Allocation> =
+                vouched.into_iter().take(VOUCHED_SAMPLE).filter(is_unread).chain(unproven).collect();
+            read_while_green(nomad, &chosen, FIRST_BATCH)
         });
         self.polled = Instant::now();
         let mut errors = readings.iter().filter_map(|(_, _, results)| results.as_ref().err());
@@ -70,6 +81,20 @@ impl CheckPoller {
     /// Between verdicts: the longer nothing has changed, the less often.
     pub fn poll(&mut self, nomad: &Nomad, snapshot: &mut Snapshot, quiet_for: Duration) -> bool {
         let deployment = snapshot.job.as_ref().and_then(|job| snapshot.deployment_of(job));
+        // Nomad takes a moment to finish a deployment after its last allocation turns healthy. Reading
+        // the checks in that moment keeps them off the way from its verdict to ours.
+        let is_due = quiet_for < STILL_FRESH * 2
+            && self.read_ahead.is_none_or(|when| when.elapsed() >= STILL_FRESH * 3 / 4);
+        if is_due
+            && self.scope == Scope::CurrentVersion
+            && deployment.is_some_and(|d| is_about_to_succeed(d, snapshot))
+        {
+            let started = Instant::now();
+            self.read_ahead = None;
+            self.read_all(nomad, snapshot);
+            self.read_ahead = Some(started);
+            return true;
+        }
         let gap = match self.scope {
             _ if self.is_soaking => (quiet_for / 2).min(shortest_interval(snapshot.job.as_ref())),
             _ if self.is_proving => SHORTEST_GAP,
@@ -89,7 +114,7 @@ impl CheckPoller {
             if self.is_soaking {
                 let batch = running.iter().cycle().skip(self.turn % running.len().max(1));
                 let batch: Vec<&Allocation> = batch.take(SOAK_BATCH.min(running.len())).copied().collect();
-                return read_while_green(&nomad, &batch, AT_ONCE);
+                return read_while_green(&nomad, &batch, FIRST_BATCH);
             }
             let doubtful = running
                 .iter()
@@ -99,7 +124,7 @@ impl CheckPoller {
             read_while_green(
                 &nomad,
                 &doubtful.collect::<Vec<_>>(),
-                if self.scope == Scope::Drain { AT_ONCE } else { 1 },
+                if self.scope == Scope::Drain { FIRST_BATCH } else { 1 },
             )
         });
         self.turn = self.turn.wrapping_add(SOAK_BATCH);
@@ -174,6 +199,15 @@ fn is_in_doubt(allocation: &Allocation, vitals: &Vitals, snapshot: &Snapshot, is
     }
 }
 
+fn is_about_to_succeed(deployment: &Deployment, snapshot: &Snapshot) -> bool {
+    let desired =
+        deployment.groups.values().map(|rollout| rollout.desired_total).fold(0, usize::saturating_add);
+    let is_vouched = |a: &&Allocation| {
+        a.job_version == deployment.job_version && a.is_live() && a.deployment_status.healthy == Some(true)
+    };
+    deployment.is_active() && snapshot.allocations.iter().filter(is_vouched).count() >= desired
+}
+
 fn shortest_interval(job: Option<&Job>) -> Duration {
     let checks = job.into_iter().flat_map(|job| &job.groups).flat_map(|group| group.checks(true));
     checks.map(|check| check.interval.duration()).min().unwrap_or(LONGEST_GAP)
@@ -182,18 +216,19 @@ fn shortest_interval(job: Option<&Job>) -> Duration {
 /// Reads in batches, `first` to begin with, and stops after one in which something is not green:
 /// that already rules out a pass.
 fn read_while_green(nomad: &Nomad, allocations: &[&Allocation], first: usize) -> Readings {
-    let read = |allocation: &Allocation| {
-        (allocation.id.clone(), allocation.modify_index, nomad.check_results(&allocation.id))
+    let read = |share: &[&Allocation]| -> Readings {
+        share.iter().map(|one| (one.id.clone(), one.modify_index, nomad.check_results(&one.id))).collect()
     };
     let (head, rest) = allocations.split_at(first.min(allocations.len()));
     let mut readings = Readings::new();
-    for batch in [head].into_iter().chain(rest.chunks(AT_ONCE)) {
+    for batch in [head].into_iter().chain(rest.chunks(LATER_BATCH)) {
         let start = readings.len();
         std::thread::scope(|scope| {
-            let others: Vec<_> =
-                batch.iter().skip(1).map(|allocation| scope.spawn(|| read(allocation))).collect();
-            readings.extend(batch.first().map(|allocation| read(allocation)));
-            readings.extend(others.into_iter().filter_map(|thread| thread.join().ok()));
+            let mut shares = batch.chunks(A_CONNECTION);
+            let own = shares.next().unwrap_or_default();
+            let others: Vec<_> = shares.map(|share| scope.spawn(|| read(share))).collect();
+            readings.extend(read(own));
+            readings.extend(others.into_iter().filter_map(|thread| thread.join().ok()).flatten());
         });
         let is_green = |results: &Vec<CheckResult>| results.iter().all(CheckResult::is_green);
         if !readings[start..].iter().all(|(_, _, results)| results.as_ref().is_ok_and(is_green)) {
