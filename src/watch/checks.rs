@@ -97,12 +97,13 @@ impl CheckPoller {
         }
         let gap = match self.scope {
             _ if self.is_soaking => (quiet_for / 2).min(shortest_interval(snapshot.job.as_ref())),
-            _ if self.is_proving => SHORTEST_GAP,
-            Scope::Drain => (quiet_for / 2).min(SHORTEST_GAP * 2),
+
             // A deployment reports health by itself, so no verdict waits for these readings.
             Scope::CurrentVersion if deployment.is_some_and(Deployment::is_active) => {
                 (quiet_for * 3 / 4).min(LONGEST_SUPERVISED_GAP)
             }
+            _ if self.is_proving => SHORTEST_GAP,
+            Scope::Drain => (quiet_for / 2).min(SHORTEST_GAP * 2),
             Scope::CurrentVersion => (quiet_for / 2).min(LONGEST_GAP),
         };
         if self.polled.elapsed() < gap.max(SHORTEST_GAP) {

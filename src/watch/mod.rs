@@ -136,10 +136,12 @@ impl<S: Source> Watch<S> {
         if !self.nomad.is_overdue() {
             self.pace.wait();
         }
-        // What the feeds have sent so far is about to be out of date.
-        self.subscription
-            .iter()
-            .for_each(|subscription| subscription.updates.try_iter().take(8).for_each(drop));
+        // What the feeds have sent so far is about to be out of date. One that gave up while the loop
+        // was busy has to be started again.
+        let has_lost_feed = |subscription: &mut Subscription<_>| {
+            subscription.updates.try_iter().take(8).any(|update| matches!(update, Update::Lost(_)))
+        };
+        self.subscription.take_if(has_lost_feed);
         let started = Instant::now();
         let bytes = self.source.read(&self.nomad, &mut self.snapshot)?;
         self.read_took = started.elapsed();

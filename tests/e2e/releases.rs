@@ -1,5 +1,7 @@
 //! Canaries, soak, verify, rollback and several jobs.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -142,6 +144,26 @@ fn a_check_that_starts_failing_fails_the_soak() {
         .until_it_says("soaking");
     scene.write("sick", "");
     running.finish().exits(1).says("failed check ready during the soak").says("the database is away");
+}
+
+#[test]
+fn a_check_that_fails_only_once_fails_the_soak() {
+    let scene = Scene::shared();
+    let flip = std::sync::Arc::new(AtomicBool::new(false));
+    let armed = flip.clone();
+    let proxy = Proxy::start(&scene.api.address, move |request| {
+        match request.path().ends_with("/checks") && armed.swap(false, Ordering::SeqCst) {
+            true => Action::Rewrite(|reply| reply.replace("success", "failure")),
+            false => Action::Pass,
+        }
+    });
+    let deploy = scene
+        .deploy(&scene.service().checked("/nonexistent"))
+        .args(&["--soak", "1m"])
+        .env("NOMAD_ADDR", &proxy.address);
+    let running = deploy.spawn().until_it_says("soaking");
+    flip.store(true, Ordering::SeqCst);
+    running.finish().exits(1).says("failed check ready during the soak");
 }
 
 #[test]

@@ -17,7 +17,7 @@ use crate::verdict::{self, Judgement, Rules, Scene, Tally, Target, Verdict};
 use crate::watch::{JobSource, Watch};
 
 /// Some symptoms appear with time alone.
-const REEXAMINE: Duration = Duration::from_secs(1);
+pub const REEXAMINE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
 pub struct Ending {
@@ -110,12 +110,15 @@ impl<'a> Gate<'a> {
     /// Waits until the version has stayed healthy for `duration`, and gives the verdict as of then.
     pub fn soak(&mut self, duration: Duration) -> nomad::Result<Ending> {
         let (soak, started) = (Soak::begin(&self.scene()), Instant::now());
+        let mut breach = None;
         self.watch.source.set_soaking(true);
         let ending = self.until(|scene, judgement| {
             let ending = Ending::of(&judgement.verdict);
+            // Remembered, because a check that failed may be green again by the confirming read.
+            breach = breach.take().or_else(|| soak.breach(scene));
             // What happens to our allocations once someone else has taken over is not our doing.
-            let breach = soak.breach(scene).filter(|_| judgement.outcome() != Some(Outcome::Superseded));
-            if let Some(breach) = breach {
+            if let Some(breach) = breach.as_ref().filter(|_| judgement.outcome() != Some(Outcome::Superseded))
+            {
                 return Some(Ending::new(Outcome::Failed, breach));
             }
             if judgement.outcome().is_some_and(Outcome::is_pass) && started.elapsed() < duration {

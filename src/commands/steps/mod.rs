@@ -1,5 +1,6 @@
 //! Steps that several commands share.
 
+pub mod evacuate;
 pub mod follow;
 pub mod gate;
 pub mod nodes;
