@@ -4,7 +4,7 @@ use std::io;
 
 use rustls::{AlertDescription, CertificateError};
 
-use crate::words;
+use crate::{secrets, words};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -96,7 +96,10 @@ impl Error {
         let summary = match page_title(body) {
             Some(title) => format!("HTTP {status} ({title})"),
             None if is_page => format!("HTTP {status}"),
-            None => format!("HTTP {status} ({})", body.chars().take(300).collect::<String>()),
+            None => format!(
+                "HTTP {status} ({})",
+                secrets::mask(body.to_owned()).chars().take(300).collect::<String>()
+            ),
         };
         // A parse or validation error quotes the jobspec, which may hold any of our phrases.
         let quotes_job =

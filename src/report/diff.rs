@@ -1,7 +1,7 @@
 //! A plan in lines that read as a diff. Each starts with `+`, `-`, `~` or a space.
 
 use crate::nomad::model::{Diff, FieldDiff, Plan, Updates};
-use crate::secrets::MASK;
+use crate::secrets::{self, MASK};
 use crate::text::Line;
 
 /// In a name, these make its value a secret.
@@ -104,7 +104,9 @@ fn field(lines: &mut Vec<String>, depth: usize, field: &FieldDiff, is_secret: bo
         return;
     }
     let indent = "  ".repeat(depth);
-    let is_secret = is_secret || is_secret_name(name);
+    // Where a known secret is now, its predecessor was before.
+    let replaces_a_secret = sign == '~' && secrets::mask(new.clone()) != *new;
+    let is_secret = is_secret || replaces_a_secret || is_secret_name(name);
     let show = |value: &str| match value {
         _ if is_secret && !["true", "false"].contains(&value) => MASK.to_owned(),
         _ if !is_users && is_duration(name) && value.len() > 6 && value.ends_with("000000") => {
@@ -164,7 +166,8 @@ fn mask_inside(text: &str) -> String {
     {
         return MASK.to_owned();
     }
-    let mut text = text.to_owned();
+    // First, or masking a part of a known secret would let the rest of it through.
+    let mut text = secrets::mask(text.to_owned());
     if let Some(start) = text.find("://").map(|at| at + 3)
         && let Some((user, password)) =
             text[start..].split(' ').next().and_then(|rest| rest.rsplit_once('@')?.0.split_once(':'))

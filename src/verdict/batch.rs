@@ -12,9 +12,10 @@ pub fn judge(scene: &Scene) -> Judgement {
         scene.job.groups.iter().map(|g| completion(scene, g, is_over)).unzip();
     let placement = match scheduling::placement(scene) {
         // No node that turns up will wake a sysbatch job that has already ended.
-        Status::Pending(_) if is_over && scene.runs_on_every_node() => {
-            Status::Failed(Outcome::Unplaced, "no node could run it".into())
-        }
+        Status::Pending(_) if is_over && scene.runs_on_every_node() => Status::Failed(
+            Outcome::Unplaced,
+            "it ended without running on every node that it is meant for".into(),
+        ),
         Status::Pending(_) if is_over => Status::Skipped("the job has ended".into()),
         other => other,
     };

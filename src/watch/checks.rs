@@ -97,7 +97,6 @@ impl CheckPoller {
         }
         let gap = match self.scope {
             _ if self.is_soaking => (quiet_for / 2).min(shortest_interval(snapshot.job.as_ref())),
-
             // A deployment reports health by itself, so no verdict waits for these readings.
             Scope::CurrentVersion if deployment.is_some_and(Deployment::is_active) => {
                 (quiet_for * 3 / 4).min(LONGEST_SUPERVISED_GAP)

@@ -66,3 +66,16 @@ fn a_running_system_job_fits_where_it_runs() {
     plan(&scene.system().on_node("node9")).exits(2);
     plan(&scene.service()).exits(5).says("cannot update job from type");
 }
+
+#[test]
+fn a_sensitive_variable_is_masked_whole_and_so_is_its_last_value() {
+    let scene = Scene::shared();
+    let job = scene.batch().in_job("parameterized {}").in_task("env {\nTARGET = var.url\n}");
+    let path = scene.write("job.hcl", format!("variable \"url\" {{}}\n{}", job.hcl()));
+    let run =
+        |command, url| scene.gate(&[command, &path, "--var", url, "--sensitive-var", "url"]).run().exits(0);
+    run("plan", "url=db://app:pw@old-vault").says("Env[TARGET]").never_says("old-vault");
+    run("deploy", "url=db://app:pw@old-vault");
+    run("plan", "url=db://app:pw@new-vault").says("Env[TARGET]: *** => ***").never_says("-vault");
+    run("render", "url=db://app:pw@new-vault").says("not fit to be deployed").never_says("-vault");
+}
