@@ -271,3 +271,20 @@ fn a_canary_is_no_replacement_and_a_second_try_does_not_pass_on_the_empty_node()
         });
     }
 }
+
+#[test]
+fn a_replacement_that_had_to_wait_for_room_has_left_its_disk_behind() {
+    let cluster = Cluster::with_clients(2);
+    let scene = Scene::on(&cluster);
+    cluster.set_node_meta("node1", "fit", "yes");
+    let script = format!(
+        "d=$NOMAD_ALLOC_DIR/data/born; [ -e $d ] || echo ${{node.unique.name}} > $d; cp $d {}; exec sleep 3600",
+        scene.path("born")
+    );
+    let job = movable(scene.service()).script(&script).constraint("${meta.fit}", "yes");
+    scene.establish(&job.in_group("ephemeral_disk {\nmigrate = true\nsticky = true\n}"), 1);
+    let running = scene.gate(&["drain", "node1", "--no-deadline"]).spawn().until_it_says("cannot be placed");
+    cluster.set_node_meta("node2", "fit", "yes");
+    running.finish().exits(1).says("without its ephemeral disk");
+    assert_eq!(scene.read("born"), "node2\n");
+}
