@@ -33,10 +33,7 @@ impl Score {
             while !running.has_ended() && started.elapsed() < HANG {
                 std::thread::sleep(Duration::from_millis(100));
             }
-            if !running.has_ended() {
-                running.signal(rustix::process::Signal::KILL);
-            }
-            let output = running.finish();
+            let output = if running.has_ended() { running.finish() } else { running.kill() };
             Self { code: output.code, names_cause: situation.is_explained_by(&output) }
         })
     }

@@ -105,7 +105,7 @@ fn every_input_reaches_the_binary_under_the_name_of_its_flag() {
     let scene = Scene::shared();
     let commands = ["deploy", "wait", "dispatch", "drain", "prune"];
     let help = commands
-        .map(|command| scene.gate(&[command, "--help"]).run().stdout)
+        .map(|command| scene.gate(&[command, "--help"]).writing_no_result().run().stdout)
         .concat()
         .replace("-m, --", "  --");
     let own = ["command", "jobspec", "job", "node", "args", "working-directory", "binary"];

@@ -255,7 +255,8 @@ fn bad_input_is_invalid_and_registers_nothing() {
 fn help_has_an_example_for_each_command_and_no_secret() {
     let dir = tempfile::tempdir().unwrap();
     for command in ["deploy", "wait", "dispatch", "promote", "plan", "render", "drain", "undrain", "prune"] {
-        let gate = Gate::new(dir.path(), "http://ci:s3cret@127.0.0.1:1", &[command, "--help"]);
+        let gate =
+            Gate::new(dir.path(), "http://ci:s3cret@127.0.0.1:1", &[command, "--help"]).writing_no_result();
         let output = gate
             .env("NOMAD_TOKEN", "s3cret")
             .env("NOMAD_CLIENT_KEY", "s3cret")
@@ -264,7 +265,10 @@ fn help_has_an_example_for_each_command_and_no_secret() {
             .never_says("s3cret");
         assert!(output.stdout.split_once("Example").unwrap().1.contains(&format!("nomad-gate {command} ")));
     }
-    let completions = Gate::new(dir.path(), "http://127.0.0.1:1", &["completions", "bash"]).run().exits(0);
+    let completions = Gate::new(dir.path(), "http://127.0.0.1:1", &["completions", "bash"])
+        .writing_no_result()
+        .run()
+        .exits(0);
     assert!(completions.stdout.contains("--placement-timeout"));
 }
 

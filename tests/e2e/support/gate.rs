@@ -14,11 +14,12 @@ use super::eventually;
 pub struct Gate {
     pub command: Command,
     result: Option<PathBuf>,
+    expects_result: bool,
     stdin: Vec<u8>,
 }
 
 impl Gate {
-    /// Unless the arguments have `--result`, one is added, and `Output::result` holds it.
+    /// Unless the arguments have `--result`, one is added: the run must write it, and `Output::result` holds it.
     pub fn new(dir: &Path, address: &str, arguments: &[&str]) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_nomad-gate"));
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("NOMAD_ADDR", address);
@@ -26,7 +27,7 @@ impl Gate {
         let result = (!arguments.contains(&"--result"))
             .then(|| dir.join(format!("result-{}.json", fastrand::u64(..))));
         result.iter().for_each(|path| _ = command.arg("--result").arg(path));
-        Self { command, result, stdin: Vec::new() }
+        Self { command, result, expects_result: true, stdin: Vec::new() }
     }
 
     pub fn args(mut self, arguments: &[&str]) -> Self {
@@ -44,6 +45,11 @@ impl Gate {
         self
     }
 
+    /// For `--help` and the like, which are not runs. The test fails if a result file appears.
+    pub fn writing_no_result(self) -> Self {
+        Self { expects_result: false, ..self }
+    }
+
     pub fn stdin(self, bytes: impl Into<Vec<u8>>) -> Self {
         Self { stdin: bytes.into(), ..self }
     }
@@ -51,6 +57,7 @@ impl Gate {
     pub fn spawn(mut self) -> Running {
         let mut running = Running::start(&mut self.command, self.stdin);
         running.result = self.result;
+        running.expects_result = self.expects_result;
         running
     }
 
@@ -68,6 +75,7 @@ pub struct Running {
     stderr: Captured,
     readers: Vec<JoinHandle<()>>,
     result: Option<PathBuf>,
+    expects_result: bool,
 }
 
 fn capture(mut pipe: impl Read + Send + 'static) -> (Captured, JoinHandle<()>) {
@@ -94,7 +102,7 @@ impl Running {
         std::thread::spawn(move || pipe.write_all(&stdin));
         let (stdout, out) = capture(child.stdout.take().unwrap());
         let (stderr, err) = capture(child.stderr.take().unwrap());
-        Self { child, stdout, stderr, readers: vec![out, err], result: None }
+        Self { child, stdout, stderr, readers: vec![out, err], result: None, expects_result: false }
     }
 
     pub fn has_ended(&mut self) -> bool {
@@ -113,6 +121,13 @@ impl Running {
         self
     }
 
+    /// Ends a command that hangs, which leaves it no chance to write a result.
+    pub fn kill(mut self) -> Output {
+        let _ = self.child.kill();
+        self.result = None;
+        self.finish()
+    }
+
     pub fn signal(&self, signal: rustix::process::Signal) {
         rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
     }
@@ -122,19 +137,35 @@ impl Running {
         eventually("the command to end", || self.has_ended());
         let code = self.child.wait().unwrap().code();
         std::mem::take(&mut self.readers).into_iter().for_each(|reader| reader.join().unwrap());
-        let result =
-            self.result.as_ref().and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok());
-        let output = Output {
-            code,
-            stdout: text(&self.stdout),
-            stderr: text(&self.stderr),
-            result: result.unwrap_or_default(),
-        };
+        let mut output =
+            Output { code, stdout: text(&self.stdout), stderr: text(&self.stderr), result: Value::Null };
         if std::env::var_os("SHOW_OUTPUT").is_some() {
             println!("{output}");
         }
+        if let Some(path) = &self.result {
+            if self.expects_result {
+                output.result = read_result(path, &output);
+            } else {
+                assert!(!path.exists(), "it should write no result file: {output}");
+            }
+        }
         output
     }
+}
+
+#[track_caller]
+fn read_result(path: &Path, output: &Output) -> Value {
+    let bytes = match std::fs::read(path) {
+        Ok(bytes) => bytes,
+        Err(error) => panic!("it wrote no result file ({error}): {output}"),
+    };
+    let result: Value = match serde_json::from_slice(&bytes) {
+        Ok(result) => result,
+        Err(error) => panic!("its result file is not JSON ({error}): {output}"),
+    };
+    assert_eq!(result["exit_code"].as_i64(), output.code.map(i64::from), "{result}\n{output}");
+    assert!(result["outcome"].is_string(), "its result has no outcome: {result}\n{output}");
+    result
 }
 
 impl Drop for Running {
@@ -151,6 +182,7 @@ pub struct Output {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
+    /// `Null` only if the test named the result file itself, or expects none.
     pub result: Value,
 }
 
@@ -164,7 +196,6 @@ impl Output {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, Some(code), "{self}");
-        assert!(self.result.is_null() || self.result["exit_code"] == code, "{}", self.result);
         self
     }
 
