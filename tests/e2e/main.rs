@@ -16,4 +16,5 @@ mod releases;
 mod reports;
 mod scripts;
 mod situations;
+mod snapshots;
 mod support;
