@@ -2,17 +2,12 @@
 //! prints who was right. `cargo bench --bench scorecard [-- PART_OF_A_NAME]`
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::print_stdout, clippy::print_stderr)]
 
-#[path = "../tests/e2e/situations/mod.rs"]
-mod situations;
-#[path = "../tests/e2e/support/mod.rs"]
-mod support;
-
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use situations::Situation;
-use support::{Running, Scene};
+use test_support::situations::{self, Situation};
+use test_support::{Running, Scene, nomad_binary};
 
 /// Past the progress deadline of the situations' jobs, so that the CLI gets every verdict it is going to.
 const HANG: Duration = Duration::from_secs(150);
@@ -76,16 +71,16 @@ fn main() -> ExitCode {
             rows.lock().unwrap().push((position, name.replace('_', " "), situation.truth, [ours, theirs]));
         }
     };
-    std::thread::scope(|scope| (0..AT_ONCE).for_each(|_| _ = scope.spawn(play)));
+    std::thread::scope(|scope| {
+        for _ in 0..AT_ONCE {
+            scope.spawn(play);
+        }
+    });
     let mut rows = rows.into_inner().unwrap();
     rows.sort_by_key(|(position, ..)| *position);
 
-    let version = std::process::Command::new(support::nomad_binary())
-        .arg("version")
-        .env_clear()
-        .output()
-        .unwrap()
-        .stdout;
+    let version =
+        std::process::Command::new(nomad_binary()).arg("version").env_clear().output().unwrap().stdout;
     let version = String::from_utf8(version).unwrap().split_whitespace().nth(1).unwrap().to_owned();
     println!(
         "| Situation | Truth | nomad-gate | Cause | nomad {version} | Cause |\n| --- | --- | --- | --- | --- | --- |"

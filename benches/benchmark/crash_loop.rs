@@ -1,9 +1,10 @@
 //! How long each tool takes to give up on a job that crashes at once, when the jobspec leaves
 //! restarts, rescheduling and updates to Nomad's defaults.
 
+use test_support::{Cluster, Scene};
+
 use crate::meter::{Run, seconds_between};
 use crate::options::Options;
-use crate::support::{Cluster, Scene};
 use crate::table::seconds;
 use crate::tool::{Both, Comparison, Tool};
 

@@ -6,8 +6,6 @@ mod large;
 mod meter;
 mod options;
 mod side_by_side;
-#[path = "../../tests/e2e/support/mod.rs"]
-mod support;
 mod table;
 mod tool;
 

@@ -3,10 +3,10 @@
 use std::time::SystemTime;
 
 use serde_json::Value;
+use test_support::{Cluster, Job, PATIENCE, Scene};
 
 use crate::meter::{Run, seconds_between};
 use crate::options::Options;
-use crate::support::{Cluster, Job, PATIENCE, Scene};
 use crate::table::{bytes, largest, median, seconds};
 use crate::tool::{Both, Comparison, Tool};
 
@@ -49,7 +49,9 @@ fn in_turns<T>(pairs: usize, measure: impl Fn(Tool) -> T) -> Both<Vec<T>> {
     for pair in 0..pairs {
         let mut turns = [(Tool::Cli, &mut all.cli), (Tool::Gate, &mut all.gate)];
         turns.rotate_left(pair % 2);
-        turns.into_iter().for_each(|(tool, results)| results.push(measure(tool)));
+        for (tool, results) in turns {
+            results.push(measure(tool));
+        }
     }
     all
 }

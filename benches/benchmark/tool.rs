@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::process::Command;
 
+use test_support::{Scene, nomad_binary};
+
 use crate::meter::{Metered, Run};
 use crate::options::Options;
-use crate::support::{Scene, nomad_binary};
 use crate::table::{Table, met, ratio};
 
 #[derive(Clone, Copy)]

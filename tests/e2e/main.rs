@@ -17,4 +17,5 @@ mod reports;
 mod scripts;
 mod situations;
 mod snapshots;
-mod support;
+
+use test_support as support;

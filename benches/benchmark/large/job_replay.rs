@@ -7,10 +7,10 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+use test_support::{Request, Response};
 
 use super::recording::{Frame, Recording};
-use super::server::{Reply, copy_of_id, parameter};
-use crate::support::Request;
+use super::replay::{copy_of_id, recorded};
 
 const TICK: Duration = Duration::from_millis(50);
 const TICKS: usize = 200;
@@ -44,27 +44,27 @@ impl JobReplay {
     pub fn caught_up(requests: &[Request]) -> Option<Instant> {
         let last_index = (FIRST_INDEX + TICKS).to_string();
         let mut first_by_path = HashMap::new();
-        for request in requests.iter().filter(|request| parameter(request, "index") == Some(&last_index)) {
+        for request in requests.iter().filter(|request| request.parameter("index") == Some(&last_index)) {
             first_by_path.entry(request.path()).or_insert(request.at);
         }
         first_by_path.into_values().max()
     }
 
-    pub fn answer(&self, request: &Request) -> Option<Reply> {
+    pub fn answer(&self, request: &Request) -> Option<Response> {
         let recording = &*self.recording;
         let path: Vec<&str> = request.path().split('/').skip(2).collect();
         Some(match (request.method.as_str(), &path[..]) {
-            ("POST", ["jobs", "parse"]) => Reply::ok(self.scaled(&recording.parsed)),
+            ("POST", ["jobs", "parse"]) => Response::ok(self.scaled(&recording.parsed)),
             ("POST", ["jobs"]) => {
                 self.registered.get_or_init(Instant::now);
-                Reply::ok(&recording.registered)
+                Response::ok(&recording.registered)
             }
             ("POST", ["deployment", "fail", _]) => {
                 self.was_failed.store(true, Ordering::SeqCst);
-                Reply::ok(&recording.failed.as_ref()?.0)
+                Response::ok(&recording.failed.as_ref()?.0)
             }
             ("GET", ["job", _]) if self.registered.get().is_none() => {
-                Reply::recorded(recording.job_before.clone().map(|job| self.scaled(&job)))
+                recorded(recording.job_before.clone().map(|job| self.scaled(&job)))
             }
             ("GET", ["job", _]) => {
                 let index = |state: &State| state.behind.job["ModifyIndex"].as_u64().unwrap() as usize;
@@ -80,12 +80,12 @@ impl JobReplay {
                 self.blocking(request, |state| state.index, |state| list(self, state))
             }
             ("GET", ["evaluation", id]) => {
-                Reply::ok(self.state().behind.evaluations.iter().find(|one| one["ID"] == *id)?)
+                Response::ok(self.state().behind.evaluations.iter().find(|one| one["ID"] == *id)?)
             }
-            ("GET", ["client", "allocation", _, "checks"]) => Reply::ok(&self.state().ahead.checks),
-            ("GET", ["client", "fs", "logs", _]) => match parameter(request, "type")? {
-                "stdout" => Reply::ok(&recording.stdout),
-                _ => Reply::ok(&recording.stderr),
+            ("GET", ["client", "allocation", _, "checks"]) => Response::ok(&self.state().ahead.checks),
+            ("GET", ["client", "fs", "logs", _]) => match request.parameter("type")? {
+                "stdout" => Response::ok(&recording.stdout),
+                _ => Response::ok(&recording.stderr),
             },
             _ => return None,
         })
@@ -114,15 +114,15 @@ impl JobReplay {
         request: &Request,
         index: fn(&State) -> usize,
         body: impl Fn(&State) -> String,
-    ) -> Reply {
-        let seen = parameter(request, "index").map_or(0, |index| index.parse().unwrap());
-        let wait = humantime::parse_duration(parameter(request, "wait").unwrap_or("5m")).unwrap();
+    ) -> Response {
+        let seen = request.parameter("index").map_or(0, |index| index.parse().unwrap());
+        let wait = humantime::parse_duration(request.parameter("wait").unwrap_or("5m")).unwrap();
         let wait = wait.mul_f64(1.0 + fastrand::f64() / 16.0);
         while index(&self.state()) <= seen && request.at.elapsed() < wait {
             std::thread::sleep(TICK / 2);
         }
         let state = self.state();
-        Reply::ok(body(&state)).header("X-Nomad-Index", index(&state))
+        Response::ok(body(&state)).header("X-Nomad-Index", index(&state))
     }
 
     fn scaled(&self, job: &Value) -> Value {

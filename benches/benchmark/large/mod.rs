@@ -3,7 +3,7 @@
 mod job_replay;
 mod node_replay;
 mod recording;
-mod server;
+mod replay;
 mod story;
 mod tables;
 mod trial;
@@ -15,8 +15,9 @@ use self::recording::Recording;
 use self::story::Story;
 use self::tables::Row;
 use self::trial::{Deploy, Trial};
+use test_support::Cluster;
+
 use crate::options::Options;
-use crate::support::Cluster;
 
 const SIZES: [usize; 3] = [50, 500, 5000];
 /// Each takes a port, and a test client has 90.
@@ -63,8 +64,9 @@ fn prunes(options: &Options, node: &Arc<DepartedNode>) -> Vec<Row<Trial>> {
     let of_case = |(case, removes)| {
         let mut rows = SIZES.map(|size| Row { case, size, runs: Vec::new() });
         for _ in 0..options.rounds.get() {
-            rows.iter_mut()
-                .for_each(|row| row.runs.push(trial::replayed_prune(options, node, row.size, removes)));
+            for row in &mut rows {
+                row.runs.push(trial::replayed_prune(options, node, row.size, removes));
+            }
         }
         rows
     };

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
+use test_support::{Cluster, Request, Response, Scene, eventually};
 
-use super::server::{Reply, copy_of_id};
-use crate::support::{Cluster, Request, Scene, eventually};
+use super::replay::{copy_of_id, recorded};
 
 const NAME: &str = "node1";
 /// What `prune` asks once, to learn the time and whether it sees every namespace.
@@ -18,9 +18,9 @@ pub struct DepartedNode {
     listed: String,
     whole: String,
     allocations: String,
-    purged: Reply,
-    gone: Reply,
-    preliminaries: HashMap<&'static str, Reply>,
+    purged: Response,
+    gone: Response,
+    preliminaries: HashMap<&'static str, Response>,
 }
 
 impl DepartedNode {
@@ -44,10 +44,10 @@ impl DepartedNode {
             whole: whole.to_string(),
             allocations: api.get(&format!("/v1/node/{id}/allocations")).to_string(),
             preliminaries: PRELIMINARIES
-                .map(|path| (path, Reply::recorded(api.try_get(path)).header("Date", date)))
+                .map(|path| (path, recorded(api.try_get(path)).header("Date", date)))
                 .into(),
-            purged: Reply::ok(api.post(&format!("/v1/node/{id}/purge"), json!({}))),
-            gone: Reply::recorded(api.try_get(&format!("/v1/node/{id}"))),
+            purged: Response::ok(api.post(&format!("/v1/node/{id}/purge"), json!({}))),
+            gone: recorded(api.try_get(&format!("/v1/node/{id}"))),
             id,
         }
     }
@@ -73,19 +73,19 @@ impl NodeReplay {
         self.purged.lock().unwrap().len()
     }
 
-    pub fn answer(&self, request: &Request) -> Option<Reply> {
+    pub fn answer(&self, request: &Request) -> Option<Response> {
         let (node, mut purged) = (&*self.node, self.purged.lock().unwrap());
         let path: Vec<&str> = request.path().split('/').skip(2).collect();
         Some(match (request.method.as_str(), &path[..]) {
             ("GET", ["nodes"]) => {
                 let left = self.numbers.values().filter(|number| !purged.contains(number));
                 let listed: Vec<String> = left.map(|number| node.copy(&node.listed, *number)).collect();
-                Reply::ok(format!("[{}]", listed.join(",")))
+                Response::ok(format!("[{}]", listed.join(",")))
             }
             (method, ["node", id, rest @ ..]) => match (method, rest, *self.numbers.get(*id)?) {
                 ("GET", [], number) if purged.contains(&number) => node.gone.clone(),
-                ("GET", [], number) => Reply::ok(node.copy(&node.whole, number)),
-                ("GET", ["allocations"], number) => Reply::ok(node.copy(&node.allocations, number)),
+                ("GET", [], number) => Response::ok(node.copy(&node.whole, number)),
+                ("GET", ["allocations"], number) => Response::ok(node.copy(&node.allocations, number)),
                 ("POST", ["purge"], number) => purged.insert(number).then(|| node.purged.clone())?,
                 _ => return None,
             },

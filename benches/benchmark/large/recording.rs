@@ -1,9 +1,9 @@
 //! Everything that a real agent says as a job of one allocation goes through a story.
 
 use serde_json::{Value, json};
+use test_support::{Cluster, PATIENCE, Scene};
 
 use super::story::Story;
-use crate::support::{Cluster, PATIENCE, Scene};
 
 pub struct Recording {
     pub story: Story,

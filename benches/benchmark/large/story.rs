@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::support::{Job, Scene};
+use test_support::{Job, Scene};
 
 /// Long enough for several blocking queries to run out.
 pub const QUIET_RUN: Duration = Duration::from_secs(140);

@@ -119,8 +119,12 @@ pub fn output(deploys: &[&Row<Deploy>], prunes: &[Row<Trial>]) {
     let columns =
         ["Case", "Size", "Console", "`--junit`", "`--summary`", "`--result`", "Annotations", "Result"];
     let mut table = Table::new(&title, &columns);
-    deploys.iter().for_each(|row| table.row(&output_cells(row, |run| &run.trial, SCREEN_BYTES)));
-    prunes.iter().for_each(|row| table.row(&output_cells(row, |trial| trial, usize::MAX)));
+    for row in deploys {
+        table.row(&output_cells(row, |run| &run.trial, SCREEN_BYTES));
+    }
+    for row in prunes {
+        table.row(&output_cells(row, |trial| trial, usize::MAX));
+    }
     table.print();
 }
 

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+use test_support::{Action, Cluster, Proxy, Request, Scene};
 
 use super::job_replay::JobReplay;
 use super::node_replay::{DepartedNode, NodeReplay};
 use super::recording::Recording;
-use super::server::Server;
+use super::replay::Replay;
 use super::story::{QUIET_RUN, Story};
 use crate::meter::{Metered, Run};
 use crate::options::Options;
-use crate::support::{Action, Cluster, Proxy, Request, Scene};
 
 pub struct Trial {
     pub run: Run,
@@ -38,11 +38,11 @@ pub struct Deploy {
 
 pub fn replayed_deploy(options: &Options, recording: &Arc<Recording>, count: usize) -> Deploy {
     let replay = Arc::new(JobReplay::new(recording.clone(), count));
-    let server = Server::start({
+    let server = Replay::start({
         let replay = replay.clone();
         move |request| replay.answer(request)
     });
-    let mut trial = deploy(options, &server.address, &recording.jobspec, recording.story, count);
+    let mut trial = deploy(options, server.address(), &recording.jobspec, recording.story, count);
     let (ended, requests) = (Instant::now(), server.finish());
     let quiet = JobReplay::caught_up(&requests).map(|since| since..ended);
     trial.traffic = Traffic::of(requests);
@@ -75,14 +75,14 @@ fn deploy(options: &Options, address: &str, jobspec: &str, story: Story, count: 
 
 pub fn replayed_prune(options: &Options, node: &Arc<DepartedNode>, count: usize, removes: bool) -> Trial {
     let replay = Arc::new(NodeReplay::new(node.clone(), count));
-    let server = Server::start({
+    let server = Replay::start({
         let replay = replay.clone();
         move |request| replay.answer(request)
     });
     let max = count.to_string();
     let mut arguments = vec!["prune", "--down-for", "0s", "--max", &max];
     arguments.extend(removes.then_some("--yes"));
-    let mut trial = Trial::run(options, &server.address, &arguments, "", 0);
+    let mut trial = Trial::run(options, server.address(), &arguments, "", 0);
     trial.traffic = Traffic::of(server.finish());
 
     let (action, purged) = if removes { ("removed", count) } else { ("would_remove", 0) };

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{FAILS, IS_UNPLACED, PASSES, Situation};
-use crate::support::{Job, Scene, eventually};
+use crate::{Job, Scene, eventually};
 
 fn without_deployment(job: Job) -> Job {
     job.update("max_parallel", 0)
@@ -15,6 +15,8 @@ fn mortal(scene: &Scene) -> Job {
 }
 
 situations! {
+    service_tests;
+
     a_healthy_service: Situation {
         arrange: |scene| scene.service().count(2).checked("/nonexistent"),
         after: |scene, output| {

@@ -1,7 +1,7 @@
 //! One situation for each cause that a finding can name.
 
 use super::{FAILS, IS_UNPLACED, Situation};
-use crate::support::{Job, Scene, eventually};
+use crate::{Job, Scene, eventually};
 
 /// Long enough for a task to start on a busy machine, and no longer.
 fn hurried(job: Job) -> Job {
@@ -17,6 +17,8 @@ fn has_failed_deployment(scene: &Scene) -> bool {
 }
 
 situations! {
+    cause_tests;
+
     a_missing_binary: Situation {
         cause: &["/no/such/binary"],
         arrange: |scene| scene.service().in_group("task \"other\" {\ndriver = \"raw_exec\"\nconfig {\ncommand = \"/no/such/binary\"\n}\n}"),

@@ -12,15 +12,14 @@ use serde_json::{Value, json};
 
 use super::{Api, eventually};
 
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts");
 const PORTS_A_CLUSTER: u16 = 500;
 const PORTS_A_CLIENT: u16 = 90;
 
 pub fn nomad_binary() -> &'static Path {
     static BINARY: OnceLock<PathBuf> = OnceLock::new();
     BINARY.get_or_init(|| {
-        let found =
-            Command::new(format!("{ROOT}/scripts/find-nomad")).stderr(Stdio::inherit()).output().unwrap();
+        let found = Command::new(format!("{SCRIPTS}/find-nomad")).stderr(Stdio::inherit()).output().unwrap();
         assert!(found.status.success(), "the tests need Nomad, and scripts/find-nomad could not get it");
         String::from_utf8(found.stdout).unwrap().trim().into()
     })
@@ -82,7 +81,7 @@ impl Cluster {
         let dir =
             tempfile::Builder::new().prefix("nomad-gate-").tempdir().unwrap().keep().canonicalize().unwrap();
         File::create(dir.join(".throwaway-cluster")).unwrap();
-        let mut reaper = Command::new(format!("{ROOT}/scripts/reap"));
+        let mut reaper = Command::new(format!("{SCRIPTS}/reap"));
         let reaper =
             reaper.arg(&dir).stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0).spawn().unwrap();
         // Below the range that the kernel hands out by itself.
@@ -105,7 +104,9 @@ impl Cluster {
                 assert!(self.cli().arg("tls").args(arguments.split(' ')).output().unwrap().status.success());
             }
         }
-        (1..=self.shape.servers).for_each(|number| self.start_agent(&format!("server{number}")));
+        for number in 1..=self.shape.servers {
+            self.start_agent(&format!("server{number}"));
+        }
         eventually("a leader", || {
             self.ask("/v1/status/leader").as_str().is_some_and(|leader| !leader.is_empty())
         });
@@ -116,7 +117,9 @@ impl Cluster {
                 self.api.token.is_some()
             });
         }
-        (1..=self.shape.clients).for_each(|number| self.start_agent(&format!("node{number}")));
+        for number in 1..=self.shape.clients {
+            self.start_agent(&format!("node{number}"));
+        }
         eventually("the clients", || {
             let nodes = self.ask("/v1/nodes");
             let is_ready =
@@ -145,12 +148,11 @@ impl Cluster {
             ("NOMAD_CLIENT_CERT", "global-cli-nomad.pem"),
             ("NOMAD_CLIENT_KEY", "global-cli-nomad-key.pem"),
         ];
-        variables.extend(
-            files
-                .iter()
-                .filter(|_| self.shape.tls)
-                .map(|(name, file)| (*name, self.dir.join(file).display().to_string())),
-        );
+        if self.shape.tls {
+            for (name, file) in files {
+                variables.push((name, self.dir.join(file).display().to_string()));
+            }
+        }
         variables
     }
 
@@ -182,7 +184,9 @@ impl Cluster {
     }
 
     fn settings(&self, agent: &str) -> String {
-        let (port, dir, is_server) = (self.port_of(agent), self.dir.display(), agent.starts_with("server"));
+        let port = self.port_of(agent);
+        let dir = self.dir.display();
+        let is_server = agent.starts_with("server");
         let servers = |offset| {
             let ports =
                 (1..=self.shape.servers).map(|number| self.port_of(&format!("server{number}")) + offset);
@@ -227,7 +231,7 @@ impl Cluster {
         let log =
             File::options().create(true).append(true).open(self.dir.join(format!("{agent}.log"))).unwrap();
         let mut command = Command::new(nomad_binary());
-        command.args(["agent", "-config", &format!("{ROOT}/scripts/agent.hcl"), "-config"]).arg(settings);
+        command.args(["agent", "-config", &format!("{SCRIPTS}/agent.hcl"), "-config"]).arg(settings);
         command
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())

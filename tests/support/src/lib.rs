@@ -1,21 +1,24 @@
 //! Real Nomad clusters, jobspecs for them, and the real binary to point at them.
-//! The tests, the scorecard and the benchmark each use a different part.
-#![allow(dead_code, unused_imports)]
+//! The tests, the scorecard and the benchmark share them.
+#![cfg(unix)]
 
 mod api;
 mod cluster;
 mod gate;
+mod http;
 mod job;
 mod proxy;
 mod scene;
+pub mod situations;
 
 use std::time::{Duration, Instant};
 
 pub use api::Api;
 pub use cluster::{Cluster, Shape, nomad_binary, nomad_is_at_least};
-pub use gate::{Gate, Output, Running};
+pub use gate::{Gate, Output, Running, gate_binary};
+pub use http::{Request, Response};
 pub use job::Job;
-pub use proxy::{Action, Proxy, Request};
+pub use proxy::{Action, Proxy};
 pub use scene::Scene;
 
 /// Only a test that is going to fail waits this long.

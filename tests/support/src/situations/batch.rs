@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{FAILS, IS_UNPLACED, PASSES, Situation};
-use crate::support::{Job, Scene, eventually};
+use crate::{Job, Scene, eventually};
 
 fn run_to_its_end(scene: &Scene, job: Job) -> Job {
     scene.register(&job);
@@ -10,6 +10,8 @@ fn run_to_its_end(scene: &Scene, job: Job) -> Job {
 }
 
 situations! {
+    batch_tests;
+
     a_batch_job: Situation {
         arrange: |scene| scene.batch().count(2).script(&format!("sleep 1; touch {}-$NOMAD_ALLOC_INDEX", scene.path("done"))),
         after: |scene, output| {

@@ -24,8 +24,8 @@ impl Scene<'static> {
 
 impl<'a> Scene<'a> {
     pub fn on(cluster: &'a Cluster) -> Self {
-        let (id, dir) =
-            (format!("job{:08x}", fastrand::u32(..)), tempfile::tempdir_in(&cluster.dir).unwrap());
+        let id = format!("job{:08x}", fastrand::u32(..));
+        let dir = tempfile::tempdir_in(&cluster.dir).unwrap();
         Self { cluster, api: &cluster.api, id, dir, namespace: Mutex::new("default".into()) }
     }
 

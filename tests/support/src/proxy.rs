@@ -1,45 +1,12 @@
-//! An HTTP proxy on loopback, which does to each request what the test says.
+//! The tests' HTTP server, on loopback. It passes each request on, spoils it or answers it, as the test says.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-#[derive(Clone, Debug)]
-pub struct Request {
-    /// From 0, in order of arrival.
-    pub position: usize,
-    pub at: Instant,
-    pub method: String,
-    pub target: String,
-    /// The header lines.
-    pub head: String,
-    pub body: Vec<u8>,
-}
-
-impl Request {
-    pub fn path(&self) -> &str {
-        self.target.split('?').next().unwrap()
-    }
-
-    pub fn is_long_poll(&self) -> bool {
-        self.target.contains("index=")
-    }
-
-    /// Parsing and planning are POSTs that change nothing.
-    pub fn is_write(&self) -> bool {
-        self.method != "GET" && !self.path().ends_with("/parse") && !self.path().ends_with("/plan")
-    }
-
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.head
-            .lines()
-            .filter_map(|line| line.split_once(": "))
-            .find(|(key, _)| key.eq_ignore_ascii_case(name))
-            .map(|(_, value)| value)
-    }
-}
+use super::{Request, Response};
 
 #[derive(Clone, Debug)]
 pub enum Action {
@@ -48,6 +15,8 @@ pub enum Action {
     PassAs(String),
     /// Answers by itself, with this status and body.
     Reply(u16, String),
+    /// Answers as Nomad would: compressed if asked, and with the connection left open.
+    Serve(Response),
     /// Answers with these bytes, head and all.
     Raw(Vec<u8>),
     /// Closes the connection, and Nomad never sees the request.
@@ -79,20 +48,16 @@ impl Proxy {
             requests: Arc::default(),
             is_closed: Arc::default(),
         };
-        let (requests, is_closed, decide) =
-            (proxy.requests.clone(), proxy.is_closed.clone(), Arc::new(decide));
+        let is_closed = proxy.is_closed.clone();
+        let handler =
+            Arc::new(Handler { upstream, decide: Box::new(decide), requests: proxy.requests.clone() });
         std::thread::spawn(move || {
-            for client in listener.incoming().flatten().take_while(|_| !is_closed.load(Ordering::SeqCst)) {
-                let (requests, upstream, decide) = (requests.clone(), upstream.clone(), decide.clone());
-                std::thread::spawn(move || {
-                    let mut request = read_request(&client)?;
-                    {
-                        let mut requests = requests.lock().unwrap();
-                        request.position = requests.len();
-                        requests.push(request.clone());
-                    }
-                    act(decide(&request), request, client, &upstream)
-                });
+            for client in listener.incoming().flatten() {
+                if is_closed.load(Ordering::SeqCst) {
+                    break;
+                }
+                let handler = handler.clone();
+                std::thread::spawn(move || handler.serve(&client));
             }
         });
         proxy
@@ -139,30 +104,46 @@ impl Drop for Proxy {
     }
 }
 
-fn read_request(client: &TcpStream) -> io::Result<Request> {
-    let mut reader = BufReader::new(client);
-    let mut lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-    let first = lines.next().ok_or(io::ErrorKind::UnexpectedEof)?;
-    let head = lines.map(|line| line + "\r\n").collect();
-    let mut words = first.split(' ').map(String::from);
-    let (method, target) = words.next().zip(words.next()).ok_or(io::ErrorKind::InvalidData)?;
-    let mut request = Request { position: 0, at: Instant::now(), method, target, head, body: Vec::new() };
-    request.body = vec![0; request.header("content-length").map_or(0, |length| length.parse().unwrap())];
-    reader.read_exact(&mut request.body)?;
-    Ok(request)
+struct Handler {
+    upstream: String,
+    decide: Box<dyn Fn(&Request) -> Action + Send + Sync>,
+    requests: Arc<Mutex<Vec<Request>>>,
 }
 
-fn act(action: Action, mut request: Request, mut client: TcpStream, upstream: &str) -> io::Result<()> {
-    let reply = |status: u16, body: &str| {
-        format!("HTTP/1.1 {status} X\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}", body.len())
-    };
-    match &action {
-        Action::Reply(status, body) => return client.write_all(reply(*status, body).as_bytes()),
-        Action::Raw(bytes) => return client.write_all(bytes),
-        Action::Drop => return Ok(()),
-        Action::Hang => return io::copy(&mut client, &mut io::sink()).map(drop),
-        Action::PassAs(target) => request.target = target.clone(),
-        _ => {}
+impl Handler {
+    /// Every action but `Serve` is the last on its connection.
+    fn serve(&self, mut client: &TcpStream) -> io::Result<()> {
+        client.set_nodelay(true)?;
+        let mut reader = BufReader::new(client);
+        loop {
+            let request = self.receive(&mut reader)?;
+            match (self.decide)(&request) {
+                Action::Serve(response) => client.write_all(&response.encoded_for(&request)?)?,
+                Action::Reply(status, body) => return client.write_all(&last_reply(status, &body)),
+                Action::Raw(bytes) => return client.write_all(&bytes),
+                Action::Drop => return Ok(()),
+                Action::Hang => return io::copy(&mut client, &mut io::sink()).map(drop),
+                action => return forward(action, request, client, &self.upstream),
+            }
+        }
+    }
+
+    fn receive(&self, reader: &mut impl BufRead) -> io::Result<Request> {
+        let mut request = Request::read(reader)?;
+        let mut requests = self.requests.lock().unwrap();
+        request.position = requests.len();
+        requests.push(request.clone());
+        Ok(request)
+    }
+}
+
+fn last_reply(status: u16, body: &str) -> Vec<u8> {
+    Response::new(status, body).header("Connection", "close").plain()
+}
+
+fn forward(action: Action, mut request: Request, mut client: &TcpStream, upstream: &str) -> io::Result<()> {
+    if let Action::PassAs(target) = &action {
+        request.target = target.clone();
     }
     let mut nomad = TcpStream::connect(upstream)?;
     if request.method == "CONNECT" {
@@ -174,7 +155,8 @@ fn act(action: Action, mut request: Request, mut client: TcpStream, upstream: &s
             .head
             .split_inclusive('\n')
             .filter(|line| !(is_rewritten && line.starts_with("accept-encoding")));
-        let (head, version) = (head.collect::<String>(), if is_rewritten { "1.0" } else { "1.1" });
+        let head: String = head.collect();
+        let version = if is_rewritten { "1.0" } else { "1.1" };
         let head = format!(
             "{} {} HTTP/{version}\r\n{head}Connection: close\r\n\r\n",
             request.method, request.target
@@ -182,7 +164,8 @@ fn act(action: Action, mut request: Request, mut client: TcpStream, upstream: &s
         nomad.write_all(&[head.as_bytes(), &request.body].concat())?;
     }
     // When the client goes, so does its long poll.
-    let (mut from_client, mut to_nomad) = (client.try_clone()?, nomad.try_clone()?);
+    let mut from_client = client.try_clone()?;
+    let mut to_nomad = nomad.try_clone()?;
     std::thread::spawn(move || {
         (io::copy(&mut from_client, &mut to_nomad), to_nomad.shutdown(Shutdown::Both))
     });
@@ -191,12 +174,10 @@ fn act(action: Action, mut request: Request, mut client: TcpStream, upstream: &s
     let passed = match action {
         Action::LoseReply(status) => {
             nomad.read_to_end(&mut whole)?;
-            client.write_all(
-                status
-                    .map(|status| reply(status, "<html><title>Gateway</title></html>"))
-                    .unwrap_or_default()
-                    .as_bytes(),
-            )
+            match status {
+                Some(status) => client.write_all(&last_reply(status, "<html><title>Gateway</title></html>")),
+                None => Ok(()),
+            }
         }
         Action::Truncate => {
             nomad.read_to_end(&mut whole)?;

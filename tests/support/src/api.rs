@@ -41,10 +41,10 @@ impl Api {
             .limit(u64::MAX)
             .read_to_string()
             .map_err(|error| error.to_string())?;
-        match response.status().is_success() {
-            true => Ok(serde_json::from_str(&text).unwrap_or(Value::String(text))),
-            false => Err(format!("{} {text}", response.status().as_u16())),
+        if !response.status().is_success() {
+            return Err(format!("{} {text}", response.status().as_u16()));
         }
+        Ok(serde_json::from_str(&text).unwrap_or(Value::String(text)))
     }
 
     pub fn try_get(&self, path: &str) -> Result<Value, String> {

@@ -1,13 +1,15 @@
 //! Someone else gets in the way.
 
 use super::{IS_SUPERSEDED, PASSES, Situation};
-use crate::support::{Job, Scene, eventually};
+use crate::{Job, Scene, eventually};
 
 fn slow(scene: &Scene) -> Job {
     scene.service().update("min_healthy_time", "90s")
 }
 
 situations! {
+    rival_tests;
+
     a_rival_deploy: Situation {
         cause: &["v1 has replaced it", "newer version"],
         arrange: slow,

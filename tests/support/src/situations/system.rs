@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{FAILS, IS_UNPLACED, PASSES, Situation};
-use crate::support::{Job, Scene, eventually, nomad_is_at_least};
+use crate::{Job, Scene, eventually, nomad_is_at_least};
 
 const ON_NODE2: &str = "[ ${node.unique.name} = node2 ]";
 
@@ -15,6 +15,8 @@ fn crashed_on_node2(scene: &Scene) -> Job {
 }
 
 situations! {
+    system_tests;
+
     a_healthy_system_job: Situation {
         arrange: |scene| scene.system().checked("/nonexistent"),
         after: |scene, output| {

@@ -11,6 +11,17 @@ use serde_json::Value;
 
 use super::eventually;
 
+/// `GATE_BINARY`, or else the one that Cargo built with the running test or benchmark.
+pub fn gate_binary() -> PathBuf {
+    let named = std::env::var_os("GATE_BINARY").or_else(|| std::env::var_os("CARGO_BIN_EXE_nomad-gate"));
+    let path = match named {
+        Some(path) => PathBuf::from(path),
+        // Older versions of Cargo name it only at compile time, and only to its own package.
+        None => std::env::current_exe().unwrap().parent().unwrap().with_file_name("nomad-gate"),
+    };
+    path.canonicalize().unwrap_or_else(|error| panic!("no nomad-gate at {}: {error}", path.display()))
+}
+
 pub struct Gate {
     pub command: Command,
     result: Option<PathBuf>,
@@ -21,12 +32,14 @@ pub struct Gate {
 impl Gate {
     /// Unless the arguments have `--result`, one is added: the run must write it, and `Output::result` holds it.
     pub fn new(dir: &Path, address: &str, arguments: &[&str]) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_nomad-gate"));
+        let mut command = Command::new(gate_binary());
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("NOMAD_ADDR", address);
         command.current_dir(dir).args(arguments);
         let result = (!arguments.contains(&"--result"))
             .then(|| dir.join(format!("result-{}.json", fastrand::u64(..))));
-        result.iter().for_each(|path| _ = command.arg("--result").arg(path));
+        if let Some(path) = &result {
+            command.arg("--result").arg(path);
+        }
         Self { command, result, expects_result: true, stdin: Vec::new() }
     }
 
@@ -136,7 +149,9 @@ impl Running {
     pub fn finish(mut self) -> Output {
         eventually("the command to end", || self.has_ended());
         let code = self.child.wait().unwrap().code();
-        std::mem::take(&mut self.readers).into_iter().for_each(|reader| reader.join().unwrap());
+        for reader in self.readers.drain(..) {
+            reader.join().unwrap();
+        }
         let mut output =
             Output { code, stdout: text(&self.stdout), stderr: text(&self.stderr), result: Value::Null };
         if std::env::var_os("SHOW_OUTPUT").is_some() {

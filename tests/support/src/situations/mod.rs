@@ -1,17 +1,22 @@
 //! Things that happen to a deploy, each with its true outcome. Each is a test, and the scorecard
 //! plays the same ones to the `nomad` CLI, so nothing in them may depend on which tool is running.
 
-/// Defines a module's `ALL`, and a test for each entry.
+/// Defines a module's `ALL`, and a macro that makes a test of each entry. The tests have to be in the
+/// binary's own package, or Cargo would not build the binary for them.
 macro_rules! situations {
-    ($($name:ident: $situation:expr,)*) => {
+    ($tests:ident; $($name:ident: $situation:expr,)*) => {
         pub const ALL: &[(&str, Situation)] = &[$((stringify!($name), $situation),)*];
-        $(
-            #[test]
-            fn $name() {
-                let (_, situation) = ALL.iter().find(|(name, _)| *name == stringify!($name)).unwrap();
-                situation.prove(stringify!($name));
-            }
-        )*
+
+        /// Each test hands its name to the `prove` that is in scope.
+        #[macro_export]
+        macro_rules! $tests {
+            () => {$(
+                #[test]
+                fn $name() {
+                    prove(stringify!($name));
+                }
+            )*};
+        }
     };
 }
 
@@ -21,9 +26,8 @@ mod rivals;
 mod service;
 mod system;
 
-use crate::support::{Cluster, Job, Output, Scene};
+use crate::{Cluster, Job, Output, Scene};
 
-#[allow(dead_code, reason = "only the scorecard needs them all at once")]
 pub fn all() -> impl Iterator<Item = &'static (&'static str, Situation)> {
     [service::ALL, causes::ALL, rivals::ALL, system::ALL, batch::ALL].into_iter().flatten()
 }
@@ -72,34 +76,4 @@ impl Situation {
     pub fn is_explained_by(&self, output: &Output) -> bool {
         self.cause.iter().any(|cause| output.to_string().contains(cause))
     }
-
-    #[allow(dead_code, reason = "the scorecard compares, and does not assert")]
-    fn prove(&self, name: &str) {
-        self.stage(|scene, jobspec| {
-            let running = scene.gate(&["deploy", jobspec]).args(self.flags).spawn();
-            (self.meanwhile)(scene);
-            let output = running.finish().exits(self.truth);
-            assert!(
-                self.truth == 0 || self.is_explained_by(&output),
-                "none of {:?} in: {output}",
-                self.cause
-            );
-            record(scene, name);
-            (self.after)(scene, output);
-        });
-    }
-}
-
-/// With `RECORD_REPLIES=DIR`, keeps what Nomad says at the end, as a fixture for the rules' own tests.
-fn record(scene: &Scene, name: &str) {
-    let Some(folder) = std::env::var_os("RECORD_REPLIES") else { return };
-    let read = |part: &str| scene.api.get(&format!("/v1/job/{}{part}", scene.id));
-    let replies = serde_json::json!({
-        "job": read(""),
-        "evaluations": read("/evaluations"),
-        "deployments": read("/deployments"),
-        "allocations": read("/allocations"),
-    });
-    let text = replies.to_string().replace(&scene.path(""), "/scene/");
-    std::fs::write(std::path::Path::new(&folder).join(format!("{name}.json")), text + "\n").unwrap();
 }
