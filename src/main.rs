@@ -2,13 +2,20 @@
 
 mod cli;
 mod commands;
+mod deadline;
 mod diagnose;
+mod diff;
+mod engine;
+mod http;
 mod jobspec;
+mod model;
 mod nomad;
-mod outcome;
 mod report;
 mod secrets;
+mod signals;
 mod supervisor;
+#[cfg(test)]
+mod testing;
 mod text;
 mod verdict;
 mod watch;

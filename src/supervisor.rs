@@ -1,55 +1,94 @@
 //! Runs the command on a thread of its own and the reporter on this one. Whatever the command is
 //! blocked in, a signal or a panic then ends the run at once, with its reports.
 
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use crate::cli::Invocation;
-use crate::outcome::Outcome;
-use crate::report::{Event, Events, Reporter};
-use crate::watch::signals;
-use crate::{commands, nomad};
+use crate::model::{Code, Ending, Event, Events, Outcome, RunResult};
+use crate::report::Reporter;
+use crate::{commands, engine, http, signals};
 
 /// A jobspec's nesting is walked recursively, up to a limit that needs more than a thread's default.
 const STACK_BYTES: usize = 64 << 20;
 /// If the reporter is stuck on a pipe that nobody reads, a signal still ends the process.
-const LAST_RESORT: Duration = Duration::from_secs(3);
+const EXIT_AFTER_SIGNAL: Duration = Duration::from_secs(3);
 
 pub fn run(invocation: Invocation) -> Outcome {
     let (events, receiver) = Events::channel();
-    let reporter = Reporter::new(invocation.reports.clone());
+    let command = invocation.command.clone();
+    let mut reporter = Reporter::new(invocation.reports.clone());
+    if let Err(error) = start(invocation, &events) {
+        events.send(Event::Panicked(format!("cannot start a thread: {error}").into()));
+    }
 
+    let mut result = match await_result(&receiver, &mut reporter) {
+        Ok(result) => result,
+        Err(ending) => RunResult::cut_short(&command, reporter.records(), ending),
+    };
+    drop(receiver);
+    // Files come first: the console may be a pipe that nobody reads.
+    if let Err(error) = reporter.write_files(&result)
+        && result.outcome().is_pass()
+    {
+        result.add_failure(Outcome::Invalid, Code::ReportNotWritten, error.to_string());
+        // Those that can be written must not say "passed". The others have been reported.
+        let _ = reporter.write_files(&result);
+    }
+    reporter.finish(&result);
+
+    if let Outcome::Interrupted(signal) = result.outcome() {
+        engine::stop_children(signal);
+    }
+    result.outcome()
+}
+
+fn start(invocation: Invocation, events: &Events) -> std::io::Result<()> {
     let on_panic = events.clone();
     std::panic::set_hook(Box::new(move |panic| {
         if std::thread::current().name() == Some("main") {
             std::process::exit(Outcome::Unknown.exit_code().into());
         }
-        on_panic.send(Event::Done(Some(panic.to_string().into())));
+        on_panic.send(Event::Panicked(panic.to_string().into()));
     }));
 
     let on_signal = events.clone();
-    let listening = signals::on_first(move |signal| {
-        nomad::forbid_writes();
+    signals::on_first(move |signal| {
+        http::forbid_writes();
         std::thread::spawn(move || on_signal.send(Event::Signal(signal)));
-        std::thread::sleep(LAST_RESORT);
-        commands::stop_children(signal);
+        std::thread::sleep(EXIT_AFTER_SIGNAL);
+        engine::stop_children(signal);
         std::process::exit(Outcome::Interrupted(signal).exit_code().into());
-    });
+    })?;
 
-    let worker = events.clone();
-    let started = listening.and_then(|()| {
-        std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-            commands::run(&invocation, &worker);
-            worker.send(Event::Done(None));
-        })
-    });
-    if let Err(error) = started {
-        events.send(Event::Done(Some(format!("cannot start a thread: {error}").into())));
-    }
+    let events = events.clone();
+    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+        let result = commands::run(&invocation, &events);
+        events.send(Event::Finished(Box::new(result)));
+    })?;
+    Ok(())
+}
 
-    let outcome = reporter.serve(&receiver);
-    drop(receiver);
-    if let Outcome::Interrupted(signal) = outcome {
-        commands::stop_children(signal);
+/// Feeds the reporter until the command gives its result, or something cuts it short.
+fn await_result(events: &Receiver<Event>, reporter: &mut Reporter) -> Result<RunResult, Ending> {
+    loop {
+        match events.recv_timeout(Duration::from_secs(1)) {
+            Ok(Event::Finished(result)) => return Ok(*result),
+            Ok(Event::Signal(signal)) => {
+                return Err(Ending::new(
+                    Outcome::Interrupted(signal),
+                    format!("interrupted by signal {signal}"),
+                ));
+            }
+            Ok(Event::Panicked(panic)) => {
+                return Err(Ending::new(Outcome::Unknown, format!("nomad-gate has a bug: {panic}")));
+            }
+            Ok(event) => reporter.take(event),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => {
+                return Err(Ending::new(Outcome::Unknown, "the run ended without a verdict"));
+            }
+        }
+        reporter.tick();
     }
-    outcome
 }

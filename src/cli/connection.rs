@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
+use anyhow::{Context, ensure};
 use clap::Args;
 
 use super::{spelling, values};
 use crate::nomad::Settings;
-use crate::secrets;
+use crate::{http, secrets};
 
 // clap prints a variable's value in --help unless it is hidden, and any of these can hold a secret.
 #[derive(Args)]
@@ -65,40 +66,43 @@ fn variable(name: &str) -> Option<String> {
 
 /// Done before parsing, so that not even a usage error can echo a credential.
 pub fn mask_credentials(arguments: &[OsString]) {
-    let variables = ["NOMAD_TOKEN", "NOMAD_LOGIN_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"].map(variable);
-    variables.iter().flatten().for_each(|secret| secrets::register(secret));
-    ["token", "vault-token", "consul-token"]
-        .iter()
-        .filter_map(|flag| spelling::value_of(arguments, flag))
-        .for_each(secrets::register);
+    for name in ["NOMAD_TOKEN", "NOMAD_LOGIN_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"] {
+        secrets::register(&variable(name).unwrap_or_default());
+    }
+    for flag in ["token", "vault-token", "consul-token"] {
+        secrets::register(spelling::value_of(arguments, flag).unwrap_or_default());
+    }
+}
+
+fn switch(name: &str) -> anyhow::Result<Option<bool>> {
+    variable(name)
+        .map(|text| values::go_bool(&text).with_context(|| format!("{name} is \"{text}\"")))
+        .transpose()
 }
 
 impl Connection {
-    pub fn settings(self) -> Result<Settings, String> {
-        let skip_verify = variable("NOMAD_SKIP_VERIFY").map(|text| {
-            values::go_bool(&text).map_err(|why| format!("NOMAD_SKIP_VERIFY is \"{text}\": {why}"))
-        });
+    pub fn settings(self) -> anyhow::Result<Settings> {
         let auth_method = given(self.auth_method);
         let oidc_audience = given(self.oidc_audience);
-        if oidc_audience.is_some() && auth_method.is_none() {
-            return Err("--oidc-audience needs --auth-method".into());
-        }
+        ensure!(oidc_audience.is_none() || auth_method.is_some(), "--oidc-audience needs --auth-method");
         Ok(Settings {
-            address: given(self.address).unwrap_or_else(|| "http://127.0.0.1:4646".into()),
+            http: http::Settings {
+                address: given(self.address).unwrap_or_else(|| "http://127.0.0.1:4646".into()),
+                basic_auth: variable("NOMAD_HTTP_AUTH"),
+                ca_cert: given(self.ca_cert),
+                ca_path: given(self.ca_path),
+                client_cert: given(self.client_cert),
+                client_key: given(self.client_key),
+                tls_server_name: given(self.tls_server_name),
+                skip_verify: self.tls_skip_verify || switch("NOMAD_SKIP_VERIFY")? == Some(true),
+                retry_for: self.retry_for,
+            },
             region: given(self.region),
             namespace: given(self.namespace),
             token: given(self.token),
-            http_auth: variable("NOMAD_HTTP_AUTH"),
-            ca_cert: given(self.ca_cert),
-            ca_path: given(self.ca_path),
-            client_cert: given(self.client_cert),
-            client_key: given(self.client_key),
-            tls_server_name: given(self.tls_server_name),
-            skip_verify: self.tls_skip_verify || skip_verify.transpose()?.unwrap_or(false),
             auth_method,
             login_token: variable("NOMAD_LOGIN_TOKEN"),
             oidc_audience,
-            retry_for: self.retry_for,
         })
     }
 }

@@ -5,7 +5,6 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 
 use super::values;
-use crate::verdict::Rules;
 
 #[derive(Args)]
 pub struct Deploy {
@@ -17,7 +16,7 @@ pub struct Deploy {
     pub detach: bool,
     /// Once canaries are healthy: end as awaiting_promotion, promote them, or wait for someone else to
     #[arg(long, value_name = "MODE", default_value = "hold")]
-    pub canary: Canary,
+    pub canary: CanaryMode,
     /// Run the jobs together, and not in order
     #[arg(long)]
     pub parallel: bool,
@@ -37,19 +36,19 @@ pub struct Deploy {
     #[arg(long)]
     pub output: bool,
     #[command(flatten)]
-    pub preserve: Preserve,
+    pub preserve: PreserveArgs,
     #[command(flatten)]
-    pub proof: Proof,
+    pub verify: VerifyArgs,
     #[command(flatten)]
-    pub retreat: Retreat,
+    pub rollback: RollbackArgs,
     #[command(flatten)]
-    pub judging: Judging,
+    pub verdict: VerdictArgs,
     #[command(flatten)]
-    pub jobspecs: Jobspecs,
+    pub jobspecs: JobspecArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Canary {
+pub enum CanaryMode {
     Hold,
     Promote,
     Wait,
@@ -65,11 +64,11 @@ pub struct Wait {
     pub job_version: Option<u64>,
     /// What to do once canaries are healthy: hold or wait
     #[arg(long, value_name = "MODE", default_value = "hold", hide_possible_values = true)]
-    pub canary: Canary,
+    pub canary: CanaryMode,
     #[command(flatten)]
-    pub proof: Proof,
+    pub verify: VerifyArgs,
     #[command(flatten)]
-    pub judging: Judging,
+    pub verdict: VerdictArgs,
 }
 
 #[derive(Args)]
@@ -81,11 +80,11 @@ pub struct Promote {
     #[arg(long, value_name = "N")]
     pub job_version: Option<u64>,
     #[command(flatten)]
-    pub proof: Proof,
+    pub verify: VerifyArgs,
     #[command(flatten)]
-    pub retreat: Retreat,
+    pub rollback: RollbackArgs,
     #[command(flatten)]
-    pub judging: Judging,
+    pub verdict: VerdictArgs,
 }
 
 #[derive(Args)]
@@ -109,7 +108,7 @@ pub struct Dispatch {
     #[arg(long, conflicts_with = "follow")]
     pub detach: bool,
     #[command(flatten)]
-    pub judging: Judging,
+    pub verdict: VerdictArgs,
 }
 
 #[derive(Args)]
@@ -118,9 +117,9 @@ pub struct Plan {
     #[arg(required = true, value_name = "JOBSPEC")]
     pub paths: Vec<String>,
     #[command(flatten)]
-    pub preserve: Preserve,
+    pub preserve: PreserveArgs,
     #[command(flatten)]
-    pub jobspecs: Jobspecs,
+    pub jobspecs: JobspecArgs,
 }
 
 #[derive(Args)]
@@ -129,11 +128,11 @@ pub struct Render {
     #[arg(value_name = "JOBSPEC")]
     pub path: String,
     #[command(flatten)]
-    pub jobspecs: Jobspecs,
+    pub jobspecs: JobspecArgs,
 }
 
 #[derive(Args)]
-pub struct Preserve {
+pub struct PreserveArgs {
     /// Keep the counts that the groups have now
     #[arg(long)]
     pub preserve_counts: bool,
@@ -147,7 +146,7 @@ pub struct Preserve {
 
 #[derive(Args)]
 #[command(next_help_heading = "Jobspec")]
-pub struct Jobspecs {
+pub struct JobspecArgs {
     /// Set a variable; repeatable
     #[arg(long, value_name = "NAME=VALUE")]
     pub var: Vec<String>,
@@ -173,7 +172,7 @@ pub struct Jobspecs {
 
 #[derive(Args)]
 #[command(next_help_heading = "Verdict")]
-pub struct Judging {
+pub struct VerdictArgs {
     /// Give up after this long; 0s never does
     #[arg(long, default_value = "30m", value_parser = values::duration, value_name = "DURATION")]
     pub timeout: Duration,
@@ -194,16 +193,9 @@ pub struct Judging {
     pub follow: bool,
 }
 
-impl Judging {
-    pub fn rules(&self) -> Rules {
-        let max_failures = (!self.no_fail_fast).then_some(self.max_failures.into());
-        Rules { placement_timeout: self.placement_timeout, max_failures }
-    }
-}
-
 #[derive(Args)]
 #[command(next_help_heading = "Release")]
-pub struct Proof {
+pub struct VerifyArgs {
     /// Once healthy, it must stay so for this long
     #[arg(long, value_parser = values::duration, value_name = "DURATION")]
     pub soak: Option<Duration>,
@@ -217,7 +209,7 @@ pub struct Proof {
 
 #[derive(Args)]
 #[command(next_help_heading = "Release")]
-pub struct Retreat {
+pub struct RollbackArgs {
     /// On failed, unplaced or timed_out, go back to the last good version
     #[arg(long)]
     pub rollback: bool,

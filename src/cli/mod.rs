@@ -16,7 +16,8 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use jobs::{
-    Canary, Deploy, Dispatch, Jobspecs, Judging, Plan, Preserve, Promote, Proof, Render, Retreat, Wait,
+    CanaryMode, Deploy, Dispatch, JobspecArgs, Plan, PreserveArgs, Promote, Render, RollbackArgs,
+    VerdictArgs, VerifyArgs, Wait,
 };
 pub use nodes::{Drain, Prune, Undrain};
 
@@ -91,8 +92,10 @@ pub enum Command {
 }
 
 pub struct Invocation {
+    /// The command's name, as the reports give it.
+    pub command: String,
     /// Bad usage is a run like any other, so that it too writes the reports that were asked for.
-    pub request: Result<(Command, Settings), String>,
+    pub request: anyhow::Result<(Command, Settings)>,
     pub reports: report::Options,
 }
 
@@ -116,12 +119,12 @@ pub fn parse(arguments: Vec<OsString>) -> Option<Invocation> {
             let _ = error.print();
             return None;
         }
-        Err(error) => (Err(complaint(&error)), output::Output::salvage(&arguments)),
+        Err(error) => (Err(anyhow::Error::msg(complaint(&error))), output::Output::salvage(&arguments)),
     };
     let prints_document =
         matches!(&request, Ok((Command::Render(_) | Command::Deploy(Deploy { output: true, .. }), _)));
     let command = if prints_document { "render".to_owned() } else { command };
-    Some(Invocation { request, reports: output.options(command, prints_document) })
+    Some(Invocation { command, request, reports: output.options(prints_document) })
 }
 
 /// clap's message and tips, without its usage text.

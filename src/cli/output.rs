@@ -53,11 +53,10 @@ enum Ci {
     None,
 }
 
-fn web_url(text: &str) -> Result<String, String> {
+fn web_url(text: &str) -> anyhow::Result<String> {
     let is_web = text.starts_with("http://") || text.starts_with("https://");
-    is_web
-        .then(|| crate::nomad::without_credentials(text))
-        .ok_or_else(|| "it must start with http:// or https://".into())
+    anyhow::ensure!(is_web, "it must start with http:// or https://");
+    Ok(crate::http::without_credentials(text))
 }
 
 impl Output {
@@ -77,7 +76,7 @@ impl Output {
         }
     }
 
-    pub fn options(self, command: String, prints_document: bool) -> Options {
+    pub fn options(self, prints_document: bool) -> Options {
         let is_true = |name| std::env::var_os(name).is_some_and(|value| value == "true");
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
         let platform = match self.ci {
@@ -92,7 +91,6 @@ impl Output {
         let suits_colour = is_terminal || platform == Platform::GitLab || is_set("NOMAD_CLI_FORCE_COLOR");
         let is_refused = is_set("NO_COLOR") || is_set("NOMAD_CLI_NO_COLOR");
         Options {
-            command,
             platform,
             colour: !self.no_color && (self.force_color || (suits_colour && !is_refused)),
             quiet: self.quiet,

@@ -41,11 +41,12 @@ fn row(argument: &Arg) -> String {
     if value.is_some() && !choices.is_empty() && !argument.is_hide_possible_values_set() {
         write!(meaning, " [{}]", choices.join(", ")).unwrap();
     }
-    argument.get_env().iter().for_each(|name| write!(meaning, " [env: {}]", name.display()).unwrap());
-    argument
-        .get_default_values()
-        .iter()
-        .for_each(|default| write!(meaning, " [default: {}]", default.display()).unwrap());
+    if let Some(name) = argument.get_env() {
+        write!(meaning, " [env: {}]", name.display()).unwrap();
+    }
+    for default in argument.get_default_values() {
+        write!(meaning, " [default: {}]", default.display()).unwrap();
+    }
     format!("| `{name}` | {} |\n", meaning.replace('*', "\\*"))
 }
 

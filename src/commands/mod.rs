@@ -1,66 +1,52 @@
-//! One file a command. Only here, and in the `steps` that commands share, are steps sequenced.
+//! One short file a command: it turns flags into operations, and has the engine run them.
 
 mod deploy;
 mod dispatch;
 mod drain;
-mod failure;
+mod options;
 mod plan;
 mod promote;
 mod prune;
 mod render;
-mod steps;
 mod undrain;
 mod wait;
 
-pub use steps::shell::stop_children;
-
-use self::failure::Failure;
 use crate::cli::{Command, Invocation};
-use crate::nomad::{Nomad, Notice, Settings};
-use crate::report::{Event, Events, Record, Subject};
-use crate::verdict::{Status, Step};
+use crate::engine::{Cluster, Failure, Recorder};
+use crate::model::{Events, Fact, Record, RunResult, Status, Step};
 
-pub fn run(invocation: &Invocation, events: &Events) {
-    // An error that reaches here is about no job or node in particular.
-    if let Err(failure) = start(invocation, events) {
-        let mut record = Record::new(events, Subject::named(&invocation.reports.command));
-        record.check(Step::Setup.is(Status::Pending("the setup".into())));
-        record.update(|subject| subject.now = Some("nothing was changed".into()));
-        failure.conclude(&mut record);
-    }
+pub fn run(invocation: &Invocation, events: &Events) -> RunResult {
+    let records = run_command(invocation, events).unwrap_or_else(|failure| {
+        // A failure that gets this far is about no job or node in particular.
+        let recorder = Recorder::open(events, Record::of_run(&invocation.command));
+        recorder.check(Step::Setup.is(Status::Pending("the setup".into())));
+        recorder.tell(Fact::Observed("nothing was changed".into()));
+        recorder.end(Err(failure));
+        vec![recorder.record()]
+    });
+    RunResult::new(&invocation.command, records)
 }
 
-fn start(invocation: &Invocation, events: &Events) -> Result<(), Failure> {
-    let help = format!("see `nomad-gate {} --help`", invocation.reports.command)
-        .replace("nomad-gate nomad-gate", "nomad-gate");
-    let (command, settings) = invocation.request.as_ref().map_err(|why| Failure::usage(why).hint(help))?;
-    invocation.reports.check_paths().map_err(Failure::usage)?;
-    let nomad = connect(settings, events)?;
+fn run_command(invocation: &Invocation, events: &Events) -> Result<Vec<Record>, Failure> {
+    let (command, settings) = invocation.request.as_ref().map_err(|error| {
+        let help = format!("see `nomad-gate {} --help`", invocation.command);
+        Failure::usage(format!("{error:#}")).hint(help.replace("nomad-gate nomad-gate", "nomad-gate"))
+    })?;
+    invocation.reports.check_paths().map_err(|error| Failure::usage(format!("{error:#}")))?;
+    let cluster = &Cluster::new(settings, events)?;
     match command {
-        Command::Deploy(args) if args.output => render::run(&args.paths, &args.jobspecs, &nomad, events),
-        Command::Deploy(args) => deploy::run(args, &nomad, events),
-        Command::Wait(args) => wait::run(args, &nomad, events),
-        Command::Dispatch(args) => dispatch::run(args, &nomad, events),
-        Command::Promote(args) => promote::run(args, &nomad, events),
-        Command::Plan(args) => plan::run(args, &nomad, events),
+        Command::Deploy(args) if args.output => Ok(render::run(&args.paths, &args.jobspecs, cluster, events)),
+        Command::Deploy(args) => deploy::run(args, cluster, events),
+        Command::Wait(args) => wait::run(args, cluster, events),
+        Command::Dispatch(args) => dispatch::run(args, cluster, events),
+        Command::Promote(args) => promote::run(args, cluster, events),
+        Command::Plan(args) => Ok(plan::run(args, cluster, events)),
         Command::Render(args) => {
-            render::run(std::slice::from_ref(&args.path), &args.jobspecs, &nomad, events)
+            Ok(render::run(std::slice::from_ref(&args.path), &args.jobspecs, cluster, events))
         }
-        Command::Drain(args) => drain::run(args, &nomad, events),
-        Command::Undrain(args) => undrain::run(args, &nomad, events),
-        Command::Prune(args) => prune::run(args, &nomad, events),
+        Command::Drain(args) => drain::run(args, cluster, events),
+        Command::Undrain(args) => undrain::run(args, cluster, events),
+        Command::Prune(args) => Ok(prune::run(args, cluster, events)),
         Command::Completions { .. } => Err(Failure::usage("completions are printed before any run")),
     }
-}
-
-fn connect(settings: &Settings, events: &Events) -> Result<Nomad, Failure> {
-    let listener = events.clone();
-    let nomad = Nomad::new(settings, move |notice| {
-        listener.send(match notice {
-            Notice::Warning(text) => Event::Warning(text.into()),
-            Notice::Trace(text) => Event::Trace(text.into()),
-        });
-    })?;
-    nomad.web_address().into_iter().for_each(|address| events.send(Event::Connected(address.into())));
-    Ok(nomad)
 }

@@ -1,48 +1,19 @@
 //! `promote`: continue a rollout that an earlier step left at its canaries.
 
-use super::failure::{Failure, attend};
-use super::steps::gate::Gate;
-use super::steps::pin;
-use super::steps::release::Release;
-use super::steps::rollback::{self, Before};
-use crate::cli::{Canary, Promote};
-use crate::nomad::Nomad;
-use crate::report::Events;
+use super::options;
+use crate::cli::Promote;
+use crate::engine::release::{self, Entry, Order};
+use crate::engine::{Cluster, Failure};
+use crate::model::{Canary, Change, Events, Goal, JobName, Operation, Record};
 
-pub fn run(args: &Promote, nomad: &Nomad, events: &Events) -> Result<(), Failure> {
-    let release = Release {
-        canary: Canary::Promote,
-        proof: Some(&args.proof),
-        judging: &args.judging,
-        may_write: true,
+pub fn run(args: &Promote, cluster: &Cluster, events: &Events) -> Result<Vec<Record>, Failure> {
+    let operation = Operation {
+        job: JobName::new(&args.job),
+        change: Change::Promote { version: args.job_version },
+        goal: Goal::HealthyOrCompleted(Canary::Promote),
+        gates: options::gates(&args.verify, &args.verdict)?,
+        on_failure: options::on_failure(&args.rollback),
+        limits: options::limits(&args.verdict),
     };
-    release.check()?;
-    let nomad = nomad.within(args.judging.timeout);
-    let mut record = pin::open_record(&nomad, &args.job, events);
-    let mut way_back = None;
-    let outcome = attend(&mut record, |record| {
-        let before = args.retreat.rollback.then(|| Before::read(&nomad, &args.job)).transpose()?;
-        let pinned = pin::existing(&nomad, &args.job, args.job_version)?;
-        let job = &pinned.target.job;
-        if !job.kind().is_long_lived() {
-            return Err(Failure::usage(format!(
-                "{} is a {} job, which has no canaries to promote",
-                job.id, job.scheduler
-            )));
-        }
-        way_back = before.map(|before| before.way_back(job));
-        // Judging what is already promoted lets a pipeline's retry, and a first deploy, pass through.
-        let deployment = pinned.watch.snapshot().deployment_of(job);
-        let has_canaries = deployment.is_some_and(|deployment| deployment.has_unpromoted_canaries());
-        pin::announce(
-            record,
-            &pinned,
-            if has_canaries { "has canaries to promote" } else { "no canary awaits promotion" },
-        );
-        release.run(&mut Gate::new(&nomad, record, pinned, None, &args.judging))
-    });
-    if let Some(way_back) = way_back.filter(|_| rollback::applies_to(outcome)) {
-        way_back.take(&nomad, &mut record, &args.retreat, &args.judging);
-    }
-    Ok(())
+    Ok(release::run(&[Entry::new(operation, cluster, events)], Order::InTurn, cluster))
 }

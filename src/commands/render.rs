@@ -1,42 +1,38 @@
 //! `render`: print the job that `deploy` would send.
 
-use super::failure::Failure;
-use super::steps::prepare;
-use crate::cli::Jobspecs;
-use crate::nomad::Nomad;
-use crate::outcome::Outcome;
-use crate::report::{Event, Events};
+use serde_json::Value;
+
+use super::options;
+use crate::cli::JobspecArgs;
+use crate::engine::{Cluster, load};
+use crate::model::{Ending, Event, Events, Outcome, Record, RegisterOptions};
 use crate::{jobspec, secrets};
 
-pub fn run(paths: &[String], args: &Jobspecs, nomad: &Nomad, events: &Events) -> Result<(), Failure> {
-    for (mut record, mut prepared) in prepare::all(paths, args, nomad, events).into_iter().flatten() {
-        let original = prepared.job.clone();
-        mask_strings(&mut prepared.job);
-        if prepared.job != original {
-            events.send(Event::Warning(
-                "secrets are masked in this job, so it is not fit to be deployed".into(),
-            ));
+pub fn run(paths: &[String], args: &JobspecArgs, cluster: &Cluster, events: &Events) -> Vec<Record> {
+    let jobs = match load::jobs(&options::sources(paths, args), RegisterOptions::default(), cluster, events) {
+        Ok(jobs) => jobs,
+        Err(records) => return records,
+    };
+    for job in &jobs {
+        let masked = mask(&job.registration.job);
+        if masked != job.registration.job {
+            events.warn("secrets are masked in this job, so it is not fit to be deployed");
         }
-        events.send(Event::Document(jobspec::render(&prepared.job)));
-        record.conclude(Outcome::Passed, "rendered");
+        events.send(Event::Document(jobspec::render(&masked)));
+        job.recorder.end(Ok(Ending::new(Outcome::Passed, "rendered")));
     }
-    Ok(())
+    jobs.iter().map(|job| job.recorder.record()).collect()
 }
 
 /// Masking the printed text could break its syntax, so values are masked first.
-fn mask_strings(value: &mut serde_json::Value) {
-    use serde_json::Value;
+fn mask(value: &Value) -> Value {
     match value {
-        Value::String(text) => *text = secrets::mask(std::mem::take(text)),
-        Value::Number(number) if secrets::mask(number.to_string()) == secrets::MASK => {
-            *value = secrets::MASK.into()
-        }
-        Value::Array(items) => items.iter_mut().for_each(mask_strings),
+        Value::String(text) => secrets::mask(text.clone()).into(),
+        Value::Number(number) if secrets::mask(number.to_string()) == secrets::MASK => secrets::MASK.into(),
+        Value::Array(items) => items.iter().map(mask).collect(),
         Value::Object(fields) => {
-            *fields =
-                std::mem::take(fields).into_iter().map(|(key, value)| (secrets::mask(key), value)).collect();
-            fields.values_mut().for_each(mask_strings);
+            fields.iter().map(|(key, value)| (secrets::mask(key.clone()), mask(value))).collect()
         }
-        _ => {}
+        _ => value.clone(),
     }
 }

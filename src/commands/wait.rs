@@ -1,32 +1,32 @@
 //! `wait`: judge jobs that something else submitted.
 
-use super::failure::{Failure, attend};
-use super::steps::gate::Gate;
-use super::steps::release::Release;
-use super::steps::{pin, together};
-use crate::cli::{Canary, Wait};
-use crate::nomad::Nomad;
-use crate::report::Events;
+use super::options;
+use crate::cli::{CanaryMode, Wait};
+use crate::engine::release::{self, Entry, Order};
+use crate::engine::{Cluster, Failure};
+use crate::model::{Change, Events, JobName, OnFailure, Operation, Record};
 
-pub fn run(args: &Wait, nomad: &Nomad, events: &Events) -> Result<(), Failure> {
-    let release =
-        Release { canary: args.canary, proof: Some(&args.proof), judging: &args.judging, may_write: false };
-    release.check()?;
-    if args.canary == Canary::Promote {
+pub fn run(args: &Wait, cluster: &Cluster, events: &Events) -> Result<Vec<Record>, Failure> {
+    let gates = options::gates(&args.verify, &args.verdict)?;
+    if args.canary == CanaryMode::Promote {
         return Err(Failure::usage("wait never writes, so it cannot take --canary promote")
             .hint("use `nomad-gate promote`"));
     }
     if args.job_version.is_some() && args.jobs.len() > 1 {
         return Err(Failure::usage("--job-version is about one job, and there are several"));
     }
-    let nomad = nomad.within(args.judging.timeout);
-    let mut jobs: Vec<_> = args.jobs.iter().map(|id| (id, pin::open_record(&nomad, id, events))).collect();
-    together::for_each(&mut jobs, |(id, record)| {
-        attend(record, |record| {
-            let pinned = pin::existing(&nomad, id, args.job_version)?;
-            pin::announce(record, &pinned, "watching");
-            release.run(&mut Gate::new(&nomad, record, pinned, None, &args.judging))
-        });
-    });
-    Ok(())
+    let limits = options::limits(&args.verdict);
+    let mut entries = Vec::new();
+    for id in &args.jobs {
+        let operation = Operation {
+            job: JobName::new(id),
+            change: Change::None { version: args.job_version },
+            goal: options::goal(false, args.canary),
+            gates: gates.clone(),
+            on_failure: OnFailure::Leave,
+            limits,
+        };
+        entries.push(Entry::new(operation, cluster, events));
+    }
+    Ok(release::run(&entries, Order::Together, cluster))
 }

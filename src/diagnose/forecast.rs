@@ -2,23 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use super::{Code, Finding};
+use crate::model::{Code, Finding};
 use crate::nomad::model::Kind;
 use crate::text::Line;
-use crate::verdict::drain::{self, Manifest, NodeSnapshot};
+use crate::verdict::drain::{self, Inventory, NodeSnapshot};
 use crate::words;
 
 /// A line for each group on the node.
-pub fn forecast(manifest: &Manifest, seen: &NodeSnapshot) -> Vec<Line> {
+pub fn forecast(inventory: &Inventory, seen: &NodeSnapshot) -> Vec<Line> {
     let mut groups = BTreeMap::<(String, &str), usize>::new();
-    for resident in seen.residents.iter().filter(|resident| !resident.has_ended()) {
-        let fate = match seen.group(&drain::key(resident), &resident.group).map(|(_, job, _)| job.kind()) {
-            _ if !manifest.leaving.contains(&resident.id) => "would stay",
+    for allocation in seen.allocations.iter().filter(|allocation| !allocation.has_ended()) {
+        let fate = match seen.group(&drain::key(allocation), &allocation.group).map(|(_, job, _)| job.kind())
+        {
+            _ if !inventory.leaving.contains(&allocation.id) => "would stay",
             Some(Kind::Service) => "would move",
             Some(Kind::Batch | Kind::Sysbatch) => "would run until done, or be killed at the deadline",
             _ => "would stop",
         };
-        *groups.entry((drain::group_name(&drain::key(resident), &resident.group), fate)).or_default() += 1;
+        *groups.entry((drain::group_name(&drain::key(allocation), &allocation.group), fate)).or_default() +=
+            1;
     }
     groups
         .into_iter()
@@ -26,21 +28,24 @@ pub fn forecast(manifest: &Manifest, seen: &NodeSnapshot) -> Vec<Line> {
         .collect()
 }
 
-pub fn risks(manifest: &Manifest, seen: &NodeSnapshot, is_forced: bool) -> Vec<Finding> {
+pub fn risks(inventory: &Inventory, seen: &NodeSnapshot, is_forced: bool) -> Vec<Finding> {
     let down = seen.node.iter().filter(|node| node.is_down());
     let mut risks = Vec::from_iter(down.map(|_| {
         Finding::warning(Code::NodeLost, "the node is down, so its old tasks may still be running")
     }));
-    for owed in &manifest.services {
-        let name = owed.name();
-        if owed.healthy < owed.count {
-            let message =
-                format!("{name} was not healthy before the drain ({} of {})", owed.healthy, owed.count);
+    for affected in &inventory.services {
+        let name = affected.name();
+        if affected.healthy < affected.count {
+            let message = format!(
+                "{name} was not healthy before the drain ({} of {})",
+                affected.healthy, affected.count
+            );
             risks.push(Finding::warning(Code::AlreadyUnhealthy, message));
         }
-        let is_here = |resident: &&crate::nomad::model::Allocation| owed.sound.contains(&resident.id);
-        let here = seen.residents.iter().filter(is_here).count();
-        if here > 0 && here == owed.healthy && (here == 1 || is_forced) {
+        let is_here =
+            |allocation: &&crate::nomad::model::Allocation| affected.healthy_before.contains(&allocation.id);
+        let here = seen.allocations.iter().filter(is_here).count();
+        if here > 0 && here == affected.healthy && (here == 1 || is_forced) {
             let message = format!("{name} will be down until its replacement is up: it runs nowhere else");
             risks.push(Finding::warning(Code::BrieflyDown, message));
         }

@@ -1,21 +1,21 @@
-//! From a snapshot to causes: what is wrong, where, and the evidence for it.
+//! From a snapshot to causes: what is wrong, where, and the evidence for it. Nothing here does IO.
 
-mod casebook;
+mod allocation;
+mod cases;
 mod caveats;
-mod code;
 mod evidence;
-mod finding;
 mod forecast;
 mod placement;
 mod situation;
+mod symptom;
 mod symptoms;
 mod tasks;
 
-pub use casebook::Casebook;
+pub use cases::{Cases, FindingKey, blame, group_alike};
 pub use caveats::caveats;
-pub use code::Code;
-pub use finding::{Excerpt, Finding, Severity};
+pub use evidence::task_with_logs;
 pub use forecast::{forecast, risks};
 pub use placement::shortage_symptoms;
-pub use situation::{activity, task_exits, what_runs};
-pub use symptoms::{Symptom, job_symptoms, node_symptoms};
+pub use situation::{progress, task_exits, what_runs};
+pub use symptom::Symptom;
+pub use symptoms::{job_symptoms, node_symptoms};

@@ -1,12 +1,13 @@
 //! Why the scheduler has no room for a group.
 
-use super::{Code, Symptom};
+use super::Symptom;
 use crate::jobspec::Place;
-use crate::nomad::model::{Job, Kind, Shortage};
+use crate::model::Code;
+use crate::nomad::model::{Filter, Job, Kind, Shortage};
 use crate::words;
 
-/// Nomad remembers that a class of nodes failed a constraint, and gives this for the rest of the class.
-const SAME_CLASS: &str = "computed class ineligible";
+const BATCH_ROOM_HINT: &str =
+    "ask for less or add capacity; for a job that runs in waves, set --placement-timeout above one wave";
 
 pub fn shortage_symptoms<'a>(group: &str, shortage: Option<&Shortage>, job: &Job) -> Vec<Symptom<'a>> {
     let symptom = |code, variant: &str, why: String, place, hint: &str| Symptom {
@@ -48,15 +49,11 @@ pub fn shortage_symptoms<'a>(group: &str, shortage: Option<&Shortage>, job: &Job
                 "free the port, or use a dynamic one",
             )
         } else {
-            let (why, place) = (
-                format!("{dimension} exhausted on {}", on(nodes)),
-                Place::Resources { group: name(), task: None },
-            );
-            let hint = match job.kind() {
-Kind::Batch => "ask for less or add capacity; for a job that runs in waves, set --placement-timeout above one wave",
-_ => "ask for less, or add capacity",
-};
-symptom(Code::ResourcesExhausted, dimension, why, place, hint)
+            let why = format!("{dimension} exhausted on {}", on(nodes));
+            let place = Place::Resources { group: name(), task: None };
+            let hint =
+                if job.kind() == Kind::Batch { BATCH_ROOM_HINT } else { "ask for less, or add capacity" };
+            symptom(Code::ResourcesExhausted, dimension, why, place, hint)
         });
     }
     for quota in &shortage.quota_exhausted {
@@ -73,30 +70,19 @@ symptom(Code::ResourcesExhausted, dimension, why, place, hint)
     if job.kind().runs_on_every_node() && !symptoms.is_empty() {
         return symptoms;
     }
-    let same_class = shortage.constraint_filtered.get(SAME_CLASS).copied().unwrap_or(0);
-    let constraints: Vec<_> =
-        shortage.constraint_filtered.iter().filter(|(text, _)| *text != SAME_CLASS).collect();
-    for &(text, &nodes) in &constraints {
-        let nodes = if constraints.len() == 1 { nodes.saturating_add(same_class) } else { nodes };
-        symptoms.push(if text == "missing drivers" {
-            let why = format!("a task's driver is missing on {}", on(nodes));
-            symptom(
-                Code::DriverMissing,
-                "",
-                why,
-                Place::Group(name()),
-                "check `driver`, and `nomad node status -verbose`",
-            )
-        } else {
-            let place = Place::Constraint { group: name(), text: text.clone() };
-            let why = format!("constraint {text} rules out {}", on(nodes));
-            symptom(
-                Code::ConstraintUnmet,
-                text,
-                why,
-                place,
-                "change the constraint, or add a node that meets it",
-            )
+    for (filter, nodes) in shortage.filters() {
+        symptoms.push(match filter {
+            Filter::MissingDriver => {
+                let why = format!("a task's driver is missing on {}", on(nodes));
+                let hint = "check `driver`, and `nomad node status -verbose`";
+                symptom(Code::DriverMissing, "", why, Place::Group(name()), hint)
+            }
+            Filter::Constraint(text) => {
+                let place = Place::Constraint { group: name(), text: text.to_owned() };
+                let why = format!("constraint {text} rules out {}", on(nodes));
+                let hint = "change the constraint, or add a node that meets it";
+                symptom(Code::ConstraintUnmet, text, why, place, hint)
+            }
         });
     }
     if symptoms.is_empty() { no_nodes() } else { symptoms }

@@ -1,9 +1,10 @@
 //! Where a job stands, in words.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use crate::model::{Progress, TaskExit};
 use crate::nomad::model::{Allocation, ClientStatus};
-use crate::verdict::{Scene, Snapshot};
+use crate::verdict::{self, Judgement, Snapshot, VersionView};
 use crate::words;
 
 /// What runs now, and whether Nomad may still change that.
@@ -46,31 +47,42 @@ pub fn what_runs(snapshot: &Snapshot) -> String {
     format!("{runs}; {next}")
 }
 
-/// Restarts and failures so far, to follow a progress line.
-pub fn activity(scene: &Scene) -> String {
-    let all = || {
-        scene.job.groups.iter().flat_map(|group| scene.ours(group)).filter(|a| scene.changed_on_our_watch(a))
-    };
+/// `None` while there is nothing to count.
+pub fn progress(view: &VersionView, judgement: &Judgement) -> Option<Progress> {
+    if judgement.groups.iter().all(|count| count.desired == 0) {
+        return None;
+    }
+    let all =
+        || view.job.groups.iter().flat_map(|group| view.ours(group)).filter(|a| view.changed_during_run(a));
     let failed = all().filter(|allocation| allocation.has_failed()).count();
     let is_restarting = |a: &Allocation| {
         a.tasks().any(|(_, state)| state.restarts > 0 && !state.is_running() && !state.is_dead())
     };
     let restarting = all().filter(|allocation| allocation.is_live() && is_restarting(allocation)).count();
-    let parts = [(restarting, "restarting"), (failed, "failed")];
-    parts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!(", {n} {what}")).collect()
+    Some(match verdict::canary_count(view) {
+        (_, 0) => {
+            let is_batch = view.job.kind().is_batch();
+            Progress::Allocations { groups: judgement.groups.clone(), is_batch, restarting, failed }
+        }
+        (healthy, desired) => Progress::Canaries { healthy, desired, restarting, failed },
+    })
 }
 
-/// Each distinct way that a batch job's last attempts exited: group, task and code, failures first.
-pub fn task_exits(scene: &Scene) -> Vec<(String, String, i64)> {
-    let mut exits = Vec::new();
-    for group in scene.job.groups.iter().filter(|_| scene.job.kind().is_batch()) {
-        for last in scene.slots(group).iter().filter_map(|slot| slot.last()) {
+/// Each distinct way that a batch job's last attempts exited, failures first.
+pub fn task_exits(view: &VersionView) -> Vec<TaskExit> {
+    if !view.job.kind().is_batch() {
+        return Vec::new();
+    }
+    let mut exits = BTreeSet::new();
+    for group in &view.job.groups {
+        for last in view.slots(group).iter().filter_map(|slot| slot.last()) {
             for (task, state) in last.tasks().filter(|(_, state)| state.is_dead() && !state.was_killed()) {
-                exits.extend(state.exit_code().map(|code| (group.name.clone(), task.to_owned(), code)));
+                exits.extend(state.exit_code().map(|code| (code == 0, &group.name, task, code)));
             }
         }
     }
-    exits.sort_by(|a, b| (a.2 == 0, a).cmp(&(b.2 == 0, b)));
-    exits.dedup();
     exits
+        .into_iter()
+        .map(|(_, group, task, code)| TaskExit { group: group.into(), task: task.into(), code })
+        .collect()
 }

@@ -1,45 +1,39 @@
 //! What a task's events say went wrong with it.
 
-use super::symptoms::Patient;
-use super::{Code, Symptom};
+use super::symptom::{GroupContext, Symptom};
 use crate::jobspec::Place;
-use crate::nomad::model::{Allocation, Moment, TaskEvent, TaskState};
+use crate::model::Code;
+use crate::nomad::model::{Allocation, Incident, Moment, TaskEvent, TaskState};
 use crate::words;
-
-/// After one of these, the exit that follows was Nomad's doing: a healthy sidecar exits 130 and an
-/// innocent sibling 137.
-const ORDERS_TO_STOP: &[&str] =
-    &["Killing", "Restart Signaled", "Sibling Task Failed", "Leader Task Dead", "Main Tasks Dead"];
 
 /// The task's latest trouble, if it is recent.
 pub fn symptom<'a>(
-    patient: &Patient<'a>,
+    context: &GroupContext<'a>,
     allocation: &Allocation,
     task: &'a str,
     state: &TaskState,
     is_recent: impl Fn(Moment) -> bool,
 ) -> Option<Symptom<'a>> {
     let recent = state.events.iter().enumerate().rev().take_while(|(_, event)| is_recent(event.time));
-    let cause = recent.filter_map(|(position, event)| read(patient, task, state, position, event)).next();
+    let cause = recent.filter_map(|(position, event)| read(context, task, state, position, event)).next();
     let cause = cause.or_else(|| {
-        let last = state
-            .events
-            .iter()
-            .rfind(|event| event.fails_task)
-            .or(state.events.last())
-            .filter(|_| state.failed)?;
+        if !state.failed {
+            return None;
+        }
+        let last = state.events.iter().rfind(|event| event.fails_task).or(state.events.last())?;
         Some(Cause::new(Code::SetupFailed, format!("failed: {}", last.display_message), None))
     })?;
 
-    let (group, task_name) = (patient.group.name.clone(), task.to_owned());
+    let group = context.group.name.clone();
+    let task_name = task.to_owned();
     let place = match cause.code {
         Code::TemplateBlocked => Place::Template { group, task: task_name },
         Code::ArtifactFailed => Place::Artifact { group, task: task_name },
         Code::OomKilled => Place::Resources { group, task: Some(task_name) },
         _ => Place::Task { group, task: task_name },
     };
-    let policy = patient.group.task(task).and_then(|task| task.restart_policy.as_ref());
-    let attempts = policy.unwrap_or(&patient.group.restart_policy).attempts;
+    let policy = context.group.task(task).and_then(|task| task.restart_policy.as_ref());
+    let attempts = policy.unwrap_or(&context.group.restart_policy).attempts;
     let next = match state.restarts {
         _ if state.failed || state.is_dead() => String::new(),
         0 => String::new(),
@@ -55,8 +49,8 @@ pub fn symptom<'a>(
         hint: cause.hint.map(String::from),
         ..Symptom::new(
             cause.code,
-            &patient.name,
-            format!("{}/{task} {}", patient.name, words::one_line(&cause.what)),
+            &context.name,
+            format!("{}/{task} {}", context.name, words::one_line(&cause.what)),
         )
     })
 }
@@ -75,64 +69,64 @@ impl Cause {
 }
 
 fn read(
-    patient: &Patient,
+    context: &GroupContext,
     task: &str,
     state: &TaskState,
     position: usize,
     event: &TaskEvent,
 ) -> Option<Cause> {
     let said = &event.display_message;
-    let has_started_since = || state.events[position..].iter().any(|later| later.kind == "Started");
-    let (code, what, hint) = match event.kind.as_str() {
-        "Terminated" => return exit(patient, task, state, position, event),
-        "Driver Failure" => {
+    let has_started_since = || state.events[position..].iter().any(|later| later.is_start());
+    let (code, what, hint) = match event.incident()? {
+        Incident::Exited => return exit(context, task, state, position, event),
+        Incident::DriverFailed => {
             (Code::DriverFailure, "could not start", "check the task's command or image, and access to it")
         }
-        "Failed Artifact Download" => (
+        Incident::ArtifactFailed => (
             Code::ArtifactFailed,
             "could not download an artifact",
             "check the artifact's source, from the node",
         ),
-        "Setup Failure" | "Failed Validation" | "Task hook failed" if !said.starts_with("artifacts:") => (
+        Incident::SetupFailed => (
             Code::SetupFailed,
             "could not be set up",
             "check the task's config, and what it needs on the node",
         ),
-        "Template" if said.starts_with("Missing") && !has_started_since() => (
+        Incident::TemplateBlocked if has_started_since() => return None,
+        Incident::TemplateBlocked => (
             Code::TemplateBlocked,
             "is waiting for a template",
             "create what the template reads, or let the task's identity read it",
         ),
-        "Killing" if event.fails_task && said.starts_with("Template") => (
+        Incident::TemplateFailed => (
             Code::TemplateBlocked,
             "was stopped by its template",
             "check the template's text, and what it reads",
         ),
-        "Killing" if event.fails_task => {
+        Incident::Killed => {
             return Some(Cause::new(Code::TaskKilled, format!("was killed: {said}"), None));
         }
-        "Restart Signaled" => {
+        Incident::Restarted => {
             return Some(Cause::new(Code::TaskRestarted, format!("was restarted: {said}"), None));
         }
-        _ => return None,
     };
     Some(Cause::new(code, format!("{what}: {said}"), Some(hint)))
 }
 
 fn exit(
-    patient: &Patient,
+    context: &GroupContext,
     task: &str,
     state: &TaskState,
     position: usize,
     event: &TaskEvent,
 ) -> Option<Cause> {
-    let mut this_run = state.events[..position].iter().rev().take_while(|earlier| earlier.kind != "Started");
-    if this_run.any(|earlier| ORDERS_TO_STOP.contains(&earlier.kind.as_str())) {
+    let mut this_run = state.events[..position].iter().rev().take_while(|earlier| !earlier.is_start());
+    if this_run.any(TaskEvent::is_order_to_stop) {
         return None;
     }
-    let lifecycle = patient.group.task(task).and_then(|task| task.lifecycle.as_ref());
+    let lifecycle = context.group.task(task).and_then(|task| task.lifecycle.as_ref());
     let must_keep_running =
-        lifecycle.map_or(patient.job.kind().is_long_lived(), |lifecycle| lifecycle.sidecar);
+        lifecycle.map_or(context.job.kind().is_long_lived(), |lifecycle| lifecycle.sidecar);
     let verb =
         if state.restarts > 1 || (state.restarts > 0 && state.failed) { "keeps exiting" } else { "exited" };
     let exited = format!("{verb} with code {}", event.exit_code);

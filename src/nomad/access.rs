@@ -3,16 +3,17 @@
 
 use std::collections::BTreeSet;
 
+use super::client::Nomad;
 use super::model::{Policy, Token};
-use super::request::{Needs, Query, Request, escape};
-use super::{Error, ErrorKind, Nomad, Result};
+use super::request::{Needs, Query, Request};
+use crate::http::{Error, ErrorKind, Result, escape};
 
 impl Nomad {
     /// A namespace that does not exist can be read only under a wildcard rule. A narrower rule can
     /// still override that one, so each name in the token's policies is tried too: Nomad stays the
     /// judge of what the rules mean.
-    pub fn require_sight_of_all_namespaces(&self) -> Result<()> {
-        self.require_sight("*")?;
+    pub fn require_all_namespaces(&self) -> Result<()> {
+        self.require_namespace("*")?;
         let get = |path: String| Request::get(path, Needs::Nothing);
         let token = match self.call::<Token>(&get("/v1/acl/token/self".into())) {
             // How Nomad answers when ACLs are off (before 1.11), or to a request with no token.
@@ -32,7 +33,7 @@ impl Nomad {
             other => other?,
         };
         if policies.is_empty() {
-            return Err(blind("the token's policies cannot be read"));
+            return Err(no_access("the token's policies cannot be read"));
         }
         let mut names = BTreeSet::new();
         for policy in policies {
@@ -40,21 +41,21 @@ impl Nomad {
             let words = policy.rules.split(|c: char| !c.is_ascii_alphanumeric() && !"-*".contains(c));
             names.extend(words.filter(|word| !word.is_empty()).map(str::to_owned));
         }
-        names.iter().try_for_each(|name| self.require_sight(name))
+        names.iter().try_for_each(|name| self.require_namespace(name))
     }
 
-    fn require_sight(&self, pattern: &str) -> Result<()> {
+    fn require_namespace(&self, pattern: &str) -> Result<()> {
         let namespace = pattern.replace('*', &format!("{:x}", fastrand::u64(..)));
         match self.in_namespace(&namespace).read(&Query::allocations("any")) {
             Err(error) if error.kind == ErrorKind::Denied => {
-                Err(blind(&format!("the token lacks read-job in namespace \"{pattern}\"")))
+                Err(no_access(&format!("the token lacks read-job in namespace \"{pattern}\"")))
             }
             other => other.map(drop),
         }
     }
 }
 
-fn blind(why: &str) -> Error {
+fn no_access(why: &str) -> Error {
     Error::new(ErrorKind::Denied, format!("cannot see the allocations of all namespaces: {why}"))
         .hint("the token needs namespace \"*\" { capabilities = [\"read-job\"] }, with no narrower rule that lacks it")
 }

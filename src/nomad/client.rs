@@ -1,104 +1,51 @@
-//! The handle on one cluster, and a single attempt at a request.
+//! The handle on one Nomad cluster: its token, namespace and region, and the ways to ask it something.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
-use ureq::http::{self, Response};
-use ureq::{Agent, Body};
+use ureq::Body;
+use ureq::http::Response;
 
-use super::address::Address;
+use super::denial;
+use super::error::{NAMES, SERVICE};
 use super::login::Credentials;
-use super::request::{Indexed, Needs, Request, escape};
-use super::transport::Route;
-use super::{Error, ErrorKind, Result, Settings, reply};
-use crate::secrets;
+use super::request::{Indexed, Query, Request};
+use super::settings::Settings;
+use crate::deadline::Deadline;
+use crate::http::{self, Client, ErrorKind, FIRST_READ_TIMEOUT, Json, Notify, Result};
 
-const CONNECT_WITHIN: Duration = Duration::from_secs(10);
+/// Under the idle limits that load balancers default to, and long enough to keep a quiet watch
+/// under ten requests a minute.
+const LONG_POLL: Duration = Duration::from_secs(40);
 
-/// What the client has to tell the user along the way.
-pub enum Notice {
-    Warning(String),
-    /// One line a request, for `--verbose`.
-    Trace(String),
-}
-
-/// Cheap to clone. Clones share credentials and connections, and differ in scope and patience.
+/// Cheap to clone. Clones share credentials and connections.
 #[derive(Clone)]
 pub struct Nomad {
-    pub(super) shared: Arc<Shared>,
-    agent: Agent,
-    pub(super) closed: Arc<AtomicBool>,
+    pub(super) client: Client,
+    credentials: Arc<Credentials>,
     namespace: Option<String>,
     region: Option<String>,
-    pub(super) deadline: Option<Instant>,
-    pub(super) retry_for: Duration,
-    /// Whether a failure only costs a detail, and so is not worth a warning or a long wait.
-    pub(super) optional: bool,
-}
-
-pub(super) struct Shared {
-    pub route: Route,
-    pub credentials: Credentials,
-    basic_auth: Option<String>,
-    pub notify: Box<dyn Fn(Notice) + Send + Sync>,
-    pub has_answered: AtomicBool,
-    pub in_outage: AtomicBool,
 }
 
 impl Nomad {
     /// Checks the settings. Sends nothing yet.
-    pub fn new(settings: &Settings, notify: impl Fn(Notice) + Send + Sync + 'static) -> Result<Self> {
-        let credentials = Credentials::new(settings)?;
-        let address = Address::parse(&settings.address)?;
-        let basic_auth = address.credentials.as_deref().or(settings.http_auth.as_deref()).map(|pair| {
-            let (user, password) = pair.split_once(':').unwrap_or((pair, ""));
-            let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
-            secrets::register(password);
-            secrets::register(&encoded);
-            format!("Basic {encoded}")
-        });
-        if settings.skip_verify && address.is_tls() {
-            notify(Notice::Warning("TLS verification is off: anyone on the way can pose as Nomad".into()));
-        }
-        let route = Route::to(address, settings)?;
+    pub fn new(settings: &Settings, notify: Notify) -> Result<Self> {
         Ok(Self {
-            agent: route.agent(),
-            shared: Arc::new(Shared {
-                route,
-                credentials,
-                basic_auth,
-                notify: Box::new(notify),
-                has_answered: AtomicBool::new(false),
-                in_outage: AtomicBool::new(false),
-            }),
-            closed: Arc::default(),
+            credentials: Arc::new(Credentials::new(settings)?),
+            client: Client::new(&SERVICE, &settings.http, notify)?,
             namespace: settings.namespace.clone(),
             region: settings.region.clone(),
-            deadline: None,
-            retry_for: settings.retry_for,
-            optional: false,
         })
     }
 
     /// The base of links to Nomad's UI; a unix socket has none.
     pub fn web_address(&self) -> Option<&str> {
-        let address = &self.shared.route.address;
-        address.socket.is_none().then_some(&address.base)
+        self.client.web_address()
     }
 
     pub fn namespace(&self) -> &str {
         self.namespace.as_deref().unwrap_or("default")
-    }
-
-    pub fn deadline(&self) -> Option<Instant> {
-        self.deadline
-    }
-
-    pub fn is_overdue(&self) -> bool {
-        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     pub fn in_namespace(&self, namespace: &str) -> Self {
@@ -109,148 +56,123 @@ impl Nomad {
         Self { region: Some(region.to_owned()), ..self.clone() }
     }
 
-    /// A handle that stops retrying after `limit`; zero means never.
-    pub fn within(&self, limit: Duration) -> Self {
-        Self { deadline: Instant::now().checked_add(limit).filter(|_| !limit.is_zero()), ..self.clone() }
+    pub fn retrying_until(&self, deadline: Deadline) -> Self {
+        Self { client: self.client.retrying_until(deadline), ..self.clone() }
     }
 
     /// A handle for evidence, which must not hold up a verdict.
     pub fn for_evidence(&self) -> Self {
-        Self { optional: true, retry_for: self.retry_for.min(Duration::from_secs(2)), ..self.clone() }
+        Self { client: self.client.optional(), ..self.clone() }
     }
 
-    /// A handle with connections of its own, which `close` can cut. Nomad allows an address only
-    /// 100, so a long poll must not outlive its use.
+    /// A handle for long polls and streams, which `close` cuts.
     pub fn closable(&self) -> Self {
-        Self { agent: self.shared.route.agent(), closed: Arc::default(), ..self.clone() }
+        Self { client: self.client.closable(), ..self.clone() }
     }
 
     pub fn close(&self) {
-        self.closed.store(true, Ordering::Relaxed);
-        self.agent.clone().shutdown();
+        self.client.close();
     }
 
     pub fn is_closed(&self) -> bool {
-        self.closed.load(Ordering::Relaxed)
+        self.client.is_closed()
+    }
+
+    /// The value is `None` when Nomad has no such thing.
+    pub fn read<T: DeserializeOwned>(&self, query: &Query<T>) -> Result<Indexed<Option<T>>> {
+        match self.client.retry(|read_timeout| self.attempt(&query.request, read_timeout)) {
+            Err(error) if error.kind == ErrorKind::NotFound => {
+                self.client.note_answer();
+                Ok(Indexed { value: None, index: 0, bytes: 0 })
+            }
+            reply => reply.map(Indexed::found),
+        }
+    }
+
+    /// Reads once the index has passed `index`, or after a quiet while. A long poll that fails is
+    /// followed by a plain read: that one tells a cut connection from an outage, and it gives a
+    /// usable index when a restored server's has gone backwards.
+    pub fn read_after<T: DeserializeOwned>(
+        &self,
+        query: &Query<T>,
+        index: u64,
+    ) -> Result<Indexed<Option<T>>> {
+        // A peer that has gone silent shows only when the wait is up, so a short --retry-for means short waits.
+        let wait = (self.client.retry_for() / 3).clamp(FIRST_READ_TIMEOUT / 2, LONG_POLL);
+        self.long_poll(&query.request, index, wait).map(Indexed::found).or_else(|_| self.read(query))
+    }
+
+    pub(super) fn long_poll<T: DeserializeOwned>(
+        &self,
+        request: &Request,
+        index: u64,
+        wait: Duration,
+    ) -> Result<Indexed<T>> {
+        let request = request.clone().with("index", index).with("wait", format!("{}ms", wait.as_millis()));
+        // Nomad adds up to a sixteenth to the wait.
+        self.attempt(&request, wait + wait / 16 + FIRST_READ_TIMEOUT / 2)
+    }
+
+    /// A request that changes nothing.
+    pub(super) fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+        self.client.retry(|read_timeout| Ok(self.attempt(request, read_timeout)?.value))
+    }
+
+    /// As `Client::write_once`. `request` is told whether it is a repeat.
+    pub(super) fn write_once<T: DeserializeOwned>(
+        &self,
+        request: impl Fn(bool) -> Request,
+        landed: impl Fn() -> Result<Option<T>>,
+    ) -> Result<T> {
+        let attempt = |is_repeat, read_timeout| Ok(self.attempt(&request(is_repeat), read_timeout)?.value);
+        self.client.write_once(attempt, landed)
     }
 
     pub(super) fn attempt<T: DeserializeOwned>(
         &self,
         request: &Request,
-        patience: Duration,
+        read_timeout: Duration,
     ) -> Result<Indexed<T>> {
-        let reply = reply::decode(self.open(request, Some(patience))?, reply::MAX_MIB)?;
-        self.shared.has_answered.store(true, Ordering::Relaxed);
-        Ok(reply)
+        let response = self.open(request, Some(read_timeout))?;
+        let index = http::header(&response, "X-Nomad-Index").and_then(|index| index.parse().ok());
+        let Json { value, bytes } = http::read_json(&NAMES, response)?;
+        self.client.note_answer();
+        Ok(Indexed { value, index: index.unwrap_or(0), bytes })
     }
 
     /// One attempt, up to the start of a successful reply. A token from a login is renewed if
-    /// Nomad turns it down. Without `patience`, the reply may take for ever.
-    pub(super) fn open(&self, request: &Request, patience: Option<Duration>) -> Result<Response<Body>> {
-        let credentials = &self.shared.credentials;
-        let token = credentials.token(self)?;
-        let mut reply = self.send(request, token.as_deref(), patience);
+    /// Nomad turns it down.
+    pub(super) fn open(&self, request: &Request, read_timeout: Option<Duration>) -> Result<Response<Body>> {
+        let send_login = |login: &http::Request| self.send(login, None, Some(FIRST_READ_TIMEOUT * 3 / 2));
+        let token = self.credentials.token(send_login)?;
+        let mut reply = self.send(&request.http, token.as_deref(), read_timeout);
         if reply.as_ref().is_err_and(|error| error.kind == ErrorKind::Denied)
-            && let Some(renewed) = credentials.renew(self, token.as_deref())?
+            && let Some(renewed) = self.credentials.renew(token.as_deref(), send_login)?
         {
-            reply = self.send(request, Some(&renewed), patience);
+            reply = self.send(&request.http, Some(&renewed), read_timeout);
         }
         reply.map_err(|error| match error.kind {
-            ErrorKind::Denied => self.explain_denial(error, request.needs, token.is_some()),
+            ErrorKind::Denied => denial::explain(error, request.needs, self.namespace(), token.is_some()),
             _ => error,
         })
     }
 
-    pub(super) fn send(
+    fn send(
         &self,
-        request: &Request,
+        request: &http::Request,
         token: Option<&str>,
-        patience: Option<Duration>,
+        read_timeout: Option<Duration>,
     ) -> Result<Response<Body>> {
-        let scope = [("namespace", &self.namespace), ("region", &self.region)];
-        let scope = scope.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
-        let parameters = request.parameters.iter().map(|(name, value)| (*name, value)).chain(scope);
-        let query: Vec<String> =
-            parameters.map(|(name, value)| format!("{name}={}", escape(value))).collect();
-        let target =
-            format!("{}{}{}", request.path, if query.is_empty() { "" } else { "?" }, query.join("&"));
-
-        let mut builder = http::Request::builder()
-            .method(request.method())
-            .uri(format!("{}{target}", self.shared.route.address.base));
-        for (name, value) in [("X-Nomad-Token", token), ("Authorization", self.shared.basic_auth.as_deref())]
-        {
-            if let Some(value) = value {
-                builder = builder.header(name, value);
-            }
+        let mut request = request.clone();
+        if let Some(namespace) = &self.namespace {
+            request = request.with("namespace", namespace);
         }
-        let started = Instant::now();
-        let sent = match &request.body {
-            Some(body) => {
-                self.run(builder.header("Content-Type", "application/json").body(&body[..]), patience)
-            }
-            None => self.run(builder.body(()), patience),
-        };
-        let ending =
-            sent.as_ref().map_or_else(Error::to_string, |response| response.status().as_u16().to_string());
-        let took = started.elapsed().as_millis();
-        if !self.is_closed() {
-            (self.shared.notify)(Notice::Trace(format!(
-                "{} {target}: {ending} in {took} ms",
-                request.method()
-            )));
+        if let Some(region) = &self.region {
+            request = request.with("region", region);
         }
-        reply::accept(sent?, request.body.is_none())
-    }
-
-    fn run<B: ureq::AsSendBody>(
-        &self,
-        request: http::Result<http::Request<B>>,
-        patience: Option<Duration>,
-    ) -> Result<Response<Body>> {
-        // A large reply may take long as a whole, even a little past the deadline, so long as it keeps coming.
-        let silence = patience.map(|patience| self.capped(patience));
-        let connecting = Some(silence.map_or(CONNECT_WITHIN, |silence| silence.min(CONNECT_WITHIN)));
-        let request = self
-            .agent
-            .configure_request(request.map_err(ureq::Error::from)?)
-            .timeout_resolve(connecting)
-            .timeout_connect(connecting)
-            .timeout_per_read(silence)
-            .timeout_per_write(silence)
-            .timeout_global(silence.map(|silence| silence * 6))
-            .build();
-        Ok(self.agent.run(request)?)
-    }
-
-    /// `wanted`, cut to the deadline; past it, a request still gets the moment that a last look takes.
-    fn capped(&self, wanted: Duration) -> Duration {
-        const LAST_LOOK: Duration = Duration::from_secs(3);
-        let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        left.map_or(wanted, |left| wanted.min(left.max(LAST_LOOK)))
-    }
-
-    fn explain_denial(&self, error: Error, needs: Needs, had_token: bool) -> Error {
-        let namespace = self.namespace();
-        let (what, rule) = match needs {
-            Needs::Capability(capability) => (
-                format!("{capability} in namespace \"{namespace}\""),
-                format!("namespace \"{namespace}\" {{ capabilities = [\"{capability}\"] }}"),
-            ),
-            Needs::Node(policy) => (format!("node:{policy}"), format!("node {{ policy = \"{policy}\" }}")),
-            Needs::Nothing => return error,
-        };
-        let said = error.message.to_ascii_lowercase();
-        let hint = if said.starts_with("http 401") || said.starts_with("http 407") {
-            "a proxy wants credentials: check NOMAD_HTTP_AUTH, or those in the proxy's address".to_owned()
-        } else if !had_token {
-            "no token was sent: set NOMAD_TOKEN, or log in with --auth-method".to_owned()
-        } else if said.contains("token expired") || said.contains("token not found") {
-            "the token has expired, or belongs to another cluster: check NOMAD_TOKEN".to_owned()
-        } else {
-            format!("check that the token is valid, and that its policy has {rule}")
-        };
-        Error::new(ErrorKind::Denied, format!("access denied: this needs {what}; the answer was {error}"))
-            .hint(hint)
+        if let Some(token) = token {
+            request = request.with_header("X-Nomad-Token", token);
+        }
+        self.client.send(&request, read_timeout)
     }
 }

@@ -1,47 +1,21 @@
-//! Why a request failed, and whether asking again could help.
+//! What Nomad's error texts mean. It answers most lasting errors with status 500, so the text decides.
 
-use std::io;
+use crate::http::{Error, ErrorKind, Names, Service, describe_reply};
+use crate::words;
 
-use rustls::{AlertDescription, CertificateError};
+pub const NAMES: Names = Names {
+    service: "Nomad",
+    address: "NOMAD_ADDR",
+    address_flag: "--address",
+    example_address: "https://nomad.example.com:4646",
+    tls_prefix: "NOMAD",
+    example_server_name: "server.global.nomad",
+};
 
-use crate::{secrets, words};
-
-pub type Result<T> = std::result::Result<T, Error>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ErrorKind {
-    /// The address, a TLS file or a credential is unusable as given.
-    Settings,
-    /// A fault that may pass.
-    Transient,
-    /// Nothing listens, or what answers is not Nomad. Once Nomad has answered, this may pass too.
-    Absent,
-    /// Faults lasted for longer than we may wait.
-    Outage,
-    /// Nomad says that there is no such thing.
-    NotFound,
-    Denied,
-    /// Nomad understood the request and refuses it.
-    Rejected,
-    /// A failed handshake, a redirect or an oversized reply: asking again gives the same.
-    Unusable,
-}
-
-#[derive(Clone, Debug)]
-pub struct Error {
-    pub kind: ErrorKind,
-    pub message: String,
-    pub hint: Option<String>,
-}
-
-impl std::fmt::Display for Error {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&words::one_line(&self.message))
-    }
-}
+pub(super) const SERVICE: Service = Service { names: &NAMES, classify };
 
 /// What Nomad says with status 500 when servers are restarting or electing a leader.
-const PASSING: &[&str] = &[
+const TRANSIENT: &[&str] = &[
     "no cluster leader",
     "not ready to serve consistent reads",
     "leadership lost",
@@ -68,73 +42,29 @@ const LASTING: &[&str] = &["no path to region", "no path to node", "unknown allo
 
 const DENIALS: &[&str] = &["permission denied", "acl token expired", "acl token not found"];
 
-impl Error {
-    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None }
+pub(super) fn classify(status: u16, body: &str, is_read: bool) -> Error {
+    let lower = body.to_ascii_lowercase();
+    if status == 404 && is_not_found(&lower) {
+        return Error::new(ErrorKind::NotFound, body);
     }
-
-    pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+    if let Some(error) = Error::from_status(&NAMES, status, body) {
+        return error;
     }
-
-    pub fn may_pass(&self) -> bool {
-        matches!(self.kind, ErrorKind::Transient | ErrorKind::Absent)
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+    // A parse or validation error quotes the jobspec, which may hold any of the phrases above.
+    if says(&["error occurred:", "errors occurred:", "error(s) occurred", "failed to parse"]) {
+        return Error::new(ErrorKind::Rejected, body);
     }
-
-    /// Nomad heard the request, and did nothing.
-    pub fn is_refusal(&self) -> bool {
-        matches!(self.kind, ErrorKind::Rejected | ErrorKind::Denied | ErrorKind::NotFound)
-    }
-
-    /// Classifies a reply whose status is not 2xx or 3xx. Nomad answers most lasting errors with
-    /// 500, so the text decides.
-    pub(super) fn from_reply(status: u16, body: &str, is_read: bool) -> Self {
-        let body = body.trim();
-        let lower = body.to_ascii_lowercase();
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
-        let is_page = body.is_empty() || body.starts_with('<');
-        let summary = match page_title(body) {
-            Some(title) => format!("HTTP {status} ({title})"),
-            None if is_page => format!("HTTP {status}"),
-            None => format!(
-                "HTTP {status} ({})",
-                secrets::mask(body.to_owned()).chars().take(300).collect::<String>()
-            ),
-        };
-        // A parse or validation error quotes the jobspec, which may hold any of our phrases.
-        let quotes_job =
-            says(&["error occurred:", "errors occurred:", "error(s) occurred", "failed to parse"]);
-        match status {
-            401 | 403 | 407 => Self::new(ErrorKind::Denied, summary),
-            400 if says(&["https server", "sent to https port"]) => Self::new(ErrorKind::Unusable, summary)
-                .hint("the server speaks TLS: start NOMAD_ADDR with https://"),
-            400 if says(&["ssl certificate"]) => {
-                Self::new(ErrorKind::Unusable, summary).hint(CLIENT_CERTIFICATE)
-            }
-            404 if is_nomads_not_found(&lower) => Self::new(ErrorKind::NotFound, body),
-            // A router with no backend answers 404 too, which must not read as "the job was purged".
-            404 | 405 => Self::new(ErrorKind::Absent, summary).hint(NOT_NOMAD),
-            408 | 425 | 429 | 499 | 501.. => Self::new(ErrorKind::Transient, summary),
-            500 if is_page => Self::new(ErrorKind::Transient, summary),
-            _ if is_page => Self::new(ErrorKind::Unusable, summary),
-            _ if quotes_job => Self::new(ErrorKind::Rejected, body),
-            400 | 500 if says(DENIALS) => Self::new(ErrorKind::Denied, summary),
-            500 if says(PASSING) || lower.ends_with("eof") => Self::new(ErrorKind::Transient, summary),
-            500 if is_read && !says(LASTING) => Self::new(ErrorKind::Transient, summary),
-            _ => Self::new(ErrorKind::Rejected, body.trim_start_matches("rpc error: ")),
-        }
-    }
-
-    pub(super) fn unreadable(why: impl std::fmt::Display) -> Self {
-        Self::new(ErrorKind::Absent, format!("the reply is not what Nomad sends ({why})")).hint(NOT_NOMAD)
+    let error = |kind| Error::new(kind, describe_reply(status, body));
+    match status {
+        400 | 500 if says(DENIALS) => error(ErrorKind::Denied),
+        500 if says(TRANSIENT) || lower.ends_with("eof") => error(ErrorKind::Transient),
+        500 if is_read && !says(LASTING) => error(ErrorKind::Transient),
+        _ => Error::new(ErrorKind::Rejected, body.trim_start_matches("rpc error: ")),
     }
 }
 
-const NOT_NOMAD: &str = "check that NOMAD_ADDR is Nomad's HTTP API, with no /v1 or /ui at its end";
-const CLIENT_CERTIFICATE: &str =
-    "set NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY to a pair signed by the cluster's CA";
-
-fn is_nomads_not_found(lower: &str) -> bool {
+fn is_not_found(lower: &str) -> bool {
     let body = lower.trim_start_matches("rpc error: ");
     let things = ["job", "node", "alloc", "deployment", "eval", "acl", "parameterized job", "task"];
     (body.ends_with("not found") && things.iter().any(|thing| body.starts_with(thing)))
@@ -143,69 +73,39 @@ fn is_nomads_not_found(lower: &str) -> bool {
             .any(|phrase| body.contains(phrase))
 }
 
-fn page_title(body: &str) -> Option<&str> {
-    let (_, rest) = body.split_once("<title>")?;
-    Some(rest.split_once("</title>")?.0.trim())
+pub(super) fn foreign_reply(why: impl std::fmt::Display) -> Error {
+    Error::foreign_reply(&NAMES, why)
 }
 
-impl From<ureq::Error> for Error {
-    fn from(error: ureq::Error) -> Self {
-        use io::ErrorKind::{
-            ConnectionRefused, HostUnreachable, NetworkUnreachable, NotFound, TimedOut, WouldBlock,
-        };
-        let absent = |message: &str| {
-            Self::new(ErrorKind::Absent, message).hint("check NOMAD_ADDR, and that Nomad runs")
-        };
-        match error {
-            ureq::Error::Rustls(error) => handshake(&error),
-            ureq::Error::Timeout(_) => Self::new(ErrorKind::Transient, "no answer in time"),
-            ureq::Error::HostNotFound => absent("host not found"),
-            ureq::Error::Io(error) => {
-                match (error.get_ref().and_then(|inner| inner.downcast_ref()), error.kind()) {
-                    (Some(error), _) => handshake(error),
-                    (_, ConnectionRefused) => absent("connection refused"),
-                    (_, HostUnreachable | NetworkUnreachable | NotFound) => absent(&error.to_string()),
-                    (_, io::ErrorKind::PermissionDenied) => Self::new(ErrorKind::Unusable, error.to_string()),
-                    (_, TimedOut | WouldBlock) => Self::new(ErrorKind::Transient, "no answer in time"),
-                    _ => Self::new(ErrorKind::Transient, format!("connection lost: {error}")),
-                }
-            }
-            ureq::Error::ConnectProxyFailed(why) if why.contains("403") || why.contains("407") => {
-                Self::new(ErrorKind::Unusable, why).hint("check HTTPS_PROXY, or add Nomad's host to NO_PROXY")
-            }
-            ureq::Error::Protocol(why) => Self::unreadable(why),
-            ureq::Error::Http(_) | ureq::Error::BadUri(_) | ureq::Error::Tls(_) => {
-                Self::new(ErrorKind::Settings, error.to_string())
-            }
-            other => Self::new(ErrorKind::Transient, other.to_string()),
-        }
-    }
+/// A conditional register found the job changed.
+pub fn is_index_conflict(error: &Error) -> bool {
+    error.message.contains("Enforcing job modify index")
 }
 
-fn handshake(error: &rustls::Error) -> Error {
-    use CertificateError::{ExpiredContext, NotValidForNameContext, NotValidYetContext};
-    use rustls::Error::{AlertReceived, DecryptError, InvalidCertificate, InvalidMessage};
-    let hint = match error {
-        DecryptError | AlertReceived(AlertDescription::InternalError | AlertDescription::BadRecordMac) => {
-            return Error::new(ErrorKind::Transient, format!("connection lost: {error}"));
-        }
-        InvalidCertificate(NotValidForNameContext { .. } | CertificateError::NotValidForName) => {
-            "set NOMAD_TLS_SERVER_NAME to a name in the certificate, such as server.global.nomad"
-        }
-        InvalidCertificate(ExpiredContext { .. } | NotValidYetContext { .. }) => {
-            "renew the server's certificate, or correct this machine's clock"
-        }
-        InvalidCertificate(_) => "set NOMAD_CACERT to the CA that signed the server's certificate",
-        InvalidMessage(_) => "the server may not speak TLS: try http:// in NOMAD_ADDR",
-        _ => CLIENT_CERTIFICATE,
+pub fn is_unknown_region(error: &Error) -> bool {
+    error.kind == ErrorKind::Rejected && error.message.contains("No path to region")
+}
+
+/// The group, and the task in it, that a validation error is about.
+pub fn invalid_part(error: &Error) -> (Option<String>, Option<String>) {
+    let named = |before: &str| {
+        let (name, _) = error.message.split_once(before)?.1.split_once(" validation failed")?;
+        Some(name.to_owned())
     };
-    Error::new(ErrorKind::Unusable, format!("the TLS handshake failed: {error}")).hint(hint)
+    (named("Task group "), named("* Task ").filter(|task| !task.starts_with("group ")))
+}
+
+/// Each of the warnings that Nomad sends as `2 warnings:` and a list.
+pub fn split_warnings(text: &str) -> Vec<String> {
+    let is_warning =
+        |part: &&str| !part.is_empty() && !part.ends_with("warning:") && !part.ends_with("warnings:");
+    text.split("\n* ").map(str::trim).filter(is_warning).map(words::one_line).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::ErrorKind::*;
     use super::*;
+    use crate::http::ErrorKind::*;
 
     #[test]
     fn replies_are_classified_by_their_text() {
@@ -233,7 +133,7 @@ mod tests {
             (404, "<html>job not found</html>", true, Absent),
             (400, "Client sent an HTTP request to an HTTPS server.", true, Unusable),
         ] {
-            assert_eq!(Error::from_reply(status, body, is_read).kind, kind, "{status} {body}");
+            assert_eq!(classify(status, body, is_read).kind, kind, "{status} {body}");
         }
     }
 }

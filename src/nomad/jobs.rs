@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::client::Nomad;
+use super::error::foreign_reply;
 use super::model::{Allocation, AllocationPorts, CheckResult, Deployment, Evaluation, Job, Plan, Versions};
-use super::request::{Needs, Query, Request, escape};
-use super::{Error, Nomad, Result};
+use super::request::{Needs, Query, Request};
+use crate::http::{Result, escape};
 
 pub(super) const READ: Needs = Needs::Capability("read-job");
 pub(super) const SUBMIT: Needs = Needs::Capability("submit-job");
@@ -79,9 +81,9 @@ impl Nomad {
     pub fn parse(&self, hcl: &str, variables: &str) -> Result<Value> {
         let body = json!({"JobHCL": hcl, "Variables": variables, "Canonicalize": false});
         let request = Request::post("/v1/jobs/parse".into(), &body, Needs::Capability("submit-job"));
-        self.persist(|patience| {
-            let job = self.attempt::<Value>(&request, patience * 3)?.value;
-            job.filter(|job| job["ID"].is_string()).ok_or_else(|| Error::unreadable("it is not a job"))
+        self.client.retry(|read_timeout| {
+            let job = self.attempt::<Value>(&request, read_timeout * 3)?.value;
+            if job["ID"].is_string() { Ok(job) } else { Err(foreign_reply("it is not a job")) }
         })
     }
 

@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use ureq::Body;
 use ureq::http::Response;
+use url::Url;
 
-use super::reply::accept;
-use super::request::{Needs, Request, escape};
-use super::{Error, ErrorKind, Nomad, Result, Settings, web};
+use super::error::{NAMES, classify, foreign_reply};
+use super::settings::Settings;
+use crate::http::{Error, ErrorKind, Request, Result, accept, web};
 use crate::secrets;
 
-const PATIENCE: Duration = Duration::from_secs(15);
+const GITHUB_TIMEOUT: Duration = Duration::from_secs(15);
 /// A token that is turned down this soon after the login lacks a right; it has not expired.
 const TOO_YOUNG_TO_EXPIRE: Duration = Duration::from_millis(900);
 
@@ -26,7 +27,7 @@ pub enum JwtSource {
     Given(String),
     /// GitHub's JWTs last minutes, so each login asks for a new one.
     GitHub {
-        url: String,
+        url: Url,
         bearer: String,
     },
 }
@@ -41,13 +42,12 @@ impl Credentials {
         let endpoint = github("ACTIONS_ID_TOKEN_REQUEST_URL").zip(github("ACTIONS_ID_TOKEN_REQUEST_TOKEN"));
         let jwt = match (&settings.login_token, endpoint) {
             (Some(jwt), _) => JwtSource::Given(clean("NOMAD_LOGIN_TOKEN", jwt)?),
-            (None, Some((mut url, bearer))) => {
+            (None, Some((url, bearer))) => {
+                let mut url = Url::parse(&url).map_err(|_| {
+                    Error::new(ErrorKind::Settings, "ACTIONS_ID_TOKEN_REQUEST_URL is not a URL")
+                })?;
                 if let Some(audience) = &settings.oidc_audience {
-                    url = format!(
-                        "{url}{}audience={}",
-                        if url.contains('?') { '&' } else { '?' },
-                        escape(audience)
-                    );
+                    url.query_pairs_mut().append_pair("audience", audience);
                 }
                 JwtSource::GitHub { url, bearer: clean("ACTIONS_ID_TOKEN_REQUEST_TOKEN", &bearer)? }
             }
@@ -61,15 +61,20 @@ impl Credentials {
         Ok(Self::Login { method, jwt, current: Mutex::default() })
     }
 
-    pub fn token(&self, nomad: &Nomad) -> Result<Option<String>> {
+    /// `send` delivers a login request, if one is needed.
+    pub fn token(&self, send: impl Fn(&Request) -> Result<Response<Body>>) -> Result<Option<String>> {
         match self {
             Self::Given(token) => Ok(token.clone()),
-            Self::Login { .. } => self.renew(nomad, None),
+            Self::Login { .. } => self.renew(None, send),
         }
     }
 
     /// A token other than `refused`, if one can be had.
-    pub fn renew(&self, nomad: &Nomad, refused: Option<&str>) -> Result<Option<String>> {
+    pub fn renew(
+        &self,
+        refused: Option<&str>,
+        send: impl Fn(&Request) -> Result<Response<Body>>,
+    ) -> Result<Option<String>> {
         let Self::Login { method, jwt, current } = self else { return Ok(None) };
         let mut current = current.lock().unwrap_or_else(PoisonError::into_inner);
         match &*current {
@@ -77,7 +82,7 @@ impl Credentials {
             Some((_, since)) if since.elapsed() < TOO_YOUNG_TO_EXPIRE => return Ok(None),
             _ => {}
         }
-        let token = log_in(nomad, method, &jwt.fetch()?)?;
+        let token = log_in(method, &jwt.fetch()?, send)?;
         *current = Some((token.clone(), Instant::now()));
         Ok(Some(token))
     }
@@ -87,8 +92,9 @@ impl JwtSource {
     fn fetch(&self) -> Result<String> {
         match self {
             Self::Given(jwt) => Ok(jwt.clone()),
-            Self::GitHub { url, bearer } => web::get(url, Some(&format!("Bearer {bearer}")), PATIENCE)
-                .and_then(|response| secret_field(accept(response, true)?, "value"))
+            Self::GitHub { url, bearer } => web::get(url, Some(&format!("Bearer {bearer}")), GITHUB_TIMEOUT)
+                .and_then(|response| accept(&NAMES, response, |status, body| classify(status, body, true)))
+                .and_then(|response| secret_field(response, "value"))
                 .map_err(|error| {
                     refusal(error, "GitHub's OIDC endpoint gave no JWT", "check `id-token: write`")
                 }),
@@ -96,12 +102,11 @@ impl JwtSource {
     }
 }
 
-fn log_in(nomad: &Nomad, method: &str, jwt: &str) -> Result<String> {
+fn log_in(method: &str, jwt: &str, send: impl Fn(&Request) -> Result<Response<Body>>) -> Result<String> {
     let body = json!({"AuthMethodName": method, "LoginToken": jwt});
-    let request = Request::post("/v1/acl/login".into(), &body, Needs::Nothing);
-    nomad.send(&request, None, Some(PATIENCE)).and_then(|reply| secret_field(reply, "SecretID")).map_err(
+    send(&Request::post("/v1/acl/login", &body)).and_then(|reply| secret_field(reply, "SecretID")).map_err(
         |error| {
-            if error.may_pass() || error.kind == ErrorKind::Unusable {
+            if error.is_retryable() || error.kind == ErrorKind::Unusable {
                 return error;
             }
             let hint = "check the JWT's audience and expiry, and the auth method's binding rules";
@@ -111,15 +116,15 @@ fn log_in(nomad: &Nomad, method: &str, jwt: &str) -> Result<String> {
 }
 
 fn refusal(error: Error, what: &str, hint: &str) -> Error {
-    let kind = if error.may_pass() { error.kind } else { ErrorKind::Denied };
+    let kind = if error.is_retryable() { error.kind } else { ErrorKind::Denied };
     Error::new(kind, format!("{what}: {error}")).hint(hint)
 }
 
 fn secret_field(response: Response<Body>, field: &str) -> Result<String> {
-    let reply: Value = serde_json::from_reader(response.into_body().into_reader().take(1 << 20))
-        .map_err(Error::unreadable)?;
+    let reply: Value =
+        serde_json::from_reader(response.into_body().into_reader().take(1 << 20)).map_err(foreign_reply)?;
     let secret = reply[field].as_str().filter(|secret| !secret.is_empty());
-    clean(field, secret.ok_or_else(|| Error::unreadable(format!("it has no {field}")))?)
+    clean(field, secret.ok_or_else(|| foreign_reply(format!("it has no {field}")))?)
 }
 
 /// Masks a credential, and drops the stray newline that pasting leaves.

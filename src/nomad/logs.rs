@@ -2,8 +2,9 @@
 
 use std::io::Read;
 
-use super::request::{Needs, Request, escape};
-use super::{Error, ErrorKind, Nomad, Result};
+use super::client::Nomad;
+use super::request::{Needs, Request};
+use crate::http::{Error, ErrorKind, Result, escape};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct LogStream {
@@ -40,9 +41,9 @@ impl LogStream {
 impl Nomad {
     /// What the log holds now, up to `limit` bytes.
     pub fn log(&self, stream: &LogStream, start: LogStart, limit: u64) -> Result<Vec<u8>> {
-        self.persist(|patience| {
+        self.client.retry(|read_timeout| {
             let mut bytes = Vec::new();
-            let body = self.open(&stream.request(start), Some(patience))?.into_body();
+            let body = self.open(&stream.request(start), Some(read_timeout))?.into_body();
             match body.into_reader().take(limit).read_to_end(&mut bytes) {
                 Ok(_) => Ok(bytes),
                 Err(error) => {

@@ -1,33 +1,25 @@
-//! Nomad's HTTP API: connection, retries, and typed replies. Knows nothing of verdicts.
+//! Nomad's HTTP API: its paths, its error texts and its typed replies. Knows nothing of verdicts.
 
 mod access;
-mod address;
 mod client;
-mod error;
+mod denial;
+pub mod error;
 mod jobs;
 mod login;
 mod logs;
 pub mod model;
 mod nodes;
-mod proxy;
 mod register;
-mod reply;
 mod request;
-mod retry;
 mod rollouts;
 mod settings;
-mod tls;
-mod transport;
-mod web;
 
-pub use address::without_credentials;
-pub use client::{Nomad, Notice};
-pub use error::{Error, ErrorKind, Result};
+pub use client::Nomad;
+#[cfg(test)]
+pub use error::NAMES;
 pub use logs::{LogStart, LogStream};
 pub use nodes::DrainSpec;
-pub use register::{Registered, Registration};
-pub use request::{Query, escape};
-pub use retry::forbid_writes;
-pub use rollouts::Dispatch;
+pub use register::{RegisterRequest, Registered};
+pub use request::Query;
+pub use rollouts::DispatchRequest;
 pub use settings::Settings;
-pub use web::download;

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::client::Nomad;
+use super::error::foreign_reply;
 use super::jobs::READ;
 use super::model::{Allocation, Moment, Node, Unread};
-use super::request::{Needs, Query, Request, escape};
-use super::{Error, Nomad, Result};
+use super::request::{Needs, Query, Request};
+use crate::http::{Result, escape};
 
 const NODE_READ: Needs = Needs::Node("read");
 
@@ -60,12 +62,12 @@ impl Nomad {
     pub fn server_time(&self) -> Result<Moment> {
         use time::format_description::well_known::Rfc2822;
         let request = Request::get("/v1/status/leader".into(), Needs::Nothing);
-        self.persist(|patience| {
-            let response = self.open(&request, Some(patience))?;
-            let date = response.headers().get("Date").and_then(|value| value.to_str().ok());
+        self.client.retry(|read_timeout| {
+            let response = self.open(&request, Some(read_timeout))?;
+            let date = crate::http::header(&response, "Date");
             let date = date.and_then(|text| time::OffsetDateTime::parse(text, &Rfc2822).ok());
             date.map(|date| Moment::from_seconds(date.unix_timestamp()))
-                .ok_or_else(|| Error::unreadable("no Date"))
+                .ok_or_else(|| foreign_reply("no Date"))
         })
     }
 
@@ -76,11 +78,7 @@ impl Nomad {
         });
         // A quick drain may be over by the time we look; it leaves an event that was not there.
         let completions = |node: &Node| {
-            node.events
-                .iter()
-                .filter(|event| event.message == "Node drain complete")
-                .map(|e| e.timestamp.0)
-                .max()
+            node.events.iter().filter(|event| event.is_drain_complete()).map(|e| e.timestamp.0).max()
         };
         self.change_node(&before.id, "/drain", body, |now| {
             now.is_some_and(|now| now.is_draining() || completions(now) > completions(before))

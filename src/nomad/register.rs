@@ -5,12 +5,13 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::client::Nomad;
 use super::jobs::{READ, SUBMIT, job_path};
 use super::model::{Job, Unread};
-use super::request::{Request, escape};
-use super::{Nomad, Result};
+use super::request::Request;
+use crate::http::{Result, escape};
 
-pub struct Registration<'a> {
+pub struct RegisterRequest<'a> {
     pub job: &'a Value,
     pub submission: Option<Value>,
     pub check_index: Option<u64>,
@@ -46,8 +47,8 @@ impl Registered {
 }
 
 impl Nomad {
-    pub fn register(&self, registration: &Registration) -> Result<Registered> {
-        let Registration { job, previous_index, .. } = *registration;
+    pub fn register(&self, registration: &RegisterRequest) -> Result<Registered> {
+        let RegisterRequest { job, previous_index, .. } = *registration;
         let id = job["ID"].as_str().unwrap_or_default();
         let request = |is_repeat: bool| {
             // A repeat is conditional, in case the first attempt is still on its way.

@@ -6,12 +6,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::client::Nomad;
+use super::error::foreign_reply;
 use super::jobs::{READ, SUBMIT, job_path};
 use super::model::{Deployment, Evaluation};
-use super::request::{Needs, Request, escape};
-use super::{Error, Nomad, Result};
+use super::request::{Needs, Request};
+use crate::http::{Result, escape};
 
-pub struct Dispatch {
+pub struct DispatchRequest {
     pub meta: BTreeMap<String, String>,
     pub payload: Option<Vec<u8>>,
     pub idempotency_token: String,
@@ -59,7 +61,7 @@ impl Nomad {
     }
 
     /// The child's ID, and whether it is an earlier one that had the same idempotency token.
-    pub fn dispatch(&self, parent: &str, dispatch: &Dispatch) -> Result<(String, bool)> {
+    pub fn dispatch(&self, parent: &str, dispatch: &DispatchRequest) -> Result<(String, bool)> {
         let body = json!({
             "JobID": parent,
             "Meta": dispatch.meta,
@@ -98,6 +100,6 @@ impl Nomad {
             },
         )?;
         self.find(Request::get(format!("/v1/evaluation/{}", escape(&launched.evaluation)), READ))?
-            .ok_or_else(|| Error::unreadable("the launch has no evaluation"))
+            .ok_or_else(|| foreign_reply("the launch has no evaluation"))
     }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::Subject;
+use crate::model::{SubjectId, Summary};
+use crate::text::Line;
 
 const MAX_GROUPS: usize = 12;
 
@@ -13,7 +14,7 @@ pub struct Bars {
     area: MultiProgress,
     colour: bool,
     /// The status line first.
-    by_subject: BTreeMap<usize, Vec<ProgressBar>>,
+    by_subject: BTreeMap<SubjectId, Vec<ProgressBar>>,
 }
 
 impl Bars {
@@ -21,23 +22,30 @@ impl Bars {
         Self { area: MultiProgress::new(), colour, by_subject: BTreeMap::new() }
     }
 
-    pub fn update(&mut self, number: usize, subject: &Subject) {
-        if !subject.is_waiting() || subject.awaited().is_empty() {
-            self.by_subject.remove(&number).into_iter().flatten().for_each(|bar| self.area.remove(&bar));
+    pub fn update(&mut self, id: SubjectId, summary: &Summary) {
+        if !summary.is_waiting() || summary.awaited().is_empty() {
+            for bar in self.by_subject.remove(&id).unwrap_or_default() {
+                self.area.remove(&bar);
+            }
             return;
         }
         let style = |template: &str| {
             ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
         };
-        let bars = self.by_subject.entry(number).or_insert_with(|| {
+        let bars = self.by_subject.entry(id).or_insert_with(|| {
             let status = self.area.add(ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear));
             status.set_style(style("{spinner} {elapsed:>3} {wide_msg}"));
             status.enable_steady_tick(Duration::from_millis(120));
             vec![status]
         });
-        bars[0].set_message(format!("{}: waiting for {}", subject.title, subject.awaited()));
-        let width = subject.groups.iter().map(|group| group.name.as_str().chars().count()).max().unwrap_or(0);
-        for (position, group) in subject.groups.iter().take(MAX_GROUPS).enumerate() {
+        bars[0].set_message(format!("{}: waiting for {}", summary.title, summary.awaited()));
+        let width = summary
+            .groups
+            .iter()
+            .map(|group| Line::from(&group.group).as_str().chars().count())
+            .max()
+            .unwrap_or(0);
+        for (position, group) in summary.groups.iter().take(MAX_GROUPS).enumerate() {
             if bars.len() == position + 1 {
                 let template =
                     format!("  {{prefix}} {{bar:30{}}} {{msg}}", if self.colour { ".green" } else { "" });
@@ -48,7 +56,7 @@ impl Bars {
             let bar = &bars[position + 1];
             bar.set_length(group.desired.max(1) as u64);
             bar.set_position(group.healthy as u64);
-            bar.set_prefix(format!("{:<width$}", group.name));
+            bar.set_prefix(format!("{:<width$}", Line::from(&group.group)));
             bar.set_message(format!("{} of {}", group.healthy, group.desired));
         }
     }
@@ -61,7 +69,9 @@ impl Bars {
 
 impl Drop for Bars {
     fn drop(&mut self) {
-        self.by_subject.values().flatten().for_each(ProgressBar::finish_and_clear);
+        for bar in self.by_subject.values().flatten() {
+            bar.finish_and_clear();
+        }
         let _ = self.area.clear();
     }
 }

@@ -7,17 +7,16 @@ use std::time::{Duration, Instant, SystemTime};
 use anstyle::{AnsiColor, Style};
 
 use super::bars::Bars;
+use super::options::{Options, Platform};
+use super::rows::{self, Row};
 use super::run::Run;
-use super::summary::{self, Row};
-use super::{Options, Platform, Subject};
-use crate::diagnose::{Finding, Severity};
-use crate::outcome::Outcome;
+use crate::model::{Finding, Outcome, Severity, SubjectId, Summary};
 use crate::text::{Line, defuse};
 use crate::words;
 
 const HEARTBEAT: Duration = Duration::from_secs(30);
 /// A small rollout shows every count. Past this many, each has to wait longer for its line.
-const FREE_TALLIES: u32 = 12;
+const FREE_COUNTS: u32 = 12;
 
 const RED: Style = AnsiColor::Red.on_default().bold();
 const GREEN: Style = AnsiColor::Green.on_default().bold();
@@ -28,12 +27,12 @@ pub struct Console {
     options: Options,
     bars: Option<Bars>,
     last_line: Instant,
-    tallies: BTreeMap<usize, Tallies>,
+    counts: BTreeMap<SubjectId, Counts>,
     sections: usize,
 }
 
 #[derive(Default)]
-struct Tallies {
+struct Counts {
     shown: u32,
     last: Option<Instant>,
     held: Option<(Line, Line)>,
@@ -50,54 +49,54 @@ impl Console {
             options: options.clone(),
             bars,
             last_line: Instant::now(),
-            tallies: BTreeMap::new(),
+            counts: BTreeMap::new(),
             sections: 0,
         }
     }
 
-    pub fn updated(&mut self, number: usize, subject: &Subject) {
+    pub fn updated(&mut self, id: SubjectId, summary: &Summary) {
         if let Some(bars) = &mut self.bars {
-            bars.update(number, subject);
+            bars.update(id, summary);
         }
-        if subject.outcome.is_some() && !subject.is_waiting() {
-            self.tallies.remove(&number);
+        if summary.outcome().is_some() && !summary.is_waiting() {
+            self.counts.remove(&id);
         }
     }
 
-    pub fn progress(&mut self, number: usize, title: &Line, text: &Line) {
-        self.tallies.entry(number).or_default().held = None;
-        self.aside(defuse(format!("{title}: {text}")) + "\n");
+    pub fn step(&mut self, id: SubjectId, title: &Line, text: &Line) {
+        self.counts.entry(id).or_default().held = None;
+        self.print_unless_quiet(defuse(format!("{title}: {text}")) + "\n");
     }
 
-    pub fn tally(&mut self, number: usize, title: Line, text: Line) {
+    pub fn count(&mut self, id: SubjectId, title: Line, text: Line) {
         if self.bars.is_none() {
-            self.tallies.entry(number).or_default().held = Some((title, text));
+            self.counts.entry(id).or_default().held = Some((title, text));
         }
     }
 
     /// Shows the counts whose turn has come, and breaks a long silence.
-    pub fn tick(&mut self, subjects: &BTreeMap<usize, Subject>) {
+    pub fn tick<'a>(&mut self, summaries: impl Iterator<Item = &'a Summary>) {
         let mut text = String::new();
-        for tallies in self.tallies.values_mut() {
-            let gap =
-                (Duration::from_secs(5) * tallies.shown.saturating_sub(FREE_TALLIES)).min(HEARTBEAT * 4);
-            if let Some((title, count)) =
-                tallies.held.take_if(|_| tallies.last.is_none_or(|last| last.elapsed() >= gap))
+        for counts in self.counts.values_mut() {
+            let gap = (Duration::from_secs(5) * counts.shown.saturating_sub(FREE_COUNTS)).min(HEARTBEAT * 4);
+            if counts.last.is_none_or(|last| last.elapsed() >= gap)
+                && let Some((title, count)) = counts.held.take()
             {
-                (tallies.shown, tallies.last) = (tallies.shown + 1, Some(Instant::now()));
+                counts.shown += 1;
+                counts.last = Some(Instant::now());
                 text += &(defuse(format!("{title}: {count}")) + "\n");
             }
         }
         if text.is_empty() && self.bars.is_none() && self.last_line.elapsed() >= HEARTBEAT {
-            for subject in subjects.values().filter(|subject| subject.is_waiting()) {
-                let awaited = if subject.awaited().is_empty() { "Nomad" } else { subject.awaited().as_str() };
+            for summary in summaries.filter(|summary| summary.is_waiting()) {
+                let awaited = if summary.awaited().is_empty() { "Nomad" } else { summary.awaited().as_str() };
                 let so_far =
-                    words::span(subject.started.map(|started| started.elapsed()).unwrap_or_default());
-                text += &(defuse(format!("{}: after {so_far}, waiting for {awaited}", subject.title)) + "\n");
+                    words::span(summary.started.map(|started| started.elapsed()).unwrap_or_default());
+                text += &(defuse(format!("{}: after {so_far}, waiting for {awaited}", summary.title)) + "\n");
             }
         }
         if !text.is_empty() {
-            self.aside(text);
+            self.print_unless_quiet(text);
         }
     }
 
@@ -109,18 +108,18 @@ impl Console {
             }
             _ => finding.headline(),
         };
-        let mut evidence = summary::evidence(finding);
+        let mut evidence = rows::evidence(finding);
         let mut rows = vec![(label, headline)];
         if finding.allocation.is_some() {
             // The headline has said what the events say.
             let logs_start = evidence.iter().position(|(label, _)| !matches!(*label, "events" | ""));
             evidence.drain(..logs_start.unwrap_or(evidence.len()));
         } else {
-            rows.extend(summary::place(finding));
+            rows.extend(rows::place(finding));
             rows.extend(finding.hint.iter().map(|hint| ("hint", hint.to_string())));
         }
         let folded = self.fold(&format!("Evidence: {}", finding.message), self.rows(&evidence));
-        self.aside(self.rows(&rows) + &folded);
+        self.print_unless_quiet(self.rows(&rows) + &folded);
     }
 
     /// Asked for by name, so `--quiet` leaves it.
@@ -147,32 +146,32 @@ impl Console {
         let mut text = String::new();
         // What decided the run goes last, where people look.
         let (bad, rest): (Vec<_>, Vec<_>) =
-            run.subjects.iter().partition(|s| s.outcome.is_some_and(|o| !o.is_pass()));
-        for subject in rest
+            run.sections.iter().partition(|s| s.outcome().is_some_and(|o| !o.is_pass()));
+        for section in rest
             .into_iter()
             .chain(bad)
-            .filter(|s| !(self.options.prints_document && s.outcome == Some(Outcome::Passed)))
+            .filter(|s| !(self.options.prints_document && s.outcome() == Some(Outcome::Passed)))
         {
-            text.extend(subject.details.iter().map(|line| self.detail(line)));
-            let style = match subject.outcome {
+            text.extend(section.details.iter().map(|line| self.detail(line)));
+            let style = match section.outcome() {
                 Some(Outcome::Passed) => GREEN,
                 Some(outcome) if !outcome.is_pass() => RED,
                 _ => YELLOW,
             };
-            let label = self.paint(style, &subject.outcome_name().replace('_', " ").to_uppercase());
-            let after = if subject.took.as_millis() < 100 {
+            let label = self.paint(style, &section.outcome_name().replace('_', " ").to_uppercase());
+            let after = if section.took.as_millis() < 100 {
                 String::new()
             } else {
-                format!(" after {}", words::span(subject.took))
+                format!(" after {}", words::span(section.took))
             };
-            let message = if subject.outcome.is_some() {
-                subject.message()
+            let message = if section.outcome().is_some() {
+                section.message()
             } else {
                 "the run had already ended".into()
             };
             let gap = if self.options.quiet { "" } else { "\n" };
-            text += &format!("{gap}{label}  {}\n", defuse(format!("{}{after}: {message}", subject.title)));
-            text += &self.rows(&summary::ending(subject));
+            text += &format!("{gap}{label}  {}\n", defuse(format!("{}{after}: {message}", section.title)));
+            text += &self.rows(&rows::ending(section));
         }
         text
     }
@@ -226,8 +225,7 @@ impl Console {
         }
     }
 
-    /// What `--quiet` leaves out.
-    fn aside(&mut self, text: String) {
+    fn print_unless_quiet(&mut self, text: String) {
         if !self.options.quiet {
             self.print(&text);
         }

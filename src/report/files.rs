@@ -8,25 +8,29 @@ use tempfile::NamedTempFile;
 
 pub const STDOUT: &str = "-";
 
+pub fn is_stdout(path: &Path) -> bool {
+    path.as_os_str() == STDOUT
+}
+
 /// `/dev/null`, a pipe and the like are written to, never replaced.
 pub fn is_device(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
 pub fn check(path: &Path) -> io::Result<()> {
-    if path.as_os_str() == STDOUT || is_written_in_place(path) {
+    if is_stdout(path) || is_written_in_place(path) {
         return Ok(());
     }
-    beside(path).map(drop)
+    temporary_file_beside(path).map(drop)
 }
 
 pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let written = if path.as_os_str() == STDOUT {
+    let written = if is_stdout(path) {
         io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())
     } else if is_written_in_place(path) {
         fs::write(path, bytes)
     } else {
-        let mut file = beside(path)?;
+        let mut file = temporary_file_beside(path)?;
         file.write_all(bytes)?;
         file.persist(path).map(drop).map_err(|error| error.error)
     };
@@ -43,7 +47,7 @@ fn is_written_in_place(path: &Path) -> bool {
     is_device(path) || (path.is_symlink() && path.is_file())
 }
 
-fn beside(path: &Path) -> io::Result<NamedTempFile> {
+fn temporary_file_beside(path: &Path) -> io::Result<NamedTempFile> {
     if path.is_dir() || path.file_name().is_none() || path.to_string_lossy().ends_with('/') {
         return Err(io::Error::other("it is a directory"));
     }

@@ -1,12 +1,13 @@
 //! GitHub Actions: annotations, step outputs and the step summary.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::run::Run;
-use super::{Subject, files, markdown, summary};
-use crate::diagnose::{Finding, Severity};
-use crate::outcome::Outcome;
+use anyhow::Context;
+
+use super::run::{Run, Section};
+use super::{files, markdown, rows};
+use crate::model::{Finding, Outcome, Severity};
 use crate::text::defuse;
 
 /// GitHub shows ten of each type for a step, and 4,096 characters of each.
@@ -21,24 +22,24 @@ struct Annotation {
 }
 
 pub fn annotations(run: &Run, workspace: Option<&Path>) -> String {
-    let mut subjects: Vec<&Subject> = run.subjects.iter().collect();
-    subjects.sort_by_key(|subject| std::cmp::Reverse(subject.outcome));
+    let mut sections: Vec<&Section> = run.sections.iter().collect();
+    sections.sort_by_key(|section| std::cmp::Reverse(section.outcome()));
     // Each subject's first finding comes before any subject's second.
     let mut all: Vec<(usize, Annotation)> = Vec::new();
-    for subject in subjects {
-        if subject.outcome.is_some_and(Outcome::is_pass) && run.command != "render" {
-            let title = format!("{}: {}", subject.title, subject.outcome_name().replace('_', " "));
+    for section in sections {
+        if section.outcome().is_some_and(Outcome::is_pass) && run.result.command != "render" {
+            let title = format!("{}: {}", section.title, section.outcome_name().replace('_', " "));
             all.push((
                 0,
-                Annotation { severity: Severity::Notice, title, at: None, message: subject.message() },
+                Annotation { severity: Severity::Notice, title, at: None, message: section.message() },
             ));
         }
         all.extend(
-            subject
+            section
                 .findings
                 .iter()
                 .enumerate()
-                .map(|(rank, found)| (rank, annotate(subject, found, rank, workspace))),
+                .map(|(rank, found)| (rank, annotate(section, found, rank, workspace))),
         );
     }
     all.sort_by_key(|(rank, _)| *rank);
@@ -49,7 +50,9 @@ pub fn annotations(run: &Run, workspace: Option<&Path>) -> String {
             all.iter().map(|(_, one)| one).filter(|one| one.severity == severity).collect();
         let (shown, rest) =
             of_type.split_at(if of_type.len() > MAX_OF_A_TYPE { MAX_OF_A_TYPE - 1 } else { of_type.len() });
-        shown.iter().for_each(|annotation| annotation.write(&mut text));
+        for annotation in shown {
+            annotation.write(&mut text);
+        }
         if !rest.is_empty() {
             let lines = rest
                 .iter()
@@ -66,31 +69,30 @@ pub fn annotations(run: &Run, workspace: Option<&Path>) -> String {
     text
 }
 
-fn annotate(subject: &Subject, finding: &Finding, rank: usize, workspace: Option<&Path>) -> Annotation {
+fn annotate(section: &Section, finding: &Finding, rank: usize, workspace: Option<&Path>) -> Annotation {
     let mut finding = finding.clone();
     let at = finding.at.take().and_then(|(file, line)| Some((in_workspace(file.as_str(), workspace)?, line)));
-    let aftermath = if rank == 0 && finding.severity == Severity::Error {
-        summary::aftermath(subject)
-    } else {
-        Vec::new()
-    };
+    let aftermath =
+        if rank == 0 && finding.severity == Severity::Error { rows::aftermath(section) } else { Vec::new() };
     let message = loop {
-        let rows = [summary::particulars(&finding), aftermath.clone()].concat();
-        let message = format!("{}\n{}", finding.headline(), summary::plain(&rows));
+        let rows = [rows::particulars(&finding), aftermath.clone()].concat();
+        let message = format!("{}\n{}", finding.headline(), rows::plain(&rows));
         // The end of a log says most, so the longest excerpt gives up its start.
         let longest = finding
             .evidence
             .iter_mut()
             .filter(|excerpt| excerpt.lines.len() > 1)
             .max_by_key(|e| e.lines.len());
-        match longest.filter(|_| message.len() > MAX_MESSAGE_BYTES) {
-            Some(excerpt) => drop(excerpt.lines.drain(..excerpt.lines.len().div_ceil(4))),
-            None => break message,
+        match longest {
+            Some(excerpt) if message.len() > MAX_MESSAGE_BYTES => {
+                excerpt.lines.drain(..excerpt.lines.len().div_ceil(4));
+            }
+            _ => break message,
         }
     };
     Annotation {
         severity: finding.severity,
-        title: format!("{}: {}", subject.title, finding.code.name()),
+        title: format!("{}: {}", section.title, finding.code.name()),
         at,
         message,
     }
@@ -129,16 +131,18 @@ pub fn outputs(run: &Run) -> String {
     run.outputs().iter().map(|(name, value)| format!("{name}={value}\n")).collect()
 }
 
-/// Appends to the files that the runner names. Returns what went wrong.
-pub fn write_step_files(run: &Run) -> Vec<String> {
-    let has_news = run.command != "render" || !run.outcome.is_pass();
-    let contents = [
-        ("GITHUB_OUTPUT", Some(outputs(run))),
-        ("GITHUB_STEP_SUMMARY", has_news.then(|| markdown::render(run))),
-    ];
-    let failures = contents.into_iter().filter_map(|(variable, text)| {
-        let path = PathBuf::from(std::env::var_os(variable).filter(|path| !path.is_empty())?);
-        files::append(&path, text?.as_bytes()).err().map(|error| format!("cannot write {variable}: {error}"))
-    });
-    failures.collect()
+pub fn write_outputs(run: &Run) -> anyhow::Result<()> {
+    append_to_runner_file("GITHUB_OUTPUT", &outputs(run))
+}
+
+pub fn write_step_summary(run: &Run) -> anyhow::Result<()> {
+    if run.result.command == "render" && run.result.outcome().is_pass() {
+        return Ok(());
+    }
+    append_to_runner_file("GITHUB_STEP_SUMMARY", &markdown::render(run))
+}
+
+fn append_to_runner_file(variable: &str, text: &str) -> anyhow::Result<()> {
+    let Some(path) = std::env::var_os(variable).filter(|path| !path.is_empty()) else { return Ok(()) };
+    files::append(path.as_ref(), text.as_bytes()).with_context(|| format!("cannot write {variable}"))
 }

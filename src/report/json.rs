@@ -4,9 +4,7 @@ use std::io;
 
 use serde::Serialize;
 
-use super::run::Run;
-use super::{JobFacts, NodeFacts, Subject};
-use crate::diagnose::Finding;
+use crate::model::{Finding, JobResult, NodeFacts, Outcome, RunResult, Summary};
 use crate::text::Line;
 
 #[derive(Serialize)]
@@ -67,7 +65,7 @@ struct VerdictV1<'a> {
     message: String,
     now: &'a Option<Line>,
     seconds: f64,
-    groups: Vec<GroupV1<'a>>,
+    groups: Vec<GroupV1>,
     checks: Vec<CheckV1<'a>>,
     findings: Vec<FindingV1<'a>>,
 }
@@ -88,15 +86,15 @@ struct RollbackV1 {
 }
 
 #[derive(Serialize)]
-struct GroupV1<'a> {
-    name: &'a Line,
+struct GroupV1 {
+    name: Line,
     desired: usize,
     healthy: usize,
 }
 
 #[derive(Serialize)]
 struct CheckV1<'a> {
-    name: String,
+    name: &'a str,
     group: &'a Option<Line>,
     status: &'a str,
     detail: &'a Line,
@@ -125,96 +123,89 @@ struct EvidenceV1<'a> {
     lines: &'a [Line],
 }
 
-pub fn write(run: &Run, out: &mut Vec<u8>) -> io::Result<()> {
-    let is_general =
-        |subject: &&Subject| subject.job.is_none() && subject.nodes.iter().all(|node| node.action.is_some());
-    let result = ResultV1 {
+pub fn render(result: &RunResult) -> io::Result<Vec<u8>> {
+    let judged =
+        result.nodes.iter().map(|one| NodeV1 { verdict: Some(verdict(&one.summary)), ..node(&one.node) });
+    let pruned = result.pruned.iter().map(|one| NodeV1 {
+        pruning: Some(PruningV1 { action: one.action.into(), reason: &one.reason }),
+        ..node(&one.node)
+    });
+    let file = ResultV1 {
         schema: 1,
-        command: &run.command,
-        outcome: run.outcome.name(),
-        exit_code: run.outcome.exit_code(),
-        message: run.decisive().map(Subject::message).unwrap_or_default(),
-        jobs: run.subjects.iter().filter_map(|subject| Some(job(subject, subject.job.as_ref()?))).collect(),
-        nodes: run
-            .subjects
-            .iter()
-            .flat_map(|subject| subject.nodes.iter().map(|facts| node(subject, facts)))
-            .collect(),
-        findings: run
-            .subjects
-            .iter()
-            .filter(is_general)
-            .flat_map(|subject| &subject.findings)
-            .map(finding)
-            .collect(),
+        command: &result.command,
+        outcome: result.outcome().name(),
+        exit_code: result.outcome().exit_code(),
+        message: result.decisive().map(Summary::message).unwrap_or_default(),
+        jobs: result.jobs.iter().map(job).collect(),
+        nodes: judged.chain(pruned).collect(),
+        findings: result.general.iter().flat_map(|summary| &summary.findings).map(finding).collect(),
     };
-    serde_json::to_writer_pretty(&mut *out, &result)?;
-    out.push(b'\n');
-    Ok(())
+    let mut json = serde_json::to_vec_pretty(&file)?;
+    json.push(b'\n');
+    Ok(json)
 }
 
-fn job<'a>(subject: &'a Subject, facts: &'a JobFacts) -> JobV1<'a> {
+fn job(JobResult { job, summary }: &JobResult) -> JobV1<'_> {
     JobV1 {
-        id: &facts.id,
-        namespace: &facts.namespace,
-        r#type: &facts.kind,
-        jobspec: &facts.jobspec,
-        version: facts.version,
-        changed: facts.changed.unwrap_or(false),
-        deployment_id: &facts.deployment_id,
-        check_index: facts.check_index,
-        task_exit_code: facts.task_exits.first().map(|exit| exit.code),
-        tasks: facts
+        id: &job.id,
+        namespace: &job.namespace,
+        r#type: &job.kind,
+        jobspec: &job.jobspec,
+        version: job.version,
+        changed: job.changed,
+        deployment_id: &job.deployment_id,
+        check_index: job.check_index,
+        task_exit_code: job.task_exits.first().map(|exit| exit.code),
+        tasks: job
             .task_exits
             .iter()
             .map(|exit| TaskV1 { group: &exit.group, task: &exit.task, exit_code: exit.code })
             .collect(),
-        rollback: facts.rollback.as_ref().map(|rollback| RollbackV1 {
-            by: if rollback.by_nomad { "auto_revert" } else { "nomad-gate" },
+        rollback: job.rollback.as_ref().map(|rollback| RollbackV1 {
+            by: rollback.by.into(),
             to_version: rollback.to_version,
             as_version: rollback.as_version,
-            outcome: rollback.outcome.name(),
+            outcome: rollback.outcome.unwrap_or(Outcome::Unknown).name(),
         }),
-        verdict: verdict(subject),
+        verdict: verdict(summary),
     }
 }
 
-fn node<'a>(subject: &'a Subject, facts: &'a NodeFacts) -> NodeV1<'a> {
+fn node(node: &NodeFacts) -> NodeV1<'_> {
     NodeV1 {
-        id: &facts.id,
-        name: &facts.name,
-        datacenter: &facts.datacenter,
-        node_pool: &facts.node_pool,
-        class: &facts.class,
-        status: &facts.status,
-        eligible: facts.eligible,
-        draining: facts.draining,
-        pruning: facts.action.as_ref().map(|(action, reason)| PruningV1 { action, reason }),
-        verdict: facts.action.is_none().then(|| verdict(subject)),
+        id: &node.id,
+        name: &node.name,
+        datacenter: &node.datacenter,
+        node_pool: &node.node_pool,
+        class: &node.class,
+        status: &node.status,
+        eligible: node.eligible,
+        draining: node.draining,
+        pruning: None,
+        verdict: None,
     }
 }
 
-fn verdict(subject: &Subject) -> VerdictV1<'_> {
-    let checks = subject.checks.iter();
+fn verdict(summary: &Summary) -> VerdictV1<'_> {
+    let groups = summary.groups.iter().map(|count| GroupV1 {
+        name: Line::from(&count.group),
+        desired: count.desired,
+        healthy: count.healthy,
+    });
+    let checks = summary.checks().iter().map(|check| CheckV1 {
+        name: check.step.name(),
+        group: &check.group,
+        status: check.state.into(),
+        detail: &check.detail,
+    });
     VerdictV1 {
-        outcome: subject.outcome_name(),
-        message: subject.message(),
-        now: &subject.now,
-        seconds: subject.took.as_millis() as f64 / 1000.0,
-        groups: subject
-            .groups
-            .iter()
-            .map(|g| GroupV1 { name: &g.name, desired: g.desired, healthy: g.healthy })
-            .collect(),
-        checks: checks
-            .map(|c| CheckV1 {
-                name: c.step.name(),
-                group: &c.group,
-                status: c.state.name(),
-                detail: &c.detail,
-            })
-            .collect(),
-        findings: subject.findings.iter().map(finding).collect(),
+        outcome: summary.outcome_name(),
+        message: summary.message(),
+        now: &summary.now,
+        seconds: summary.took.as_millis() as f64 / 1000.0,
+        groups: groups.collect(),
+        checks: checks.collect(),
+        findings: summary.findings.iter().map(finding).collect(),
     }
 }
 

@@ -1,11 +1,8 @@
 //! The step summary, which also serves as a pull request comment.
 
-use std::io;
-
-use super::run::Run;
-use super::{Subject, summary};
-use crate::diagnose::{Finding, Severity};
-use crate::outcome::Outcome;
+use super::rows;
+use super::run::{Run, Section, TimelineEntry};
+use crate::model::{Finding, Outcome, Severity};
 use crate::text::Line;
 use crate::words;
 
@@ -15,17 +12,13 @@ const MAX_FENCE_BYTES: usize = 20_000;
 const MAX_OPEN_DIFF_LINES: usize = 30;
 const MAX_GROUPS: usize = 50;
 
-pub fn write(run: &Run, out: &mut Vec<u8>) -> io::Result<()> {
-    out.extend(render(run).into_bytes());
-    Ok(())
-}
-
 pub fn render(run: &Run) -> String {
-    let mut subjects: Vec<&Subject> = run.subjects.iter().collect();
-    subjects.sort_by_key(|subject| subject.outcome.is_none_or(Outcome::is_pass));
-    let mut blocks: Vec<String> = subjects.into_iter().flat_map(|subject| blocks(run, subject)).collect();
+    let mut sections: Vec<&Section> = run.sections.iter().collect();
+    sections.sort_by_key(|section| section.outcome().is_none_or(Outcome::is_pass));
+    let mut blocks: Vec<String> = sections.into_iter().flat_map(|section| blocks(run, section)).collect();
     blocks.extend(timeline(run));
-    let (mut text, mut is_cut) = (String::new(), false);
+    let mut text = String::new();
+    let mut is_cut = false;
     for block in blocks {
         if text.len() + block.len() > MAX_BYTES {
             is_cut = true;
@@ -37,53 +30,58 @@ pub fn render(run: &Run) -> String {
     if is_cut { text + "_Some of this is left out for size; the log has it all._\n" } else { text }
 }
 
-fn blocks(run: &Run, subject: &Subject) -> Vec<String> {
-    let mark = match subject.outcome {
+fn blocks(run: &Run, section: &Section) -> Vec<String> {
+    let mark = match section.outcome() {
         Some(Outcome::Passed) => "✅",
         Some(outcome) if !outcome.is_pass() => "❌",
         Some(_) => "⏸️",
         None => "⏭️",
     };
-    let outcome = subject.outcome_name().replace('_', " ");
-    let after = if subject.took.as_secs() == 0 {
+    let outcome = section.outcome_name().replace('_', " ");
+    let after = if section.took.as_secs() == 0 {
         String::new()
     } else {
-        format!(" after {}", words::span(subject.took))
+        format!(" after {}", words::span(section.took))
     };
     let mut blocks = vec![
-        format!("### {mark} {}: {outcome}{after}\n", escape(subject.title.as_str())),
-        format!("**{}**\n", escape(subject.message().trim())),
+        format!("### {mark} {}: {outcome}{after}\n", escape(section.title.as_str())),
+        format!("**{}**\n", escape(section.message().trim())),
     ];
-    let why = subject
+    let why = section
         .cause()
-        .filter(|cause| cause.message != subject.reason)
-        .map(|_| ("why", subject.reason.to_string()));
-    let rows = why.into_iter().chain(summary::aftermath(subject));
+        .filter(|cause| cause.message != section.reason)
+        .map(|_| ("why", section.reason.to_string()));
+    let rows = why.into_iter().chain(rows::aftermath(section));
     let mut facts: String = rows.map(|(label, text)| item(label, &text)).collect();
-    facts.extend(run.link(subject).map(|url| format!("- {}\n", link("Open in Nomad", &url))));
+    facts.extend(run.link(section).map(|url| format!("- {}\n", link("Open in Nomad", &url))));
     blocks.extend((!facts.is_empty()).then_some(facts));
-    if !subject.groups.is_empty() {
-        let groups = subject.groups.iter().take(MAX_GROUPS);
+    if !section.groups.is_empty() {
+        let groups = section.groups.iter().take(MAX_GROUPS);
         let rows = groups.map(|group| {
-            format!("| {} | {} | {} |\n", escape(group.name.as_str()), group.healthy, group.desired)
+            format!(
+                "| {} | {} | {} |\n",
+                escape(Line::from(&group.group).as_str()),
+                group.healthy,
+                group.desired
+            )
         });
         let is_batch =
-            subject.job.iter().flat_map(|job| &job.kind).any(|kind| kind.as_str().ends_with("batch"));
+            section.job.iter().flat_map(|job| &job.kind).any(|kind| kind.as_str().ends_with("batch"));
         let header = format!(
             "| Group | {} | Desired |\n| --- | ---: | ---: |\n",
             if is_batch { "Completed" } else { "Healthy" }
         );
         blocks.push(rows.fold(header, |table, row| table + &row));
     }
-    if !subject.details.is_empty() {
-        blocks.push(details(run, &subject.details));
+    if !section.details.is_empty() {
+        blocks.push(details(run, &section.details));
     }
-    blocks.extend(subject.findings.iter().flat_map(|found| finding(run, found, &subject.message())));
+    blocks.extend(section.findings.iter().flat_map(|found| finding(run, found, &section.message())));
     blocks
 }
 
 fn details(run: &Run, lines: &[Line]) -> String {
-    if run.command != "plan" {
+    if run.result.command != "plan" {
         return fence("text", lines, false);
     }
     // GitHub colours a changed line only if it starts with `!`.
@@ -106,7 +104,7 @@ fn finding(run: &Run, finding: &Finding, already_said: &str) -> Vec<String> {
     let headline = headline.map(|headline| format!(": {}", escape(&headline))).unwrap_or_default();
     let mut head =
         format!("#### {} `{}`{headline}\n\n", capital(finding.severity.name()), finding.code.name());
-    head.extend(summary::place(finding).map(|(label, text)| item(label, &text)));
+    head.extend(rows::place(finding).map(|(label, text)| item(label, &text)));
     if let (Some(allocation), Some(node)) = (&finding.allocation, &finding.node) {
         let id = escape(words::short(allocation.as_str()));
         let id = run.allocation_link(allocation).map_or_else(|| id.clone(), |url| link(&id, &url));
@@ -128,8 +126,8 @@ fn finding(run: &Run, finding: &Finding, already_said: &str) -> Vec<String> {
 }
 
 fn timeline(run: &Run) -> Option<String> {
-    let rows = run.timeline.iter().map(|(when, title, text)| {
-        format!("| {} | {} | {} |\n", words::span(*when), escape(title.as_str()), escape(text.as_str()))
+    let rows = run.timeline.iter().map(|TimelineEntry { after, title, text }| {
+        format!("| {} | {} | {} |\n", words::span(*after), escape(title.as_str()), escape(text.as_str()))
     });
     let rows: String = rows.collect();
     let header = "| After | What | Event |\n| ---: | --- | --- |";
@@ -141,9 +139,10 @@ fn timeline(run: &Run) -> Option<String> {
 fn fence(language: &str, lines: &[Line], keep_end: bool) -> String {
     let mut room = MAX_FENCE_BYTES;
     let mut fits = |line: &&Line| room.checked_sub(line.as_str().len() + 1).map(|left| room = left).is_some();
-    let kept = match keep_end {
-        true => &lines[lines.len() - lines.iter().rev().take_while(&mut fits).count()..],
-        false => &lines[..lines.iter().take_while(&mut fits).count()],
+    let kept = if keep_end {
+        &lines[lines.len() - lines.iter().rev().take_while(&mut fits).count()..]
+    } else {
+        &lines[..lines.iter().take_while(&mut fits).count()]
     };
     let body: String = kept.iter().map(|line| format!("{line}\n")).collect();
     let ticks = "`".repeat(body.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);

@@ -1,26 +1,21 @@
-//! Telling people and pipelines. Commands send `Event`s; `Reporter` feeds them to the console and,
-//! at the end, writes every report that was asked for.
+//! Telling people and pipelines. `Reporter` shows the run's events on the console and, at the end,
+//! renders its result as every report that was asked for. Nothing here decides anything.
 
 mod bars;
 mod console;
-mod diff;
 mod dotenv;
-mod event;
 mod files;
 mod github;
 mod json;
 mod junit;
 mod markdown;
-mod record;
+mod narration;
+mod options;
 mod reporter;
+mod rows;
 mod run;
-mod subject;
-mod summary;
 #[cfg(test)]
 mod tests;
 
-pub use diff::{describe_actions, describe_diff};
-pub use event::{Event, Events};
-pub use record::Record;
-pub use reporter::{Options, Platform, Reporter};
-pub use subject::{JobFacts, NodeFacts, Rollback, Subject, TaskExit};
+pub use options::{Options, Platform};
+pub use reporter::Reporter;

@@ -1,212 +1,165 @@
-//! The end of the event stream. It runs on the main thread and holds the state of every subject,
-//! so a signal or a panic in the command still ends with all reports written.
+//! The end of the event stream. It keeps a record of every subject, so that a run that is cut short
+//! still has all its reports.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
+
+use anyhow::{Context, anyhow};
 
 use super::console::Console;
-use super::run::Run;
-use super::{Event, Subject, dotenv, files, github, json, junit, markdown};
-use crate::diagnose::{Code, Finding};
-use crate::outcome::Outcome;
+use super::narration::{Narration, narrate};
+use super::options::{Format, Options, Platform};
+use super::run::{Run, TimelineEntry};
+use super::{dotenv, files, github, json, junit, markdown};
+use crate::model::{Event, Fact, Record, RunResult, SubjectId};
 use crate::text::Line;
-use crate::verdict::{Status, Step};
 
 const MAX_TIMELINE: usize = 60;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Platform {
-    GitHub,
-    GitLab,
-    #[default]
-    Other,
-}
-
-#[derive(Clone, Default)]
-pub struct Options {
-    pub command: String,
-    pub platform: Platform,
-    pub colour: bool,
-    pub quiet: bool,
-    pub verbose: bool,
-    /// The command prints a document, so stdout is not free for CI commands.
-    pub prints_document: bool,
-    pub junit: Option<PathBuf>,
-    pub result: Option<PathBuf>,
-    pub summary: Option<PathBuf>,
-    pub dotenv: Option<PathBuf>,
-    pub ui_url: Option<String>,
-}
-
-type Format = fn(&Run, &mut Vec<u8>) -> io::Result<()>;
-
-impl Options {
-    fn files(&self) -> impl Iterator<Item = (&'static str, &PathBuf, Format)> {
-        let all: [(_, _, Format); 4] = [
-            ("--junit", &self.junit, junit::write),
-            ("--summary", &self.summary, markdown::write),
-            ("--dotenv", &self.dotenv, dotenv::write),
-            ("--result", &self.result, json::write),
-        ];
-        all.into_iter().filter_map(|(flag, path, format)| Some((flag, path.as_ref()?, format)))
-    }
-
-    /// Finds a bad report path while that still costs nothing.
-    pub fn check_paths(&self) -> Result<(), String> {
-        let mut seen = Vec::from_iter(self.prints_document.then(|| PathBuf::from(files::STDOUT)));
-        for (flag, path, _) in self.files() {
-            files::check(path)
-                .map_err(|error| format!("cannot write {} ({flag}): {error}", path.display()))?;
-            if seen.contains(path) && !files::is_device(path) {
-                return Err(format!("{flag} {} would overwrite another output", path.display()));
-            }
-            seen.push(path.clone());
-        }
-        Ok(())
-    }
-}
 
 pub struct Reporter {
     options: Options,
     console: Console,
     started: Instant,
-    subjects: BTreeMap<usize, Subject>,
-    timeline: Vec<(Duration, Line, Line)>,
+    records: BTreeMap<SubjectId, Record>,
+    last_counts: BTreeMap<SubjectId, String>,
+    timeline: Vec<TimelineEntry>,
+    /// Each output that could not be written, and why.
     unwritten: Vec<String>,
 }
 
 impl Reporter {
     pub fn new(options: Options) -> Self {
-        let (console, started) = (Console::new(&options), Instant::now());
         Self {
+            console: Console::new(&options),
             options,
-            console,
-            started,
-            subjects: BTreeMap::new(),
+            started: Instant::now(),
+            records: BTreeMap::new(),
+            last_counts: BTreeMap::new(),
             timeline: Vec::new(),
             unwritten: Vec::new(),
         }
     }
 
-    /// Reports until the command is done or a signal comes, and returns the run's outcome.
-    pub fn serve(mut self, events: &Receiver<Event>) -> Outcome {
-        let cut_short = loop {
-            match events.recv_timeout(Duration::from_secs(1)) {
-                Ok(Event::Signal(signal)) => {
-                    break Some((Outcome::Interrupted(signal), format!("interrupted by signal {signal}")));
-                }
-                Ok(Event::Done(Some(panic))) => {
-                    break Some((Outcome::Unknown, format!("nomad-gate has a bug: {panic}")));
-                }
-                Ok(Event::Done(None)) | Err(RecvTimeoutError::Disconnected) => break None,
-                Ok(event) => self.take(event),
-                Err(RecvTimeoutError::Timeout) => {}
-            }
-            self.console.tick(&self.subjects);
-        };
-        self.finish(cut_short)
-    }
-
-    fn take(&mut self, event: Event) {
+    pub fn take(&mut self, event: Event) {
         match event {
-            Event::Updated(number, subject) => {
-                self.console.updated(number, &subject);
-                let outcome = subject.outcome;
-                let earlier = self.subjects.insert(number, *subject).and_then(|earlier| earlier.outcome);
-                if let Some(outcome) = outcome.filter(|_| earlier.is_none() && !self.timeline.is_empty()) {
-                    self.remember(number, &outcome.name().into());
-                }
-            }
-            Event::Progress(number, text) => {
-                let title = self.remember(number, &text);
-                self.console.progress(number, &title, &text);
-            }
-            Event::Tally(number, text) => {
-                let title = self.remember(number, &text);
-                self.console.tally(number, title, text);
-            }
-            Event::Found(finding) => self.console.found(&finding),
-            Event::Output(label, text) => self.console.output(&label, &text),
+            Event::Opened(id, record) => _ = self.records.insert(id, *record),
+            Event::Happened(id, fact) => self.take_fact(id, fact),
+            Event::Output { label, line } => self.console.output(&label, &line),
             Event::Warning(text) => self.console.warning(&text),
             Event::Trace(text) => self.console.trace(&text),
             Event::Document(text) => {
-                let written = files::write(files::STDOUT.as_ref(), text.as_bytes());
-                self.unwritten.extend(written.err().map(|error| format!("cannot write to stdout: {error}")));
+                self.note_unwritten(
+                    files::write(files::STDOUT.as_ref(), text.as_bytes()).context("cannot write to stdout"),
+                );
             }
             Event::Connected(url) => _ = self.options.ui_url.get_or_insert(url.to_string()),
-            Event::Signal(_) | Event::Done(_) => {}
+            Event::Finished(_) | Event::Signal(_) | Event::Panicked(_) => {}
         }
     }
 
-    /// Adds to the timeline, which keeps its start and its end. Returns the subject's title.
-    fn remember(&mut self, number: usize, text: &Line) -> Line {
-        let title = self.subjects.get(&number).map(|subject| subject.title.clone()).unwrap_or_default();
+    /// Shows what is due with time alone.
+    pub fn tick(&mut self) {
+        self.console.tick(self.records.values().map(|record| &record.summary));
+    }
+
+    /// What the facts so far add up to.
+    pub fn records(&self) -> Vec<Record> {
+        self.records.values().cloned().collect()
+    }
+
+    fn take_fact(&mut self, id: SubjectId, fact: Fact) {
+        let Some(record) = self.records.get_mut(&id) else { return };
+        let had_ended = record.summary.outcome().is_some();
+        record.apply(fact.clone());
+        self.console.updated(id, &record.summary);
+        let title = record.summary.title.clone();
+        let new_outcome = record.summary.outcome().filter(|_| !had_ended);
+        match narrate(&fact, record) {
+            Some(Narration::Finding(finding)) => self.console.found(finding),
+            Some(Narration::Step(text)) => {
+                self.add_to_timeline(&title, &text);
+                self.console.step(id, &title, &text.into());
+            }
+            Some(Narration::Count(text)) if self.last_counts.get(&id) != Some(&text) => {
+                self.add_to_timeline(&title, &text);
+                self.console.count(id, title.clone(), Line::from(&text));
+                self.last_counts.insert(id, text);
+            }
+            _ => {}
+        }
+        if let Some(outcome) = new_outcome
+            && !self.timeline.is_empty()
+        {
+            self.add_to_timeline(&title, outcome.name());
+        }
+    }
+
+    /// A long timeline keeps its start and its end.
+    fn add_to_timeline(&mut self, title: &Line, text: &str) {
         if self.timeline.len() == MAX_TIMELINE {
             self.timeline.remove(MAX_TIMELINE / 2);
         }
-        self.timeline.push((self.started.elapsed(), title.clone(), text.clone()));
-        title
+        self.timeline.push(TimelineEntry {
+            after: self.started.elapsed(),
+            title: title.clone(),
+            text: text.into(),
+        });
     }
 
-    fn finish(mut self, cut_short: Option<(Outcome, String)>) -> Outcome {
-        let mut subjects: Vec<Subject> = std::mem::take(&mut self.subjects).into_values().collect();
-        close_open_subjects(&mut subjects, cut_short, &self.options.command);
-        let mut run = Run {
-            command: self.options.command.clone(),
-            outcome: subjects.iter().filter_map(|subject| subject.outcome).max().unwrap_or(Outcome::Unknown),
-            subjects,
-            timeline: std::mem::take(&mut self.timeline),
-            ui_url: self.options.ui_url.as_ref().map(Line::from),
-        };
-        // Files come first: the console may be a pipe that nobody reads.
-        let unwritten = self.write_files(&run, false);
-        self.unwritten.extend(unwritten);
-        if !self.unwritten.is_empty() && run.outcome.is_pass() {
-            run.outcome = Outcome::Invalid;
-            run.subjects.push(failure(
-                &run.command,
-                Outcome::Invalid,
-                Code::ReportNotWritten,
-                self.unwritten.remove(0),
-            ));
-            self.write_files(&run, false);
+    /// Writes the reports that do not go to stdout. The error is about the first output that has failed.
+    pub fn write_files(&mut self, result: &RunResult) -> anyhow::Result<()> {
+        self.write_reports(result, false);
+        self.unwritten.first().map_or(Ok(()), |why| Err(anyhow!(why.clone())))
+    }
+
+    /// Writes what goes to stdout, the CI platform and the console.
+    pub fn finish(mut self, result: &RunResult) {
+        self.write_reports(result, true);
+        let run = self.run(result);
+        let is_github = self.options.platform == Platform::GitHub;
+        if is_github {
+            self.note_unwritten(github::write_outputs(&run));
+            self.note_unwritten(github::write_step_summary(&run));
         }
-        let mut unwritten = [std::mem::take(&mut self.unwritten), self.write_files(&run, true)].concat();
-        if self.options.platform == Platform::GitHub {
-            unwritten.extend(github::write_step_files(&run));
+        for why in &self.unwritten {
+            if !result.summaries().any(|summary| summary.reason.as_str() == why) {
+                self.console.warning(&why.into());
+            }
         }
-        // A path that was refused at the start has been reported already.
-        unwritten.retain(|why| !run.subjects.iter().any(|subject| subject.reason.as_str() == why));
-        unwritten.iter().for_each(|why| self.console.warning(&why.into()));
         self.console.finish(&run);
-        if self.options.platform == Platform::GitHub {
+        if is_github {
             self.annotate(&run);
         }
-        run.outcome
     }
 
-    /// Writes the reports that go to stdout, or those that do not. Returns what went wrong.
-    fn write_files(&self, run: &Run, to_stdout: bool) -> Vec<String> {
-        let wanted =
-            self.options.files().filter(|(_, path, _)| (path.as_os_str() == files::STDOUT) == to_stdout);
-        let failures = wanted.filter_map(|(flag, path, format)| {
-            let mut bytes = Vec::new();
-            let written = format(run, &mut bytes).and_then(|()| files::write(path, &bytes));
-            written.err().map(|error| format!("cannot write {} ({flag}): {error}", path.display()))
-        });
-        failures.collect()
+    fn run<'a>(&self, result: &'a RunResult) -> Run<'a> {
+        Run::new(result, self.timeline.clone(), self.options.ui_url.as_ref().map(Line::from))
+    }
+
+    fn write_reports(&mut self, result: &RunResult, to_stdout: bool) {
+        let run = self.run(result);
+        let options = self.options.clone();
+        for (format, path) in options.files().filter(|(_, path)| files::is_stdout(path) == to_stdout) {
+            let written = render(format, &run).and_then(|bytes| files::write(path, &bytes));
+            self.note_unwritten(written.with_context(|| format.cannot_write(path)));
+        }
+    }
+
+    fn note_unwritten(&mut self, written: anyhow::Result<()>) {
+        if let Err(why) = written.map_err(|error| format!("{error:#}"))
+            && !self.unwritten.contains(&why)
+        {
+            self.unwritten.push(why);
+        }
     }
 
     /// The runner reads stderr too, so stdout can be left clean for whoever asked for it.
     fn annotate(&self, run: &Run) {
-        let text =
-            github::annotations(run, std::env::var_os("GITHUB_WORKSPACE").map(PathBuf::from).as_deref());
-        let stdout_is_taken = self.options.prints_document
-            || self.options.files().any(|(_, path, _)| path.as_os_str() == files::STDOUT);
-        let _ = if stdout_is_taken {
+        let workspace = std::env::var_os("GITHUB_WORKSPACE").map(PathBuf::from);
+        let text = github::annotations(run, workspace.as_deref());
+        let _ = if self.options.takes_stdout() {
             io::stderr().write_all(text.as_bytes())
         } else {
             io::stdout().write_all(text.as_bytes())
@@ -214,32 +167,11 @@ impl Reporter {
     }
 }
 
-/// No subject that was started may be left without an outcome, and a run that was cut short is
-/// never a pass, even between two subjects.
-fn close_open_subjects(subjects: &mut Vec<Subject>, cut_short: Option<(Outcome, String)>, command: &str) {
-    let (outcome, why) =
-        cut_short.clone().unwrap_or((Outcome::Unknown, "the run ended without a verdict".into()));
-    let code = if outcome == Outcome::Unknown { Code::InternalError } else { Code::Interrupted };
-    let mut has_told = false;
-    for subject in subjects.iter_mut().filter(|subject| subject.is_waiting()) {
-        let awaited = subject.awaited();
-        let why = if awaited.is_empty() { why.clone() } else { format!("{why} while waiting for {awaited}") };
-        subject.findings.push(Finding::error(code, &why));
-        subject.conclude(outcome, why.into());
-        has_told = true;
+fn render(format: Format, run: &Run) -> io::Result<Vec<u8>> {
+    match format {
+        Format::Junit => junit::render(run),
+        Format::Markdown => Ok(markdown::render(run).into_bytes()),
+        Format::Dotenv => Ok(dotenv::render(run).into_bytes()),
+        Format::Json => json::render(run.result),
     }
-    let skips_without_cause = subjects.iter().all(|subject| subject.outcome.is_none_or(Outcome::is_pass))
-        && (subjects.is_empty() || subjects.iter().any(|subject| subject.outcome.is_none()));
-    if !has_told && (cut_short.is_some() || skips_without_cause) {
-        subjects.push(failure(command, outcome, code, why));
-    }
-    for subject in subjects.iter_mut().filter(|subject| subject.outcome.is_none()) {
-        subject.set(&Step::Verdict.is(Status::Skipped(subject.message())));
-    }
-}
-
-fn failure(command: &str, outcome: Outcome, code: Code, why: String) -> Subject {
-    let mut subject = Subject { findings: vec![Finding::error(code, &why)], ..Subject::named(command) };
-    subject.conclude(outcome, why.into());
-    subject
 }

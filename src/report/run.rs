@@ -1,56 +1,92 @@
-//! The finished run, as the file formats see it.
+//! The finished run, as the formats for people see it: a section for each job, each node and the rest.
 
 use std::time::Duration;
 
-use super::Subject;
-use crate::nomad::escape;
-use crate::outcome::Outcome;
+use crate::http::escape;
+use crate::model::{JobFacts, NodeFacts, PruneAction, PrunedNode, RunResult, Summary};
 use crate::text::Line;
+use crate::words;
 
-pub struct Run {
-    pub command: String,
-    pub outcome: Outcome,
-    pub subjects: Vec<Subject>,
-    /// When, about what, and what.
-    pub timeline: Vec<(Duration, Line, Line)>,
-    pub ui_url: Option<Line>,
+/// Of each kind; the result file has them all.
+const MAX_LISTED_NODES: usize = 40;
+
+pub struct Run<'a> {
+    pub result: &'a RunResult,
+    pub sections: Vec<Section<'a>>,
+    pub timeline: Vec<TimelineEntry>,
+    ui_url: Option<Line>,
 }
 
-impl Run {
-    /// The subject that the outcome is about: the one with the worst, and of equals the last.
-    pub fn decisive(&self) -> Option<&Subject> {
-        self.subjects.iter().max_by_key(|subject| subject.outcome)
+#[derive(Clone)]
+pub struct TimelineEntry {
+    pub after: Duration,
+    pub title: Line,
+    pub text: Line,
+}
+
+pub struct Section<'a> {
+    summary: &'a Summary,
+    pub job: Option<&'a JobFacts>,
+    pub node: Option<&'a NodeFacts>,
+    /// A plan's diff, or a list of what would move or go.
+    pub details: Vec<Line>,
+}
+
+impl<'a> Section<'a> {
+    fn new(summary: &'a Summary) -> Self {
+        Self { summary, job: None, node: None, details: summary.details.clone() }
+    }
+}
+
+impl std::ops::Deref for Section<'_> {
+    type Target = Summary;
+
+    fn deref(&self) -> &Summary {
+        self.summary
+    }
+}
+
+impl<'a> Run<'a> {
+    pub fn new(result: &'a RunResult, timeline: Vec<TimelineEntry>, ui_url: Option<Line>) -> Self {
+        let jobs =
+            result.jobs.iter().map(|one| Section { job: Some(&one.job), ..Section::new(&one.summary) });
+        let nodes =
+            result.nodes.iter().map(|one| Section { node: Some(&one.node), ..Section::new(&one.summary) });
+        let mut general: Vec<Section> = result.general.iter().map(Section::new).collect();
+        if let Some(prune) = general.first_mut() {
+            prune.details.extend(list_pruned(&result.pruned));
+        }
+        Self { result, sections: jobs.chain(nodes).chain(general).collect(), timeline, ui_url }
     }
 
     /// What GitHub's outputs and GitLab's dotenv hold. With several jobs, the job is the decisive one.
     pub fn outputs(&self) -> [(&'static str, String); 5] {
-        let jobs = || self.subjects.iter().filter(|subject| subject.job.is_some());
-        let job = jobs()
-            .max_by_key(|subject| subject.outcome)
-            .and_then(|subject| subject.job.clone())
+        let jobs = &self.result.jobs;
+        let job = jobs
+            .iter()
+            .max_by_key(|one| one.summary.outcome())
+            .map(|one| one.job.clone())
             .unwrap_or_default();
-        let changed = jobs().any(|subject| subject.job.as_ref().is_some_and(|job| job.changed == Some(true)));
         [
-            ("outcome", self.outcome.name().to_owned()),
+            ("outcome", self.result.outcome().name().to_owned()),
             ("job-id", job.id.unwrap_or_default().to_string()),
             ("job-version", job.version.map(|version| version.to_string()).unwrap_or_default()),
             ("deployment-id", job.deployment_id.unwrap_or_default().to_string()),
-            ("changed", changed.to_string()),
+            ("changed", jobs.iter().any(|one| one.job.changed).to_string()),
         ]
     }
 
-    pub fn link(&self, subject: &Subject) -> Option<String> {
-        match (&subject.job, &subject.nodes[..]) {
-            (Some(job), _) => {
-                let (id, namespace) =
-                    (job.id.as_ref()?, job.namespace.as_ref().filter(|_| job.version.is_some())?);
-                self.ui(&format!("jobs/{}@{}", escape(id.as_str()), escape(namespace.as_str())))
-            }
-            (None, [node]) if node.action.is_none() => {
-                self.ui(&format!("clients/{}", escape(node.id.as_str())))
-            }
-            _ => None,
+    pub fn link(&self, section: &Section) -> Option<String> {
+        if let Some(node) = section.node {
+            return self.ui(&format!("clients/{}", escape(node.id.as_str())));
         }
+        // A job with no version is not in Nomad, and has no page.
+        let job = section.job.filter(|job| job.version.is_some())?;
+        self.ui(&format!(
+            "jobs/{}@{}",
+            escape(job.id.as_ref()?.as_str()),
+            escape(job.namespace.as_ref()?.as_str())
+        ))
     }
 
     pub fn allocation_link(&self, allocation: &Line) -> Option<String> {
@@ -61,4 +97,22 @@ impl Run {
         let base = self.ui_url.as_ref()?.as_str().trim_end_matches('/');
         Some(format!("{}/ui/{page}", base.strip_suffix("/ui").unwrap_or(base)))
     }
+}
+
+fn list_pruned(pruned: &[PrunedNode]) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for action in [PruneAction::Removed, PruneAction::WouldRemove, PruneAction::Kept] {
+        let label = <&str>::from(action).replace('_', " ");
+        let nodes: Vec<&PrunedNode> = pruned.iter().filter(|one| one.action == action).collect();
+        for PrunedNode { node, reason, .. } in nodes.iter().take(MAX_LISTED_NODES) {
+            lines.push(
+                format!("  {label:<12} {} ({}): {reason}", node.name, words::short(node.id.as_str())).into(),
+            );
+        }
+        if nodes.len() > MAX_LISTED_NODES {
+            let rest = nodes.len() - MAX_LISTED_NODES;
+            lines.push(format!("  {label:<12} {rest} more, which --result lists").into());
+        }
+    }
+    lines
 }

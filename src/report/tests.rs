@@ -1,13 +1,18 @@
 //! Whatever bytes a task or Nomad sends, they stay text in every format.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::run::Run;
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
+
+use super::run::{Run, TimelineEntry};
 use super::*;
-use crate::diagnose::{Code, Finding};
-use crate::outcome::Outcome;
+use crate::model::{
+    Arrival, Code, Ending, Fact, Finding, JobVersion, Outcome, Record, RunResult, Status, Step,
+};
+use crate::testing::seeded;
 use crate::text::Line;
-use crate::verdict::{Status, Step};
 
 const BAIT: &[&[u8]] = &[
     b"::",
@@ -46,73 +51,68 @@ const BAIT: &[&[u8]] = &[
     b"### ",
 ];
 
-fn bytes(random: &mut fastrand::Rng) -> Vec<u8> {
-    let piece = |random: &mut fastrand::Rng| {
-        if random.u8(..5) == 0 { vec![random.u8(..)] } else { random.choice(BAIT).unwrap().to_vec() }
-    };
-    (0..random.usize(..12)).flat_map(|_| piece(random)).collect()
+fn bytes() -> impl Strategy<Value = Vec<u8>> {
+    let piece = prop_oneof![
+        1 => any::<u8>().prop_map(|byte| vec![byte]),
+        4 => prop::sample::select(BAIT).prop_map(<[u8]>::to_vec),
+    ];
+    prop::collection::vec(piece, 0..12).prop_map(|pieces| pieces.concat())
 }
 
-/// A failed run with `jobs` jobs, in which every text is the stranger's.
-fn hostile_run(random: &mut fastrand::Rng, jobs: usize) -> Run {
-    let mut subjects = Vec::new();
-    for _ in 0..jobs {
-        let log = Line::split(&bytes(random));
-        let mut text = || String::from_utf8_lossy(&bytes(random)).into_owned();
-        let mut subject = Subject {
-            started: Some(Instant::now()),
-            now: Some(text().into()),
-            details: log.clone(),
-            ..Subject::named(text())
-        };
-        let (id, jobspec, deployment_id) = (Some(text().into()), Some(text().into()), Some(text().into()));
-        subject.job = Some(JobFacts {
-            id,
-            jobspec,
-            deployment_id,
-            namespace: Some(text().into()),
-            version: Some(1),
-            ..JobFacts::default()
-        });
-        subject.set(&Step::Canary.is(Status::Skipped(text())));
-        subject.set(&Step::Verify.is(Status::Passed(text()))).output = log.clone();
-        subject.set(&Step::Health.of(&text(), Status::Pending(text())));
-        subject
-            .findings
-            .push(Finding::error(Code::TaskExited, text()).hint(text()).quoting("stderr", log.clone()));
-        subject.findings.push(Finding::warning(Code::CheckFailing, text()).quoting("check", log));
-        subject.conclude(Outcome::Failed, text().into());
-        subjects.push(subject);
-    }
-    let timeline = vec![(Duration::ZERO, subjects[0].title.clone(), subjects[0].reason.clone())];
-    Run {
-        command: "deploy".into(),
-        outcome: Outcome::Failed,
-        subjects,
-        timeline,
-        ui_url: Some("http://nomad.test".into()),
-    }
+/// A failed job, in which every text is a stranger's.
+fn hostile_job() -> impl Strategy<Value = Record> {
+    (bytes(), prop::collection::vec(bytes(), 16)).prop_map(|(log, texts)| {
+        let log = Line::split(&log);
+        let mut texts = texts.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        let mut text = || texts.next().unwrap();
+        let mut record = Record::of_jobspec(&text());
+        for fact in [
+            Fact::Started,
+            Fact::Pinned(
+                JobVersion { id: text(), namespace: text(), kind: text(), version: 1 },
+                Arrival::Registered,
+            ),
+            Fact::Observed(text()),
+            Fact::Forecast(log.clone()),
+            Fact::DeploymentSeen(text()),
+            Fact::Checked(Step::Canary.is(Status::Skipped(text()))),
+            Fact::Checked(Step::Verify.is(Status::Passed(text()))),
+            Fact::VerifyPrinted(log.clone()),
+            Fact::Checked(Step::Health.of(&text(), Status::Pending(text()))),
+            Fact::Diagnosed(vec![
+                Finding::error(Code::TaskExited, text()).hint(text()).quoting("stderr", log.clone()),
+                Finding::warning(Code::CheckFailing, text()).quoting("check", log),
+            ]),
+            Fact::Ended(Ending::new(Outcome::Failed, text())),
+        ] {
+            record.apply(fact);
+        }
+        record
+    })
 }
 
-fn runs() -> impl Iterator<Item = Run> {
-    let mut random = fastrand::Rng::with_seed(1);
-    (0..600).map(move |_| hostile_run(&mut random, 1))
+fn hostile_result() -> impl Strategy<Value = RunResult> {
+    hostile_job().prop_map(|record| RunResult::new("deploy", vec![record]))
 }
 
-fn written(format: fn(&Run, &mut Vec<u8>) -> std::io::Result<()>, run: &Run) -> String {
-    let mut bytes = Vec::new();
-    format(run, &mut bytes).unwrap();
-    String::from_utf8(bytes).unwrap()
+fn run_of(result: &RunResult) -> Run<'_> {
+    let first = &result.jobs[0].summary;
+    let timeline =
+        vec![TimelineEntry { after: Duration::ZERO, title: first.title.clone(), text: first.reason.clone() }];
+    Run::new(result, timeline, Some("http://nomad.test".into()))
 }
 
 fn is_obeyed(line: &str) -> bool {
     line.trim_start().starts_with("::") || line.contains("##[") || line.contains(char::is_control)
 }
 
-#[test]
-fn junit_is_well_formed_with_the_same_cases() {
-    for run in runs() {
-        let xml = written(junit::write, &run);
+proptest! {
+    #![proptest_config(seeded(600))]
+
+    #[test]
+    fn junit_is_well_formed_with_the_same_cases(result in hostile_result()) {
+        let run = run_of(&result);
+        let xml = String::from_utf8(junit::render(&run).unwrap()).unwrap();
         let document = roxmltree::Document::parse(&xml).unwrap_or_else(|error| panic!("{error}: {xml}"));
         let count = |name: &str| document.descendants().filter(|node| node.has_tag_name(name)).count();
         assert_eq!(
@@ -122,11 +122,10 @@ fn junit_is_well_formed_with_the_same_cases() {
         );
         assert!(!xml.contains("[[ATTACHMENT|"));
     }
-}
 
-#[test]
-fn the_runner_obeys_only_what_we_meant() {
-    for run in runs() {
+    #[test]
+    fn the_runner_obeys_only_what_we_meant(result in hostile_result()) {
+        let run = run_of(&result);
         let annotations = github::annotations(&run, None);
         let commands: Vec<&str> =
             annotations.split(['\r', '\n']).filter_map(|line| line.split(' ').next()).collect();
@@ -136,11 +135,10 @@ fn the_runner_obeys_only_what_we_meant() {
         let console = console::Console::new(&Options::default()).ending(&run);
         assert!(!console.split('\n').any(is_obeyed), "{console:?}");
     }
-}
 
-#[test]
-fn outputs_keep_their_five_names() {
-    for run in runs() {
+    #[test]
+    fn outputs_keep_their_five_names(result in hostile_result()) {
+        let run = run_of(&result);
         let names = |text: &str| {
             text.split_terminator(['\r', '\n'])
                 .map(|line| line.split('=').next().unwrap().to_owned())
@@ -150,17 +148,17 @@ fn outputs_keep_their_five_names() {
             names(&github::outputs(&run)),
             ["outcome", "job-id", "job-version", "deployment-id", "changed"]
         );
-        let dotenv = written(dotenv::write, &run);
+        let dotenv = dotenv::render(&run);
         assert_eq!(names(&dotenv).len(), 5);
         assert!(!dotenv.contains(['$', '`', '"', ' ', '<', '|', '&']), "{dotenv}");
     }
-}
 
-#[test]
-fn markdown_has_no_markup_of_the_strangers() {
-    for run in runs() {
+    #[test]
+    fn markdown_has_no_markup_of_the_strangers(result in hostile_result()) {
+        let run = run_of(&result);
         let markdown = markdown::render(&run);
-        let (mut fence, mut headings) = (None::<usize>, 0);
+        let mut fence = None::<usize>;
+        let mut headings = 0;
         for line in markdown.lines() {
             let ticks = line.trim_start().chars().take_while(|&c| c == '`').count();
             match fence {
@@ -182,10 +180,12 @@ fn markdown_has_no_markup_of_the_strangers() {
 
 #[test]
 fn a_flood_stays_within_githubs_limits_and_keeps_the_end_of_the_log() {
-    let mut run = hostile_run(&mut fastrand::Rng::with_seed(2), 300);
+    let jobs = prop::collection::vec(hostile_job(), 300).new_tree(&mut TestRunner::new(seeded(1))).unwrap();
+    let mut result = RunResult::new("deploy", jobs.current());
     let log: Vec<Line> =
         (1..=5000).map(|number| format!("{} line {number}", "x".repeat(200)).into()).collect();
-    run.subjects[0].findings[0] = Finding::error(Code::TaskExited, "it exited").quoting("stderr", log);
+    result.jobs[0].summary.findings[0] = Finding::error(Code::TaskExited, "it exited").quoting("stderr", log);
+    let run = run_of(&result);
     let annotations = github::annotations(&run, None);
     assert_eq!(annotations.lines().filter(|line| line.starts_with("::error")).count(), 10);
     assert!(annotations.lines().all(|line| {

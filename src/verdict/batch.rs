@@ -1,18 +1,18 @@
 //! Batch and sysbatch jobs pass when the job is dead and the last attempt in each slot completed
 //! by itself. Until it is dead, a failed allocation may yet be retried, whatever it says.
 
-use super::{Judgement, Scene, Status, Step, Tally, Verdict, scheduling};
+use super::{Judgement, Verdict, VersionView, scheduling};
+use crate::model::{GroupCount, Outcome, Status, Step};
 use crate::nomad::model::{Allocation, ClientStatus, Group};
-use crate::outcome::Outcome;
 
-pub fn judge(scene: &Scene) -> Judgement {
-    let evaluation = scheduling::evaluation(scene);
-    let is_over = scene.snapshot.job.as_ref().is_some_and(|job| job.is_dead()) && !evaluation.is_pending();
-    let (statuses, tallies): (Vec<_>, Vec<_>) =
-        scene.job.groups.iter().map(|g| completion(scene, g, is_over)).unzip();
-    let placement = match scheduling::placement(scene) {
+pub fn judge(view: &VersionView) -> Judgement {
+    let evaluation = scheduling::evaluation(view);
+    let is_over = view.snapshot.job.as_ref().is_some_and(|job| job.is_dead()) && !evaluation.is_pending();
+    let (statuses, counts): (Vec<_>, Vec<_>) =
+        view.job.groups.iter().map(|g| completion(view, g, is_over)).unzip();
+    let placement = match scheduling::placement(view) {
         // No node that turns up will wake a sysbatch job that has already ended.
-        Status::Pending(_) if is_over && scene.runs_on_every_node() => Status::Failed(
+        Status::Pending(_) if is_over && view.runs_on_every_node() => Status::Failed(
             Outcome::Unplaced,
             "it ended without running on every node that it is meant for".into(),
         ),
@@ -22,25 +22,24 @@ pub fn judge(scene: &Scene) -> Judgement {
     let mut checks = vec![
         Step::Evaluation.is(evaluation),
         Step::Placement.is(placement),
-        Step::Canary.is(Status::Skipped(format!("a {} job has no canaries", scene.job.scheduler))),
+        Step::Canary.is(Status::Skipped(format!("a {} job has no canaries", view.job.scheduler))),
     ];
-    checks.extend(
-        tallies.iter().zip(statuses).map(|(tally, status)| Step::Completion.of(&tally.group, status)),
-    );
-    let otherwise = if tallies.iter().any(|tally| tally.healthy > 0) && is_over {
-        Verdict::Reached(Outcome::Passed, format!("{} completed", Tally::total(&tallies)))
-    } else if !tallies.is_empty() && scene.job.groups.iter().all(|group| group.count == 0) {
-        Verdict::Reached(Outcome::Passed, "the count is 0, so nothing ran".into())
+    checks
+        .extend(counts.iter().zip(statuses).map(|(count, status)| Step::Completion.of(&count.group, status)));
+    let otherwise = if counts.iter().any(|count| count.healthy > 0) && is_over {
+        Verdict::reached(Outcome::Passed, format!("{} completed", GroupCount::total(&counts)))
+    } else if !counts.is_empty() && view.job.groups.iter().all(|group| group.count == 0) {
+        Verdict::reached(Outcome::Passed, "the count is 0, so nothing ran")
     } else {
         Verdict::Waiting("the job to end".into())
     };
-    Judgement::of(checks, tallies, otherwise)
+    Judgement::of(checks, counts, otherwise)
 }
 
-fn completion(scene: &Scene, group: &Group, is_over: bool) -> (Status, Tally) {
+fn completion(view: &VersionView, group: &Group, is_over: bool) -> (Status, GroupCount) {
     let last_attempts: Vec<&Allocation> =
-        scene.slots(group).iter().filter_map(|slot| slot.last().copied()).collect();
-    let desired = if scene.runs_on_every_node() { last_attempts.len() } else { group.count };
+        view.slots(group).iter().filter_map(|slot| slot.last().copied()).collect();
+    let desired = if view.runs_on_every_node() { last_attempts.len() } else { group.count };
     let completed = last_attempts.iter().filter(|allocation| completed_by_itself(group, allocation)).count();
     let spoiled = last_attempts.iter().find(|a| a.has_ended() && !completed_by_itself(group, a));
     let status = match spoiled {
@@ -50,9 +49,9 @@ fn completion(scene: &Scene, group: &Group, is_over: bool) -> (Status, Tally) {
             Status::Pending(format!("{} to complete ({completed} of {desired})", group.name))
         }
         Some(last) if last.has_failed() => {
-            Status::failed(format!("{} failed, with no retry left", scene.slot_name(last)))
+            Status::failed(format!("{} failed, with no retry left", view.slot_name(last)))
         }
-        Some(last) => Status::failed(format!("{} was ended before it had finished", scene.slot_name(last))),
+        Some(last) => Status::failed(format!("{} was ended before it had finished", view.slot_name(last))),
         None if desired == 0 => Status::Skipped("no eligible node ran this group".into()),
         None if completed >= desired => Status::Passed(format!("{completed} of {desired} completed")),
         None => Status::Failed(
@@ -63,7 +62,7 @@ fn completion(scene: &Scene, group: &Group, is_over: bool) -> (Status, Tally) {
             ),
         ),
     };
-    (status, Tally { group: group.name.clone(), desired, healthy: completed })
+    (status, GroupCount { group: group.name.clone(), desired, healthy: completed })
 }
 
 /// A task killed by a stop or a drain is `complete` too. Sidecars are always killed, and a leader's

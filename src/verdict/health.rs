@@ -3,17 +3,17 @@
 use super::{Now, Snapshot};
 use crate::nomad::model::{Allocation, CheckResult, ClientStatus, Group, HealthPolicy, Job};
 
-pub struct Vitals<'a> {
+pub struct HealthRules<'a> {
     job: &'a Job,
     group: &'a Group,
     pub policy: HealthPolicy,
     snapshot: &'a Snapshot,
     now: Now,
     /// An unhealthy mark from before this index says nothing of the present.
-    forgiven_until: u64,
+    ignore_unhealthy_until: u64,
 }
 
-impl<'a> Vitals<'a> {
+impl<'a> HealthRules<'a> {
     pub fn new(
         job: &'a Job,
         group: &'a Group,
@@ -21,13 +21,13 @@ impl<'a> Vitals<'a> {
         snapshot: &'a Snapshot,
         now: Now,
     ) -> Self {
-        Self { job, group, policy, snapshot, now, forgiven_until: 0 }
+        Self { job, group, policy, snapshot, now, ignore_unhealthy_until: 0 }
     }
 
     /// The mark stays for life, even on a drain's replacement that was merely slow. It can be set
     /// aside only where we can see everything that Nomad went by.
-    pub fn forgiving_until(self, index: u64) -> Self {
-        Self { forgiven_until: if self.group.checks(false).next().is_none() { index } else { 0 }, ..self }
+    pub fn ignoring_unhealthy_marks_until(self, index: u64) -> Self {
+        Self { ignore_unhealthy_until: if !self.group.has_consul_checks() { index } else { 0 }, ..self }
     }
 
     /// Either Nomad found it healthy and nothing has happened since, or we see that it is. Nomad's
@@ -35,10 +35,12 @@ impl<'a> Vitals<'a> {
     pub fn is_healthy(&self, allocation: &Allocation) -> bool {
         let checks = self.checks_are_green(allocation);
         self.is_up(allocation)
-            && self.nomads_word(allocation) != Some(false)
+            && self.deployment_health(allocation) != Some(false)
             && checks != Some(false)
-            && (self.is_vouched_for(allocation)
-                || (self.is_steady(allocation) && checks == Some(true) && self.checks_have_held(allocation)))
+            && (self.is_marked_healthy(allocation)
+                || (self.has_run_long_enough(allocation)
+                    && checks == Some(true)
+                    && self.checks_have_held(allocation)))
     }
 
     /// It is meant to run, and every task that should be running is.
@@ -60,22 +62,23 @@ impl<'a> Vitals<'a> {
     }
 
     /// An in-place update keeps what was said of the version before, which does not count.
-    pub fn nomads_word(&self, allocation: &Allocation) -> Option<bool> {
+    pub fn deployment_health(&self, allocation: &Allocation) -> Option<bool> {
         let word = &allocation.deployment_status;
         let is_outdated =
             allocation.job_version == self.job.version && word.modify_index < self.job.job_modify_index;
-        word.healthy.filter(|&healthy| !is_outdated && (healthy || word.modify_index > self.forgiven_until))
+        word.healthy
+            .filter(|&healthy| !is_outdated && (healthy || word.modify_index > self.ignore_unhealthy_until))
     }
 
-    pub fn is_vouched_for(&self, allocation: &Allocation) -> bool {
-        let vouched_at = allocation.deployment_status.timestamp.0;
-        self.nomads_word(allocation) == Some(true)
-            && allocation.tasks().all(|(_, state)| state.restarts == 0 || state.last_restart.0 < vouched_at)
+    pub fn is_marked_healthy(&self, allocation: &Allocation) -> bool {
+        let marked_at = allocation.deployment_status.timestamp.0;
+        self.deployment_health(allocation) == Some(true)
+            && allocation.tasks().all(|(_, state)| state.restarts == 0 || state.last_restart.0 < marked_at)
     }
 
     /// Every task start moves `modify_time`, and it is on the servers' clock, as `now` is. A task
     /// whose last run was short has to outlast that run as well, or a slow crash loop would pass.
-    pub fn is_steady(&self, allocation: &Allocation) -> bool {
+    pub fn has_run_long_enough(&self, allocation: &Allocation) -> bool {
         let crashed_runs = allocation.tasks().filter_map(|(_, state)| state.last_crashed_run());
         let to_outlast = crashed_runs.filter(|run| *run < self.policy.healthy_deadline.duration()).max();
         self.now.moment.since(allocation.modify_time)
@@ -84,15 +87,15 @@ impl<'a> Vitals<'a> {
 
     /// One green moment of a check that was failing is not health.
     fn checks_have_held(&self, allocation: &Allocation) -> bool {
-        let reading = self.snapshot.checks.get(&allocation.id).filter(|_| self.policy.heeds_checks());
+        let reading = self.snapshot.checks.get(&allocation.id).filter(|_| self.policy.uses_checks());
         reading.is_none_or(|reading| {
-            !reading.has_faltered || reading.green_for >= self.policy.min_healthy_time.duration()
+            !reading.has_failed_before || reading.green_for >= self.policy.min_healthy_time.duration()
         })
     }
 
     /// `None` while they have yet to be read.
     pub fn checks_are_green(&self, allocation: &Allocation) -> Option<bool> {
-        if !self.policy.heeds_checks() || !self.group.has_native_checks() {
+        if !self.policy.uses_checks() || !self.group.has_native_checks() {
             return Some(true);
         }
         let results = self.snapshot.current_checks(allocation).filter(|results| !results.is_empty())?;

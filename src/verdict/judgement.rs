@@ -1,101 +1,45 @@
-//! Checks, and the verdict that a list of them adds up to.
+//! The verdict that a list of checks adds up to.
 
-use crate::outcome::Outcome;
-
-/// The kinds of check, in the order that reports list them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Step {
-    Setup,
-    Jobspec,
-    Plan,
-    Register,
-    Evaluation,
-    Drain,
-    Placement,
-    Evacuation,
-    System,
-    Canary,
-    Health,
-    Completion,
-    Soak,
-    Verify,
-    Eligibility,
-    Prune,
-    /// Stands in when a run ends badly between checks.
-    Verdict,
-    Rollback,
-}
-
-impl Step {
-    pub fn name(self) -> String {
-        format!("{self:?}").to_ascii_lowercase()
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Status {
-    Passed(String),
-    Skipped(String),
-    /// What it waits for, to follow "waiting for".
-    Pending(String),
-    Failed(Outcome, String),
-}
-
-impl Status {
-    pub fn failed(why: impl Into<String>) -> Self {
-        Self::Failed(Outcome::Failed, why.into())
-    }
-
-    pub fn is_pending(&self) -> bool {
-        matches!(self, Self::Pending(_))
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Check {
-    pub step: Step,
-    pub group: Option<String>,
-    pub status: Status,
-}
-
-impl Step {
-    pub fn is(self, status: Status) -> Check {
-        Check { step: self, group: None, status }
-    }
-
-    pub fn of(self, group: &str, status: Status) -> Check {
-        Check { step: self, group: Some(group.to_owned()), status }
-    }
-}
-
-/// How far one group has come. For batch work, `healthy` counts what has completed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Tally {
-    pub group: String,
-    pub desired: usize,
-    pub healthy: usize,
-}
+use crate::model::{Check, Ending, Fact, GroupCount, Outcome, Status};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
+    /// For what, to follow "waiting for".
     Waiting(String),
-    Reached(Outcome, String),
+    Reached(Ending),
+}
+
+impl Verdict {
+    pub fn reached(outcome: Outcome, reason: impl Into<String>) -> Self {
+        Self::Reached(Ending::new(outcome, reason))
+    }
+
+    pub fn ending(&self) -> Option<Ending> {
+        match self {
+            Self::Reached(ending) => Some(ending.clone()),
+            Self::Waiting(_) => None,
+        }
+    }
+
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.ending().map(|ending| ending.outcome)
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Judgement {
     pub verdict: Verdict,
     pub checks: Vec<Check>,
-    pub tallies: Vec<Tally>,
+    pub groups: Vec<GroupCount>,
 }
 
 impl Judgement {
     pub fn reached(outcome: Outcome, reason: String) -> Self {
-        Self { verdict: Verdict::Reached(outcome, reason), checks: Vec::new(), tallies: Vec::new() }
+        Self { verdict: Verdict::reached(outcome, reason), checks: Vec::new(), groups: Vec::new() }
     }
 
     /// The worst failure decides; failing that, the first pending check; only then `otherwise`.
-    pub fn of(checks: Vec<Check>, tallies: Vec<Tally>, otherwise: Verdict) -> Self {
+    pub fn of(checks: Vec<Check>, groups: Vec<GroupCount>, otherwise: Verdict) -> Self {
         let failures = checks.iter().rev().filter_map(|check| match &check.status {
             Status::Failed(outcome, why) => Some((*outcome, why)),
             _ => None,
@@ -106,25 +50,15 @@ impl Judgement {
             _ => None,
         });
         let verdict = match (failure, pending) {
-            (Some((outcome, why)), _) => Verdict::Reached(outcome, why.clone()),
+            (Some((outcome, why)), _) => Verdict::reached(outcome, why),
             (None, Some(what)) => Verdict::Waiting(what.clone()),
             (None, None) => otherwise,
         };
-        Self { verdict, checks, tallies }
+        Self { verdict, checks, groups }
     }
 
-    pub fn outcome(&self) -> Option<Outcome> {
-        match self.verdict {
-            Verdict::Reached(outcome, _) => Some(outcome),
-            Verdict::Waiting(_) => None,
-        }
-    }
-}
-
-impl Tally {
-    /// `2 of 3` over all groups.
-    pub fn total(tallies: &[Self]) -> String {
-        let sum = |part: fn(&Self) -> usize| tallies.iter().map(part).fold(0, usize::saturating_add);
-        format!("{} of {}", sum(|tally| tally.healthy.min(tally.desired)), sum(|tally| tally.desired))
+    pub fn fact(&self) -> Fact {
+        let waiting_for = if let Verdict::Waiting(what) = &self.verdict { Some(what.clone()) } else { None };
+        Fact::Judged { checks: self.checks.clone(), groups: self.groups.clone(), waiting_for }
     }
 }

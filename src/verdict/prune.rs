@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use crate::nomad::model::{Allocation, Moment, Node};
+use crate::nomad::model::{Allocation, Moment, Node, NodeEvent};
 use crate::words;
 
 #[derive(Clone, Copy)]
@@ -14,7 +14,7 @@ pub struct Policy {
 
 /// With the reason.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum Decision {
     Keep(String),
     Remove(String),
 }
@@ -22,42 +22,42 @@ pub enum Fate {
 const VANISHED: &str = "it went down without a drain (--include-undrained would take it)";
 
 /// What the node list alone can settle, so that the rest need not be read.
-pub fn spared(node: &Node, policy: Policy) -> Option<Fate> {
+pub fn decide_from_list(node: &Node, policy: Policy) -> Option<Decision> {
     if !node.is_down() {
-        return Some(Fate::Keep(format!("it is {}, not down", node.status)));
+        return Some(Decision::Keep(format!("it is {}, not down", node.status)));
     }
     let may_have_left = node.has_completed_a_drain() && !node.is_eligible();
-    (!may_have_left && !policy.include_undrained).then(|| Fate::Keep(VANISHED.into()))
+    (!may_have_left && !policy.include_undrained).then(|| Decision::Keep(VANISHED.into()))
 }
 
-pub fn fate(node: &Node, allocations: &[Allocation], policy: Policy, now: Moment) -> Fate {
-    if let Some(fate) = spared(node, policy) {
-        return fate;
+pub fn decide(node: &Node, allocations: &[Allocation], policy: Policy, now: Moment) -> Decision {
+    if let Some(decision) = decide_from_list(node, policy) {
+        return decision;
     }
     let unfinished = allocations.iter().filter(|allocation| !allocation.has_ended()).count();
     if unfinished > 0 {
-        return Fate::Keep(format!("it has {} yet to end", words::count(unfinished, "allocation")));
+        return Decision::Keep(format!("it has {} yet to end", words::count(unfinished, "allocation")));
     }
     let left = left_on_purpose(node);
     if !left && !policy.include_undrained {
-        return Fate::Keep(VANISHED.into());
+        return Decision::Keep(VANISHED.into());
     }
     let Some(since) = down_since(node) else {
-        return Fate::Keep("nothing says since when it is down".into());
+        return Decision::Keep("nothing says since when it is down".into());
     };
     let down = words::span(now.since(since));
     if now.since(since) < policy.down_for {
         // A reboot looks just like a departure.
-        return Fate::Keep(format!(
+        return Decision::Keep(format!(
             "it has been down for {down}, less than --down-for {}",
             words::span(policy.down_for)
         ));
     }
-    Fate::Remove(format!("it {} {down} ago", if left { "was drained, and left" } else { "vanished" }))
+    Decision::Remove(format!("it {} {down} ago", if left { "was drained, and left" } else { "vanished" }))
 }
 
 fn last_heartbeat_missed(node: &Node) -> Option<usize> {
-    node.events.iter().rposition(|event| event.message == "Node heartbeat missed")
+    node.events.iter().rposition(NodeEvent::is_missed_heartbeat)
 }
 
 /// `StatusUpdatedAt` is only the fallback, because eligibility changes and drains reset it.
@@ -66,12 +66,10 @@ fn down_since(node: &Node) -> Option<Moment> {
     missed.or((node.status_updated_at > 0).then(|| Moment::from_seconds(node.status_updated_at)))
 }
 
-/// `LastDrain` survives a return to service and a later crash, so the events have to tell the story.
+/// `LastDrain` survives a return to service and a later crash, so only the order of the events shows that it left.
 fn left_on_purpose(node: &Node) -> bool {
     let before_leaving = &node.events[..last_heartbeat_missed(node).unwrap_or(0)];
-    let is_return = |message: &str| message.contains("registered") || message.contains("marked as eligible");
-    let telling = before_leaving
-        .iter()
-        .rfind(|event| event.message == "Node drain complete" || is_return(&event.message));
-    !node.is_eligible() && telling.is_some_and(|event| !is_return(&event.message))
+    let last_change =
+        before_leaving.iter().rfind(|event| event.is_drain_complete() || event.is_return_to_service());
+    !node.is_eligible() && last_change.is_some_and(NodeEvent::is_drain_complete)
 }

@@ -1,8 +1,8 @@
 //! Periodic and parameterized jobs run nothing when registered, so being registered is all there is.
 
-use super::{Judgement, Status, Step, Verdict};
+use super::{Judgement, Verdict};
+use crate::model::{Outcome, Status, Step};
 use crate::nomad::model::{Job, Kind};
-use crate::outcome::Outcome;
 
 pub fn judge(job: &Job) -> Judgement {
     let (kind, when) = match job.kind() {
@@ -18,6 +18,6 @@ pub fn judge(job: &Job) -> Judgement {
     Judgement::of(
         checks,
         Vec::new(),
-        Verdict::Reached(Outcome::Passed, format!("registered; nothing ran, {when}")),
+        Verdict::reached(Outcome::Passed, format!("registered; nothing ran, {when}")),
     )
 }

@@ -2,20 +2,20 @@
 
 use std::time::Duration;
 
-use super::{Now, Scene, Status};
+use super::{Now, VersionView};
+use crate::model::{Outcome, Status};
 use crate::nomad::model::{Allocation, Evaluation, Group, Moment, Shortage};
-use crate::outcome::Outcome;
 use crate::words;
 
 /// A group that the scheduler has no room for.
-pub struct Lack<'a> {
+pub struct GroupShortage<'a> {
     pub group: &'a str,
     /// `None` when Nomad gives no reason, as for a system job whose datacenter has no nodes.
     pub shortage: Option<&'a Shortage>,
     pub since: Moment,
 }
 
-impl<'a> Lack<'a> {
+impl<'a> GroupShortage<'a> {
     /// Each evaluation weighs the whole job, so the latest complete one has the truth. Blocked ones
     /// are cancelled and replaced, and can outlive their cause.
     pub fn latest(evaluations: impl Iterator<Item = &'a Evaluation>, group: &'a str) -> Option<Self> {
@@ -46,23 +46,23 @@ impl<'a> Lack<'a> {
 }
 
 /// The evaluations that have seen our request. Those of a purged job still list under its ID.
-pub fn evaluations<'a>(scene: &Scene<'a>) -> impl Iterator<Item = &'a Evaluation> + use<'a> {
-    let index = scene.target.evaluation_index;
-    scene.snapshot.evaluations.iter().filter(move |e| e.create_index >= index || e.snapshot_index >= index)
+pub fn evaluations<'a>(view: &VersionView<'a>) -> impl Iterator<Item = &'a Evaluation> + use<'a> {
+    let index = view.target.evaluation_index;
+    view.snapshot.evaluations.iter().filter(move |e| e.create_index >= index || e.snapshot_index >= index)
 }
 
-pub fn evaluation(scene: &Scene) -> Status {
-    let finished = evaluations(scene).filter(|e| e.is_complete() || e.status == "failed");
-    let is_retried = || evaluations(scene).any(|e| e.is_pending() || e.is_blocked());
+pub fn evaluation(view: &VersionView) -> Status {
+    let finished = evaluations(view).filter(|e| e.is_complete() || e.status == "failed");
+    let is_retried = || evaluations(view).any(|e| e.is_pending() || e.is_blocked());
     let is_only_blocked =
-        || evaluations(scene).any(Evaluation::is_blocked) && !evaluations(scene).any(Evaluation::is_pending);
+        || evaluations(view).any(Evaluation::is_blocked) && !evaluations(view).any(Evaluation::is_pending);
     match finished.max_by_key(|evaluation| evaluation.modify_index) {
         Some(last) if last.is_complete() => Status::Passed("the scheduler has evaluated the job".into()),
         Some(last) if !is_retried() => {
             Status::failed(format!("the evaluation failed: {}", last.status_description))
         }
 
-        None if evaluations(scene).next().is_none() || is_only_blocked() => {
+        None if evaluations(view).next().is_none() || is_only_blocked() => {
             Status::Skipped("Nomad has collected the evaluation".into())
         }
         _ => Status::Pending("the scheduler to evaluate the job".into()),
@@ -70,67 +70,73 @@ pub fn evaluation(scene: &Scene) -> Status {
 }
 
 /// Whether the scheduler has more to do. Before 1.11 a system job rolls out as a chain of evaluations.
-pub fn is_busy(scene: &Scene) -> bool {
-    let index = scene.job.job_modify_index;
-    scene
-        .snapshot
+pub fn is_busy(view: &VersionView) -> bool {
+    let index = view.job.job_modify_index;
+    view.snapshot
         .evaluations
         .iter()
         .any(|evaluation| evaluation.is_pending() && evaluation.create_index >= index)
 }
 
 /// The groups that are short of room now.
-pub fn lacks<'a>(scene: &Scene<'a>) -> Vec<Lack<'a>> {
-    let groups = scene.job.groups.iter().filter(|group| group.count > 0);
-    if !scene.runs_on_every_node() {
-        let is_short = |group: &&Group| filled(scene, group) < group.count;
+pub fn shortages<'a>(view: &VersionView<'a>) -> Vec<GroupShortage<'a>> {
+    let groups = view.job.groups.iter().filter(|group| group.count > 0);
+    if !view.runs_on_every_node() {
+        let is_short = |group: &&Group| filled(view, group) < group.count;
         return groups
             .filter(is_short)
-            .filter_map(|group| Lack::latest(evaluations(scene), &group.name))
+            .filter_map(|group| GroupShortage::latest(evaluations(view), &group.name))
             .collect();
     }
-    let runs_nowhere = groups.clone().all(|group| filled(scene, group) == 0) && !is_busy(scene);
+    let runs_nowhere = groups.clone().all(|group| filled(view, group) == 0) && !is_busy(view);
     let nowhere = |group: &'a Group| {
-        let silent = Lack { group: &group.name, shortage: None, since: Moment::default() };
-        runs_nowhere.then(|| Lack::latest(evaluations(scene), &group.name).unwrap_or(silent))
+        let silent = GroupShortage { group: &group.name, shortage: None, since: Moment::default() };
+        runs_nowhere.then(|| GroupShortage::latest(evaluations(view), &group.name).unwrap_or(silent))
     };
-    groups.filter_map(|group| exhausted_node(scene, group).or_else(|| nowhere(group))).collect()
+    groups.filter_map(|group| exhausted_node(view, group).or_else(|| nowhere(group))).collect()
 }
 
 /// The places in which something runs, has run to its end, or has failed.
-fn filled(scene: &Scene, group: &Group) -> usize {
-    let fills = |allocation: &&Allocation| match scene.runs_on_every_node() {
-        true => allocation.is_wanted() || scene.job.kind().is_batch(),
-        false => allocation.is_live() || (allocation.is_wanted() && !allocation.has_failed()),
+fn filled(view: &VersionView, group: &Group) -> usize {
+    let fills = |allocation: &&Allocation| {
+        if view.runs_on_every_node() {
+            allocation.is_wanted() || view.job.kind().is_batch()
+        } else {
+            allocation.is_live() || (allocation.is_wanted() && !allocation.has_failed())
+        }
     };
-    scene.ours(group).iter().copied().filter(fills).count()
+    view.ours(group).iter().copied().filter(fills).count()
 }
 
 /// A system job's exhaustion may show only in a blocked evaluation, one for the node in question.
-fn exhausted_node<'a>(scene: &Scene<'a>, group: &'a Group) -> Option<Lack<'a>> {
-    let is_served = |node: &str| scene.ours(group).iter().any(|a| a.node_id == node && a.is_wanted());
+fn exhausted_node<'a>(view: &VersionView<'a>, group: &'a Group) -> Option<GroupShortage<'a>> {
+    let is_served = |node: &str| view.ours(group).iter().any(|a| a.node_id == node && a.is_wanted());
     let blocked =
-        evaluations(scene).filter(|e| e.is_blocked() && e.create_index >= scene.target.evaluation_index);
+        evaluations(view).filter(|e| e.is_blocked() && e.create_index >= view.target.evaluation_index);
     let mut blocked = blocked.filter(|evaluation| !is_served(&evaluation.node_id)).filter_map(|evaluation| {
         let shortage = evaluation.shortages.get(&group.name);
-        shortage.is_some().then_some(Lack { group: &group.name, shortage, since: evaluation.create_time })
+        shortage.is_some().then_some(GroupShortage {
+            group: &group.name,
+            shortage,
+            since: evaluation.create_time,
+        })
     });
-    let is_exhaustion = |lack: &Lack| lack.shortage.is_some_and(Shortage::is_exhaustion);
-    Lack::latest(evaluations(scene), &group.name)
+    let is_exhaustion = |shortage: &GroupShortage| shortage.shortage.is_some_and(Shortage::is_exhaustion);
+    GroupShortage::latest(evaluations(view), &group.name)
         .filter(is_exhaustion)
         .or_else(|| blocked.find(is_exhaustion))
 }
 
-pub fn placement(scene: &Scene) -> Status {
-    if evaluation(scene).is_pending() {
+pub fn placement(view: &VersionView) -> Status {
+    if evaluation(view).is_pending() {
         return Status::Pending("the scheduler to place the job".into());
     }
-    let waits = lacks(scene).into_iter().filter_map(|lack| {
-        let allocations = scene.ours(scene.job.group(lack.group)?).iter().copied();
-        Some((lack.waited(allocations, scene.now), lack))
+    let waits = shortages(view).into_iter().filter_map(|shortage| {
+        let allocations = view.ours(view.job.group(shortage.group)?).iter().copied();
+        Some((shortage.waited(allocations, view.now), shortage))
     });
     match waits.max_by_key(|(waited, _)| *waited) {
-        Some((waited, lack)) => lack.status(waited, scene.rules.placement_timeout),
+        Some((waited, shortage)) => shortage.status(waited, view.rules.placement_timeout),
         None => Status::Passed("no group is short of room".into()),
     }
 }

@@ -1,8 +1,8 @@
 //! A service passes when its deployment, if it has one, has succeeded, and each group has its
 //! count healthy now.
 
-use super::{Judgement, Scene, rollout};
+use super::{Judgement, VersionView, rollout};
 
-pub fn judge(scene: &Scene) -> Judgement {
-    rollout::judge(scene, |group| group.count, None)
+pub fn judge(view: &VersionView) -> Judgement {
+    rollout::judge(view, |group| group.count, None)
 }

@@ -23,7 +23,7 @@ pub struct CheckReading {
     pub modify_index: u64,
     /// For how long every reading has been green, and whether one before that was not.
     pub green_for: Duration,
-    pub has_faltered: bool,
+    pub has_failed_before: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Scene;
+use super::VersionView;
 use crate::nomad::model::{Allocation, ClientStatus};
 
 pub struct Soak {
@@ -12,36 +12,36 @@ pub struct Soak {
 }
 
 impl Soak {
-    pub fn begin(scene: &Scene) -> Self {
-        let healthy = scene.job.groups.iter().flat_map(|group| scene.healthy(group));
+    pub fn begin(view: &VersionView) -> Self {
+        let healthy = view.job.groups.iter().flat_map(|group| view.healthy(group));
         Self {
             restarts: healthy.map(|allocation| (allocation.id.clone(), allocation.restarts())).collect(),
-            index: scene.snapshot.latest_index(),
+            index: view.snapshot.latest_index(),
         }
     }
 
     /// The first thing that has gone wrong since.
-    pub fn breach(&self, scene: &Scene) -> Option<String> {
-        scene.job.groups.iter().find_map(|group| {
-            let vitals = scene.vitals(group);
-            scene.ours(group).iter().find_map(|allocation| {
+    pub fn breach(&self, view: &VersionView) -> Option<String> {
+        view.job.groups.iter().find_map(|group| {
+            let rules = view.health_rules(group);
+            view.ours(group).iter().find_map(|allocation| {
                 let baseline = self.restarts.get(&allocation.id).copied();
                 if baseline.is_none() && allocation.create_index <= self.index {
                     return None;
                 }
                 // A newcomer, such as a drained allocation's replacement, may fail checks while it starts.
                 let check =
-                    vitals.failing_check(allocation).filter(|_| baseline.is_some() && allocation.is_live());
-                let what = mishap(allocation, baseline.unwrap_or(0))
+                    rules.failing_check(allocation).filter(|_| baseline.is_some() && allocation.is_live());
+                let what = incident(allocation, baseline.unwrap_or(0))
                     .map(String::from)
                     .or_else(|| check.map(|result| format!("failed check {}", result.check)))?;
-                Some(format!("{} {what} during the soak", scene.slot_name(allocation)))
+                Some(format!("{} {what} during the soak", view.slot_name(allocation)))
             })
         })
     }
 }
 
-fn mishap(allocation: &Allocation, restarts_before: u64) -> Option<&'static str> {
+fn incident(allocation: &Allocation, restarts_before: u64) -> Option<&'static str> {
     match allocation.client_status {
         ClientStatus::Lost | ClientStatus::Unknown => Some("was lost"),
         _ if allocation.has_failed() => Some("failed"),

@@ -4,9 +4,10 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use crate::http::{ErrorKind, Result};
+use crate::nomad::Nomad;
 use crate::nomad::model::{Allocation, CheckResult, Deployment, Group, Job};
-use crate::nomad::{ErrorKind, Nomad, Result};
-use crate::verdict::{CheckReading, Now, Snapshot, Vitals};
+use crate::verdict::{CheckReading, HealthRules, Now, Snapshot};
 
 /// A few requests in a row take no longer than opening connections for them.
 const A_CONNECTION: usize = 4;
@@ -15,7 +16,7 @@ const LATER_BATCH: usize = 8 * A_CONNECTION;
 /// A check runs once a second at most, so a reading this young is as good as a new one.
 const STILL_FRESH: Duration = Duration::from_secs(1);
 /// How many of a group's allocations that Nomad has found healthy are checked again for a verdict.
-const VOUCHED_SAMPLE: usize = 64;
+const MARKED_SAMPLE: usize = 64;
 const SOAK_BATCH: usize = 24;
 const SHORTEST_GAP: Duration = Duration::from_secs(1);
 const LONGEST_GAP: Duration = Duration::from_secs(20);
@@ -61,14 +62,14 @@ impl CheckPoller {
     pub fn read_all(&mut self, nomad: &Nomad, snapshot: &mut Snapshot) -> bool {
         let nomad = &nomad.for_evidence();
         let has_read_ahead = self.read_ahead.take().is_some_and(|when| when.elapsed() < STILL_FRESH);
-        let readings = self.for_each_group(snapshot, |vitals, running, is_supervised| {
-            let (vouched, unproven): (Vec<_>, Vec<_>) =
-                running.iter().partition(|a| vitals.is_vouched_for(a));
+        let readings = self.for_each_group(snapshot, |rules, running, has_active_deployment| {
+            let (marked, unproven): (Vec<_>, Vec<_>) =
+                running.iter().partition(|a| rules.is_marked_healthy(a));
             // Under a deployment an unproven allocation cannot pass yet; one is read for its evidence.
-            let unproven = unproven.into_iter().take(if is_supervised { 1 } else { usize::MAX });
-            let is_unread = |a: &&Allocation| !has_read_ahead || vitals.checks_are_green(a) != Some(true);
+            let unproven = unproven.into_iter().take(if has_active_deployment { 1 } else { usize::MAX });
+            let is_unread = |a: &&Allocation| !has_read_ahead || rules.checks_are_green(a) != Some(true);
             let chosen: Vec<&Allocation> =
-                vouched.into_iter().take(VOUCHED_SAMPLE).filter(is_unread).chain(unproven).collect();
+                marked.into_iter().take(MARKED_SAMPLE).filter(is_unread).chain(unproven).collect();
             read_while_green(nomad, &chosen, FIRST_BATCH)
         });
         self.polled = Instant::now();
@@ -110,7 +111,7 @@ impl CheckPoller {
         }
         let nomad = nomad.for_evidence();
         self.is_proving = false;
-        let readings = self.for_each_group(snapshot, |vitals, running, is_supervised| {
+        let readings = self.for_each_group(snapshot, |rules, running, has_active_deployment| {
             if self.is_soaking {
                 let batch = running.iter().cycle().skip(self.turn % running.len().max(1));
                 let batch: Vec<&Allocation> = batch.take(SOAK_BATCH.min(running.len())).copied().collect();
@@ -119,8 +120,8 @@ impl CheckPoller {
             let doubtful = running
                 .iter()
                 .copied()
-                .filter(|a| is_in_doubt(a, vitals, snapshot, is_supervised))
-                .take(if is_supervised { 1 } else { usize::MAX });
+                .filter(|a| is_in_doubt(a, rules, snapshot, has_active_deployment))
+                .take(if has_active_deployment { 1 } else { usize::MAX });
             read_while_green(
                 &nomad,
                 &doubtful.collect::<Vec<_>>(),
@@ -150,9 +151,9 @@ impl CheckPoller {
                 }
             };
             self.is_proving |= is_green;
-            let has_faltered =
-                !is_green || snapshot.checks.get(&id).is_some_and(|earlier| earlier.has_faltered);
-            snapshot.checks.insert(id, CheckReading { results, modify_index, green_for, has_faltered });
+            let has_failed_before =
+                !is_green || snapshot.checks.get(&id).is_some_and(|earlier| earlier.has_failed_before);
+            snapshot.checks.insert(id, CheckReading { results, modify_index, green_for, has_failed_before });
         }
     }
 
@@ -160,26 +161,26 @@ impl CheckPoller {
     fn for_each_group(
         &self,
         snapshot: &Snapshot,
-        read: impl Fn(&Vitals, &[&Allocation], bool) -> Readings,
+        read: impl Fn(&HealthRules, &[&Allocation], bool) -> Readings,
     ) -> Readings {
         let Some(job) = snapshot.job.as_ref().filter(|job| job.kind().is_long_lived()) else {
             return Vec::new();
         };
         let deployment = snapshot.deployment_of(job).filter(|d| d.is_active() && self.scope != Scope::Drain);
         let read_group = |group: &Group| {
-            let vitals = match self.scope {
+            let rules = match self.scope {
                 Scope::CurrentVersion => {
-                    Vitals::new(job, group, group.health_policy(), snapshot, Now::default())
+                    HealthRules::new(job, group, group.health_policy(), snapshot, Now::default())
                 }
-                Scope::Drain => crate::verdict::drain::vitals(job, group, snapshot, Now::default()),
+                Scope::Drain => crate::verdict::drain::health_rules(job, group, snapshot, Now::default()),
             };
             let is_in_scope = |a: &Allocation| self.scope == Scope::Drain || a.job_version == job.version;
             let members = snapshot.allocations.iter().filter(|a| a.group == group.name && is_in_scope(a));
             let mut running: Vec<&Allocation> =
-                members.filter(|allocation| vitals.is_up(allocation)).collect();
+                members.filter(|allocation| rules.is_up(allocation)).collect();
             running.sort_by_key(|allocation| allocation.create_index);
             read(
-                &vitals,
+                &rules,
                 &running,
                 deployment.is_some_and(|deployment| deployment.groups.contains_key(&group.name)),
             )
@@ -189,12 +190,17 @@ impl CheckPoller {
 }
 
 /// Whether another reading could change what we make of the allocation.
-fn is_in_doubt(allocation: &Allocation, vitals: &Vitals, snapshot: &Snapshot, is_supervised: bool) -> bool {
+fn is_in_doubt(
+    allocation: &Allocation,
+    rules: &HealthRules,
+    snapshot: &Snapshot,
+    has_active_deployment: bool,
+) -> bool {
     let green_for = snapshot.checks.get(&allocation.id).map(|reading| reading.green_for).unwrap_or_default();
-    match vitals.checks_are_green(allocation) {
+    match rules.checks_are_green(allocation) {
         Some(false) => true,
-        _ if vitals.is_vouched_for(allocation) || !vitals.policy.heeds_checks() => false,
-        Some(true) => !is_supervised && green_for < vitals.policy.min_healthy_time.duration(),
+        _ if rules.is_marked_healthy(allocation) || !rules.policy.uses_checks() => false,
+        Some(true) => !has_active_deployment && green_for < rules.policy.min_healthy_time.duration(),
         None => true,
     }
 }
@@ -202,14 +208,14 @@ fn is_in_doubt(allocation: &Allocation, vitals: &Vitals, snapshot: &Snapshot, is
 fn is_about_to_succeed(deployment: &Deployment, snapshot: &Snapshot) -> bool {
     let desired =
         deployment.groups.values().map(|rollout| rollout.desired_total).fold(0, usize::saturating_add);
-    let is_vouched = |a: &&Allocation| {
+    let is_marked = |a: &&Allocation| {
         a.job_version == deployment.job_version && a.is_live() && a.deployment_status.healthy == Some(true)
     };
-    deployment.is_active() && snapshot.allocations.iter().filter(is_vouched).count() >= desired
+    deployment.is_active() && snapshot.allocations.iter().filter(is_marked).count() >= desired
 }
 
 fn shortest_interval(job: Option<&Job>) -> Duration {
-    let checks = job.into_iter().flat_map(|job| &job.groups).flat_map(|group| group.checks(true));
+    let checks = job.into_iter().flat_map(|job| &job.groups).flat_map(|group| group.native_checks());
     checks.map(|check| check.interval.duration()).min().unwrap_or(LONGEST_GAP)
 }
 

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 
 use super::pace::Pace;
-use crate::nomad::{Error, Nomad, Query};
+use crate::http::Error;
+use crate::nomad::{Nomad, Query};
 
 /// With the loop's own confirming read, four a second.
 const READS_A_SECOND: usize = 3;
@@ -56,7 +57,7 @@ impl<T: Send + 'static> Feeds<T> {
     }
 
     /// Asks for a full read whenever the query's answer changes, in any namespace.
-    pub fn bell<P: DeserializeOwned + 'static>(&self, query: Query<P>, index: u64) {
+    pub fn on_any_change<P: DeserializeOwned + 'static>(&self, query: Query<P>, index: u64) {
         self.spawn(self.nomad.in_namespace("*"), query, index, |_| Update::Stale);
     }
 
@@ -67,14 +68,16 @@ impl<T: Send + 'static> Feeds<T> {
         mut index: u64,
         wrap: impl Fn(Option<P>) -> Update<T> + Send + 'static,
     ) {
-        let (updates, changes) = (self.updates.clone(), self.changes.clone());
+        let updates = self.updates.clone();
+        let changes = self.changes.clone();
         std::thread::spawn(move || {
             let mut pace = Pace::new(READS_A_SECOND);
             // The read that gave `index`.
             pace.wait();
             while !nomad.is_closed() {
                 pace.wait();
-                let (asked, changes_before) = (Instant::now(), changes.load(Ordering::Relaxed));
+                let asked = Instant::now();
+                let changes_before = changes.load(Ordering::Relaxed);
                 let reply = match nomad.read_after(&query, index) {
                     Ok(reply) => reply,
                     Err(error) => return drop(updates.send(Update::Lost(error))),

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
-use super::Source;
 use super::checks::{CheckPoller, Scope};
 use super::feed::Feeds;
+use super::watcher::Source;
+use crate::http::{Error, ErrorKind, Result};
 use crate::nomad::model::{Job, Moment};
-use crate::nomad::{Error, ErrorKind, Nomad, Query, Result};
+use crate::nomad::{Nomad, Query};
 use crate::verdict::Snapshot;
 
 pub struct JobSource {

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use super::checks::Scope;
 use super::feed::Feeds;
-use super::{JobSource, Source};
+use super::job::JobSource;
+use super::watcher::Source;
+use crate::http::Result;
 use crate::nomad::model::{Moment, Node};
-use crate::nomad::{Nomad, Query, Result};
+use crate::nomad::{Nomad, Query};
 use crate::verdict::drain::{self, JobKey, NodeSnapshot};
 
 pub struct NodeSource {
@@ -32,11 +34,13 @@ impl Source for NodeSource {
         let reply = nomad.read(&Query::node(&self.id))?;
         (snapshot.node, self.index) = (reply.value, reply.index);
         let Some(node) = &snapshot.node else { return Ok(reply.bytes) };
-        snapshot.residents = nomad.node_allocations(&self.id)?;
-        for resident in snapshot.residents.iter().filter(|resident| drain::is_involved(node, resident)) {
+        snapshot.allocations = nomad.node_allocations(&self.id)?;
+        for allocation in
+            snapshot.allocations.iter().filter(|allocation| drain::is_involved(node, allocation))
+        {
             self.jobs
-                .entry(drain::key(resident))
-                .or_insert_with(|| JobSource::with_scope(&resident.job_id, Scope::Drain));
+                .entry(drain::key(allocation))
+                .or_insert_with(|| JobSource::with_scope(&allocation.job_id, Scope::Drain));
         }
         self.jobs.iter_mut().try_fold(reply.bytes, |bytes, (key, source)| {
             let job = snapshot.jobs.entry(key.clone()).or_default();
@@ -45,11 +49,11 @@ impl Source for NodeSource {
     }
 
     /// Following each job would take more connections than Nomad allows one address, so changes
-    /// anywhere only ring for a full read.
+    /// anywhere only set off a full read.
     fn subscribe(&self, feeds: &Feeds<NodeSnapshot>, _: &NodeSnapshot) {
-        feeds.bell(Query::node(&self.id), self.index);
-        feeds.bell(Query::any("allocations"), 0);
-        feeds.bell(Query::any("evaluations"), 0);
+        feeds.on_any_change(Query::node(&self.id), self.index);
+        feeds.on_any_change(Query::any("allocations"), 0);
+        feeds.on_any_change(Query::any("evaluations"), 0);
     }
 
     fn probe(&mut self, nomad: &Nomad, snapshot: &mut NodeSnapshot, quiet_for: Duration) -> bool {

@@ -174,6 +174,18 @@ impl Allocation {
         self.tasks().fold(0, |sum, (_, state)| sum.saturating_add(state.restarts))
     }
 
+    /// How long the client took to get to its first task, as when an ephemeral disk had to arrive first.
+    pub fn preparation_time(&self) -> Duration {
+        let first = |kind: &str| {
+            let events = self.tasks().flat_map(|(_, state)| &state.events);
+            events.filter(|event| event.kind == kind).map(|event| event.time).min()
+        };
+        first("Task Setup")
+            .zip(first("Received"))
+            .map(|(setup, received)| setup.since(received))
+            .unwrap_or_default()
+    }
+
     /// On its client's clock.
     pub fn last_event_time(&self) -> Moment {
         self.tasks()

@@ -36,6 +36,14 @@ impl Deployment {
         self.status == "cancelled"
     }
 
+    pub fn is_running(&self) -> bool {
+        self.status == "running"
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.status == "paused"
+    }
+
     /// Also true of a status that we do not know.
     pub fn is_active(&self) -> bool {
         !self.has_succeeded() && !self.has_failed() && !self.was_cancelled()

@@ -151,6 +151,15 @@ impl Job {
         policies.peek().is_some() && policies.all(|update| update.auto_promote)
     }
 
+    /// `periodic`, `parameterized`, or else the scheduler's name. A job cannot change from one to another.
+    pub fn type_name(&self) -> &str {
+        match self.kind() {
+            Kind::Periodic => "periodic",
+            Kind::Parameterized => "parameterized",
+            _ => &self.scheduler,
+        }
+    }
+
     pub fn is_dead(&self) -> bool {
         self.status == "dead"
     }
@@ -166,15 +175,36 @@ impl Group {
         self.tasks.iter().find(|task| task.name == name)
     }
 
-    /// The checks that bear on health: Nomad's own if `native`, else Consul's.
-    pub fn checks(&self, native: bool) -> impl Iterator<Item = &ServiceCheck> {
-        let services = self.services.iter().chain(self.tasks.iter().flat_map(|task| &task.services));
-        let services = services.filter(move |service| (service.provider == "nomad") == native);
-        services.flat_map(|service| &service.checks).filter(|check| check.on_update != "ignore")
+    /// The checks that Nomad runs itself, of those that bear on health.
+    pub fn native_checks(&self) -> impl Iterator<Item = &ServiceCheck> {
+        self.all_services().filter(|service| service.is_native()).flat_map(Service::health_checks)
+    }
+
+    /// The checks that Consul runs, of those that bear on health.
+    pub fn consul_checks(&self) -> impl Iterator<Item = &ServiceCheck> {
+        self.all_services().filter(|service| !service.is_native()).flat_map(Service::health_checks)
+    }
+
+    fn all_services(&self) -> impl Iterator<Item = &Service> {
+        self.services.iter().chain(self.tasks.iter().flat_map(|task| &task.services))
+    }
+
+    pub fn has_consul_checks(&self) -> bool {
+        self.consul_checks().next().is_some()
     }
 
     pub fn has_native_checks(&self) -> bool {
-        self.checks(true).next().is_some()
+        self.native_checks().next().is_some()
+    }
+}
+
+impl Service {
+    fn is_native(&self) -> bool {
+        self.provider == "nomad"
+    }
+
+    fn health_checks(&self) -> impl Iterator<Item = &ServiceCheck> {
+        self.checks.iter().filter(|check| check.on_update != "ignore")
     }
 }
 
@@ -189,7 +219,7 @@ impl HealthPolicy {
         }
     }
 
-    pub fn heeds_checks(&self) -> bool {
+    pub fn uses_checks(&self) -> bool {
         !matches!(self.health_check.as_str(), "task_states" | "manual")
     }
 }

@@ -31,6 +31,7 @@ mod job;
 mod node;
 mod phrase;
 mod plan;
+mod task_event;
 mod time;
 
 pub use allocation::*;
@@ -40,6 +41,7 @@ pub use job::*;
 pub use node::*;
 pub use phrase::*;
 pub use plan::*;
+pub use task_event::*;
 pub use time::*;
 
 fn or_empty<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(

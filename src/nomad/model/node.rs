@@ -66,3 +66,18 @@ impl Node {
         self.last_drain.as_ref().is_some_and(|drain| drain.status == "complete")
     }
 }
+
+impl NodeEvent {
+    pub fn is_drain_complete(&self) -> bool {
+        self.message == "Node drain complete"
+    }
+
+    pub fn is_missed_heartbeat(&self) -> bool {
+        self.message == "Node heartbeat missed"
+    }
+
+    /// The node registered again, or was made eligible.
+    pub fn is_return_to_service(&self) -> bool {
+        self.message.contains("registered") || self.message.contains("marked as eligible")
+    }
+}

@@ -1,0 +1,143 @@
+//! What is wrong with one allocation.
+
+use std::time::Duration;
+
+use super::symptom::{GroupContext, Symptom};
+use super::tasks;
+use crate::jobspec::Place;
+use crate::model::Code;
+use crate::nomad::model::{Allocation, CheckResult, ClientStatus, DesiredStatus, Group, Kind, TaskEvent};
+use crate::verdict::batch;
+use crate::words;
+
+/// A check that fails for a moment while its task starts is not news.
+const STARTUP_GRACE: Duration = Duration::from_secs(3);
+
+impl<'a> GroupContext<'a> {
+    pub fn is_well(&self, allocation: &Allocation) -> bool {
+        match self.job.kind() {
+            Kind::Batch | Kind::Sysbatch => batch::completed_by_itself(self.group, allocation),
+            _ => self.rules.is_healthy(allocation),
+        }
+    }
+
+    pub fn examine(&self, allocation: &'a Allocation, peers: usize) -> Vec<Symptom<'a>> {
+        // A task that is running is not blamed for what it did long ago.
+        let horizon = self.now.watched + self.rules.policy.healthy_deadline.duration();
+        let is_recent = |time| !self.rules.is_up(allocation) || self.now.moment.since(time) <= horizon;
+        let mut found: Vec<Symptom> = allocation
+            .tasks()
+            .filter_map(|(task, state)| tasks::symptom(self, allocation, task, state, is_recent))
+            .collect();
+        if found.iter().any(|symptom| symptom.task.is_some_and(|task| has_failed(allocation, task))) {
+            found.retain(|symptom| symptom.task.is_some_and(|task| has_failed(allocation, task)));
+        }
+        if found.iter().all(|symptom| symptom.code == Code::TaskRestarted) {
+            found.extend(self.failing_checks(allocation));
+        }
+        found.extend(lost(&self.name, allocation, false));
+        if found.is_empty() {
+            found.extend(self.other_cause(allocation));
+        }
+        found.into_iter().map(|symptom| Symptom { allocation: Some(allocation), peers, ..symptom }).collect()
+    }
+
+    fn failing_checks(&self, allocation: &Allocation) -> Vec<Symptom<'a>> {
+        let is_known_bad =
+            self.rules.deployment_health(allocation) == Some(false) || allocation.restarts() > 0;
+        let is_past_startup = self.now.moment.since(allocation.modify_time) >= STARTUP_GRACE
+            || self.rules.deployment_health(allocation).is_some()
+            || self.now.moment.since(allocation.create_time)
+                >= self.rules.policy.healthy_deadline.duration() / 2;
+        let results = match self.snapshot.checks.get(&allocation.id) {
+            Some(reading) if is_known_bad && !self.rules.is_healthy(allocation) => &reading.results[..],
+            _ if is_past_startup && allocation.is_live() => {
+                self.snapshot.current_checks(allocation).unwrap_or_default()
+            }
+            _ => &[],
+        };
+        let symptom = |result: &CheckResult| Symptom {
+            variant: result.check.clone(),
+            aside: format!(" on {}", allocation.node_name),
+            place: Some(Place::Check { group: self.group.name.clone(), name: result.check.clone() }),
+            check_output: Some(match result.status_code {
+                0 => result.output.clone(),
+                status => format!("HTTP {status}\n{}", result.output),
+            }),
+            hint: Some("check that the task listens on the check's port, and answers its path".into()),
+            ..Symptom::new(
+                Code::CheckFailing,
+                &self.name,
+                format!("{} fails its check {}", self.name, result.check),
+            )
+        };
+        results.iter().filter(|result| result.is_failing()).map(symptom).collect()
+    }
+
+    /// For an allocation that went wrong with no task or check to blame.
+    fn other_cause(&self, allocation: &Allocation) -> Option<Symptom<'a>> {
+        let name = &self.name;
+        let symptom = if allocation.has_failed() {
+            Symptom::new(Code::SetupFailed, name, format!("{name} failed: {}", allocation.client_description))
+        } else if allocation.desired_status == DesiredStatus::Evict {
+            Symptom::new(
+                Code::TaskKilled,
+                name,
+                format!("{name} was preempted: {}", allocation.desired_description),
+            )
+        } else if self.rules.deployment_health(allocation) == Some(false)
+            && !allocation.is_wanted()
+            && !was_timed_out(allocation)
+        {
+            Symptom::new(Code::TaskKilled, name, format!("{name} was stopped before it had become healthy"))
+        } else if self.rules.deployment_health(allocation) == Some(false) {
+            let message = format!("{name} was not healthy by its healthy_deadline");
+            let consul: Vec<&str> = self.group.consul_checks().map(|check| check.name.as_str()).collect();
+            let hint = match consul.as_slice() {
+                [] => "if it is only slow to start, raise healthy_deadline".to_owned(),
+                _ => format!(
+                    "Nomad's API does not show Consul checks: look in Consul at {}",
+                    words::some_of(consul, 5)
+                ),
+            };
+            Symptom { hint: Some(hint), ..Symptom::new(Code::DeadlineMissed, name, message) }
+        } else if self.job.kind().is_batch() {
+            cut_short(name, self.group, allocation)?
+        } else {
+            return None;
+        };
+        Some(Symptom { place: Some(Place::Group(self.group.name.clone())), ..symptom })
+    }
+}
+
+fn was_timed_out(allocation: &Allocation) -> bool {
+    allocation.tasks().flat_map(|(_, state)| &state.events).any(TaskEvent::is_missed_deadline)
+}
+
+fn has_failed(allocation: &Allocation, task: &str) -> bool {
+    allocation.tasks().any(|(name, state)| name == task && state.failed)
+}
+
+/// Nomad marks a node down a moment before it marks the node's allocations lost.
+pub fn lost<'a>(name: &str, allocation: &Allocation, is_node_down: bool) -> Option<Symptom<'a>> {
+    let fate = match allocation.client_status {
+        ClientStatus::Lost => "was lost with its node",
+        ClientStatus::Unknown => "is out of touch with its node",
+        _ if is_node_down && !allocation.has_ended() => "was lost with its node",
+        _ => return None,
+    };
+    let symptom = Symptom::new(Code::NodeLost, name, format!("{name} {fate} {}", allocation.node_name));
+    Some(Symptom {
+        hint: Some("the node stopped sending heartbeats: see its Nomad agent's log".into()),
+        ..symptom
+    })
+}
+
+pub fn cut_short<'a>(name: &str, group: &Group, allocation: &Allocation) -> Option<Symptom<'a>> {
+    let is_cut_short =
+        allocation.client_status == ClientStatus::Complete && !batch::completed_by_itself(group, allocation);
+    let by = if allocation.desired_transition.migrate { "a node drain" } else { "a stop" };
+    is_cut_short.then(|| {
+        Symptom::new(Code::TaskKilled, name, format!("{name} was killed by {by} before it had finished"))
+    })
+}

@@ -1,0 +1,46 @@
+//! The servers that a run talks to.
+
+use std::sync::Arc;
+
+use super::failure::Failure;
+use crate::deadline::Deadline;
+use crate::http::{Notice, Notify};
+use crate::model::{Event, Events, JobName};
+use crate::nomad::{self, Nomad};
+
+#[derive(Clone)]
+pub struct Cluster {
+    pub nomad: Nomad,
+}
+
+impl Cluster {
+    /// Checks the settings. Sends nothing yet.
+    pub fn new(settings: &nomad::Settings, events: &Events) -> Result<Self, Failure> {
+        let listener = events.clone();
+        let notify: Notify = Arc::new(move |notice| match notice {
+            Notice::Warning(text) => listener.warn(text),
+            Notice::Trace(text) => listener.send(Event::Trace(text.into())),
+        });
+        let nomad = Nomad::new(settings, notify)?;
+        if let Some(address) = nomad.web_address() {
+            events.send(Event::Connected(address.into()));
+        }
+        Ok(Self { nomad })
+    }
+
+    /// In the job's own namespace and region.
+    pub(super) fn for_job(&self, job: &JobName) -> Self {
+        let mut nomad = self.nomad.clone();
+        if let Some(namespace) = &job.namespace {
+            nomad = nomad.in_namespace(namespace);
+        }
+        if let Some(region) = &job.region {
+            nomad = nomad.in_region(region);
+        }
+        Self { nomad }
+    }
+
+    pub fn retrying_until(&self, deadline: Deadline) -> Self {
+        Self { nomad: self.nomad.retrying_until(deadline) }
+    }
+}

@@ -1,0 +1,81 @@
+//! Drains nodes one at a time. All are made ineligible first, or work would move to a node that is
+//! about to be drained.
+
+use super::cluster::Cluster;
+use super::evacuation::Evacuation;
+pub use super::evacuation::{DrainDeadline, DrainOptions};
+use super::failure::Failure;
+use super::nodes;
+use super::recorder::Recorder;
+use crate::model::{Code, Events, Fact, Finding, NodeFacts, Record};
+use crate::nomad::Nomad;
+use crate::nomad::model::Node;
+
+struct Entry {
+    /// The node as it was before this run touched it.
+    listed: Node,
+    recorder: Recorder,
+    /// We made it ineligible, and no drain of ours has started on it.
+    is_held_back: bool,
+}
+
+pub fn run(
+    names: &[String],
+    options: &DrainOptions,
+    cluster: &Cluster,
+    events: &Events,
+) -> Result<Vec<Record>, Failure> {
+    let nomad = cluster.nomad.retrying_until(options.run_deadline.unwrap_or_default());
+    let chosen = nodes::resolve(&nomad, names)?;
+    nomad.require_all_namespaces()?;
+    let mut entries = Vec::new();
+    for listed in chosen {
+        let recorder = Recorder::open(events, Record::of_node((&listed).into()));
+        entries.push(Entry { listed, recorder, is_held_back: false });
+    }
+
+    if options.is_dry_run {
+        for Entry { listed, recorder, .. } in &entries {
+            recorder.run(|| Ok(Evacuation::prepare(listed, options, &nomad, recorder)?.dry_run()));
+        }
+    } else if !drain_all(&mut entries, options, &nomad) {
+        for entry in entries.iter().filter(|entry| entry.is_held_back) {
+            if let Err(failure) = entry.set_eligibility(&cluster.nomad, true) {
+                let message = format!("it could not be made eligible again: {}", failure.message());
+                entry.recorder.note(Finding::warning(Code::Unreachable, message));
+            }
+        }
+    }
+    Ok(entries.iter().map(|entry| entry.recorder.record()).collect())
+}
+
+/// Returns whether every drain passed. The first that does not stops the rest.
+fn drain_all(entries: &mut [Entry], options: &DrainOptions, nomad: &Nomad) -> bool {
+    for entry in entries.iter_mut().filter(|entry| entry.listed.is_eligible()) {
+        if let Err(failure) = entry.set_eligibility(nomad, false) {
+            entry.recorder.run(|| Err(failure));
+            return false;
+        }
+        entry.is_held_back = true;
+    }
+    for Entry { listed, recorder, is_held_back } in entries {
+        let outcome = recorder.run(|| {
+            let evacuation = Evacuation::prepare(listed, options, nomad, recorder)?;
+            evacuation.start()?;
+            *is_held_back = false;
+            evacuation.wait_until_done()
+        });
+        if !outcome.is_pass() {
+            return false;
+        }
+    }
+    true
+}
+
+impl Entry {
+    fn set_eligibility(&self, nomad: &Nomad, eligible: bool) -> Result<(), Failure> {
+        nomad.set_eligibility(&self.listed.id, eligible)?;
+        self.recorder.tell(Fact::NodeSeen(NodeFacts { eligible, ..(&self.listed).into() }));
+        Ok(())
+    }
+}

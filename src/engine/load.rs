@@ -1,0 +1,143 @@
+//! From jobspecs to jobs that are ready to send. Writes nothing.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::cluster::Cluster;
+use super::failure::Failure;
+use super::recorder::Recorder;
+use crate::http::{ErrorKind, web};
+use crate::jobspec::{self, Content, Jobspec, Problem};
+use crate::model::{
+    Code, Events, Fact, Finding, JobName, Outcome, Record, RegisterOptions, Registration, Severity, Status,
+    Step,
+};
+use crate::nomad::Nomad;
+use crate::nomad::model::Job;
+use crate::secrets;
+
+pub struct Sources {
+    /// Each a path, a URL, or `-`.
+    pub paths: Vec<String>,
+    pub variables: jobspec::Options,
+    pub consul_namespace: Option<String>,
+    pub vault_namespace: Option<String>,
+}
+
+pub struct LoadedJob {
+    pub name: JobName,
+    pub registration: Registration,
+    pub recorder: Recorder,
+}
+
+/// Every job, or else the records of a run that one of the jobspecs has ended.
+pub fn jobs(
+    sources: &Sources,
+    options: RegisterOptions,
+    cluster: &Cluster,
+    events: &Events,
+) -> Result<Vec<LoadedJob>, Vec<Record>> {
+    let recorders: Vec<Recorder> = sources.paths.iter().map(|path| open_recorder(path, events)).collect();
+    load_all(sources, options, cluster, &recorders).map_err(|(position, failure)| {
+        if let Some(recorder) = recorders.get(position) {
+            refuse(recorder, failure);
+        }
+        recorders.iter().map(Recorder::record).collect()
+    })
+}
+
+/// Ends a job that cannot be registered as it is written.
+pub(super) fn refuse(recorder: &Recorder, failure: Failure) {
+    recorder.run(|| {
+        recorder.check(Step::Jobspec.is(Status::Pending("the jobspec".into())));
+        Err(failure)
+    });
+}
+
+/// A jobspec's job in our terms, without the defaults that the server fills in, but for the type.
+pub(super) fn typed(job: &Value) -> Job {
+    let job = Job::deserialize(job).unwrap_or_default();
+    if job.scheduler.is_empty() { Job { scheduler: "service".into(), ..job } } else { job }
+}
+
+fn open_recorder(path: &str, events: &Events) -> Recorder {
+    let recorder = Recorder::open(events, Record::of_jobspec(&jobspec::display_name(path)));
+    recorder.tell(Fact::Observed("nothing was registered".into()));
+    recorder
+}
+
+/// A failure comes with the position of the jobspec that it is about.
+fn load_all(
+    sources: &Sources,
+    options: RegisterOptions,
+    cluster: &Cluster,
+    recorders: &[Recorder],
+) -> Result<Vec<LoadedJob>, (usize, Failure)> {
+    let Some(first) = recorders.first() else { return Ok(Vec::new()) };
+    first.tell(Fact::Started);
+    let download =
+        |url: &str| web::download(url, jobspec::MAX_FILE_BYTES).map_err(|error| format!("{error:#}"));
+    let jobspecs = jobspec::load(&sources.paths, &sources.variables, &download, &secrets::register);
+    first.tell(Fact::Queued);
+    let jobspecs = jobspecs.map_err(|refusal| (refusal.jobspec, invalid(&refusal.problems)))?;
+
+    let mut loaded: Vec<LoadedJob> = Vec::new();
+    for (position, (recorder, jobspec)) in recorders.iter().zip(jobspecs).enumerate() {
+        recorder.tell(Fact::Started);
+        recorder.check(Step::Jobspec.is(Status::Pending("Nomad to parse the jobspec".into())));
+        for problem in jobspec.warnings() {
+            recorder.found(Finding::of_jobspec(Severity::Warning, problem));
+        }
+        let (name, job) = parse(&jobspec, sources, &cluster.nomad).map_err(|failure| (position, failure))?;
+        recorder.tell(Fact::Parsed {
+            id: name.id.clone(),
+            namespace: cluster.for_job(&name).nomad.namespace().to_owned(),
+            kind: typed(&job).scheduler,
+        });
+        if loaded.iter().any(|earlier| is_same_job(&earlier.name, &name, cluster)) {
+            return Err((position, Failure::usage(format!("two jobspecs define the job \"{}\"", name.id))));
+        }
+        recorder.check(Step::Jobspec.is(Status::Passed("parsed".into())));
+        recorder.tell(Fact::Queued);
+        let registration = Registration { jobspec, job, options };
+        loaded.push(LoadedJob { name, registration, recorder: recorder.clone() });
+    }
+    Ok(loaded)
+}
+
+fn is_same_job(one: &JobName, other: &JobName, cluster: &Cluster) -> bool {
+    one.id == other.id
+        && one.region == other.region
+        && cluster.for_job(one).nomad.namespace() == cluster.for_job(other).nomad.namespace()
+}
+
+fn invalid(problems: &[Problem]) -> Failure {
+    let findings = problems.iter().map(|problem| Finding::of_jobspec(Severity::Error, problem));
+    Failure { outcome: Outcome::Invalid, findings: findings.collect() }
+}
+
+fn parse(jobspec: &Jobspec, sources: &Sources, nomad: &Nomad) -> Result<(JobName, Value), Failure> {
+    let mut job = match jobspec.content() {
+        Content::Job(job) => job.clone(),
+        Content::Hcl { text, variables } => {
+            // A token for one namespace may parse only in that one.
+            let scoped =
+                jobspec.namespace().map_or_else(|| nomad.clone(), |namespace| nomad.in_namespace(namespace));
+            scoped.parse(text, variables).map_err(|error| match error.kind {
+                ErrorKind::Rejected => invalid(&jobspec.explain(&error.message)),
+                _ => error.into(),
+            })?
+        }
+    };
+    for (field, value) in
+        [("ConsulNamespace", &sources.consul_namespace), ("VaultNamespace", &sources.vault_namespace)]
+    {
+        if let Some(value) = value.as_deref().filter(|value| !value.is_empty()) {
+            job[field] = value.into();
+        }
+    }
+    let text = |field: &str| job[field].as_str().filter(|value| !value.is_empty()).map(str::to_owned);
+    let id = text("ID")
+        .ok_or_else(|| Failure::new(Outcome::Invalid, Code::InvalidJobspec, "the job has no ID"))?;
+    Ok((JobName { id, namespace: text("Namespace"), region: text("Region") }, job))
+}

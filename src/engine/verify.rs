@@ -1,0 +1,88 @@
+//! `--verify`: the user's own test of a version. It learns about it from its environment only.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
+
+use super::monitor::Monitor;
+use super::shell::{self, Exit};
+use crate::deadline::Deadline;
+use crate::model::{Code, Ending, Event, Fact, Finding, Outcome, Stage, Status, Step};
+use crate::text::Line;
+use crate::{http, words};
+
+/// Linux allows one variable 128 KiB.
+const MAX_ALLOCATIONS: usize = 500;
+const LINES_IN_FINDING: usize = 30;
+
+/// `None` if the command succeeded.
+pub fn run(
+    monitor: &Monitor,
+    command: &str,
+    timeout: Duration,
+    stage: Stage,
+) -> http::Result<Option<Ending>> {
+    let recorder = monitor.recorder;
+    recorder.tell(Fact::VerifyStarted(stage));
+    recorder.check(Step::Verify.is(Status::Pending("the verify command".into())));
+    let environment = environment(monitor, stage)?;
+    let own_deadline = Deadline::after(timeout);
+    let deadline = own_deadline.earlier(monitor.operation.limits.deadline);
+    let events = recorder.events().clone();
+    let label = Line::from(format!("verify {}", monitor.target.job.id));
+    let show = move |line| events.send(Event::Output { label: label.clone(), line });
+    let (exit, output) = shell::run(command, environment, deadline, show);
+
+    let failed = |what: String| Some(Ending::new(Outcome::Failed, format!("the verify command {what}")));
+    let ending = match exit {
+        Exit::Code(0) => None,
+        Exit::Code(code) => failed(format!("exited with code {code}")),
+        Exit::Other(how) => failed(how),
+        Exit::Overdue if deadline == own_deadline => {
+            failed(format!("did not finish within {}", words::span(timeout)))
+        }
+        Exit::Overdue => Some(Ending::timed_out("the verify command")),
+    };
+    let status = match &ending {
+        None => Status::Passed(format!("the verify command succeeded against the {}", stage.noun())),
+        Some(ending) => Status::Failed(ending.outcome, ending.reason.clone()),
+    };
+    if let Some(ending) = ending.as_ref().filter(|ending| ending.outcome == Outcome::Failed) {
+        let tail = output[output.len().saturating_sub(LINES_IN_FINDING)..].to_vec();
+        recorder.note(Finding::error(Code::VerifyFailed, &ending.reason).quoting("output", tail));
+    }
+    recorder.check(Step::Verify.is(status));
+    recorder.tell(Fact::VerifyPrinted(output));
+    Ok(ending)
+}
+
+fn environment(monitor: &Monitor, stage: Stage) -> http::Result<BTreeMap<String, String>> {
+    let view = monitor.view();
+    let healthy = view.job.groups.iter().flat_map(|group| view.healthy(group));
+    let tested = healthy.filter(|allocation| stage == Stage::Rollout || allocation.deployment_status.canary);
+    let ids: Vec<&str> = tested.map(|allocation| allocation.id.as_str()).take(MAX_ALLOCATIONS).collect();
+    let mut variables = BTreeMap::from([
+        ("JOB".to_owned(), view.job.id.clone()),
+        ("NAMESPACE".into(), view.job.namespace.clone()),
+        ("VERSION".into(), view.job.version.to_string()),
+        ("DEPLOYMENT_ID".into(), view.deployment.map(|deployment| deployment.id.clone()).unwrap_or_default()),
+        ("STAGE".into(), if stage == Stage::Canary { "canary" } else { "rollout" }.into()),
+        ("ALLOCATIONS".into(), ids.join(" ")),
+        ("ADDRESSES".into(), String::new()),
+    ]);
+    let ids: HashSet<&str> = ids.into_iter().collect();
+    let allocations = monitor
+        .cluster
+        .nomad
+        .ports(&view.job.id)?
+        .into_iter()
+        .filter(|allocation| ids.contains(allocation.id.as_str()));
+    for port in allocations.flat_map(|allocation| allocation.allocated_resources.shared.ports) {
+        let host = if port.host_ip.contains(':') { format!("[{}]", port.host_ip) } else { port.host_ip };
+        let label = port.label.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        for name in ["ADDRESSES".to_owned(), format!("ADDRESSES_{label}")] {
+            let list = variables.entry(name).or_default();
+            *list += &format!("{}{host}:{}", if list.is_empty() { "" } else { " " }, port.value);
+        }
+    }
+    Ok(variables.into_iter().map(|(name, value)| (format!("NOMAD_GATE_{name}"), value)).collect())
+}

@@ -1,0 +1,116 @@
+//! Riding out faults: reads are repeated, and a write only once it is known not to have landed.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use super::client::{Client, Notice};
+use super::error::{Error, ErrorKind, Result};
+use crate::words;
+
+/// Over the 5 s for which a Nomad server without a leader holds a request.
+pub const FIRST_READ_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long to keep trying an address that has never given a proper answer: it is probably wrong.
+const FIRST_CONTACT: Duration = Duration::from_secs(10);
+
+static WRITES_ARE_FORBIDDEN: AtomicBool = AtomicBool::new(false);
+
+/// For the moments between a signal and the exit, in which the command is still running.
+pub fn forbid_writes() {
+    WRITES_ARE_FORBIDDEN.store(true, Ordering::SeqCst);
+}
+
+/// A run of failed attempts at one request.
+struct Attempts<'a> {
+    client: &'a Client,
+    since: Instant,
+    failures: u32,
+}
+
+impl<'a> Attempts<'a> {
+    fn new(client: &'a Client) -> Self {
+        Self { client, since: Instant::now(), failures: 0 }
+    }
+
+    /// How long the next attempt may stay silent. It grows, so that a slow server is heard in the end.
+    fn read_timeout(&self) -> Duration {
+        if self.client.is_optional {
+            return FIRST_READ_TIMEOUT / 2;
+        }
+        let left = self.client.retry_for.saturating_sub(self.since.elapsed());
+        (FIRST_READ_TIMEOUT * (self.failures + 1).min(4)).min(left.max(FIRST_READ_TIMEOUT))
+    }
+
+    /// Waits before the next attempt, or gives the error that ends the trying.
+    fn back_off(&mut self, error: Error) -> Result<()> {
+        let Client { shared, retry_until, retry_for, is_optional, .. } = self.client;
+        let server = format!("{} at {}", shared.service.names.service, shared.route.address);
+        if error.kind == ErrorKind::Unusable {
+            return Err(Error { message: format!("cannot use {server}: {error}"), ..error });
+        }
+        if !error.is_retryable() {
+            return Err(error);
+        }
+        let may_be_wrong_address =
+            error.kind == ErrorKind::Absent && !shared.has_answered.load(Ordering::Relaxed);
+        let limit = if may_be_wrong_address { FIRST_CONTACT.min(*retry_for) } else { *retry_for };
+        let left = retry_until.cap(limit.saturating_sub(self.since.elapsed()));
+        if left.is_zero() || self.client.is_closed() {
+            let message = format!("cannot reach {server} for {}: {error}", words::span(self.since.elapsed()));
+            return Err(Error { kind: ErrorKind::Outage, message, ..error });
+        }
+        if !is_optional && !shared.in_outage.swap(true, Ordering::Relaxed) {
+            let warning = format!("{server}: {error}; retrying for up to {}", words::span(limit));
+            (shared.notify)(Notice::Warning(warning));
+        }
+        let ceiling = Duration::from_millis(200 << self.failures.min(4));
+        self.failures += 1;
+        std::thread::sleep(ceiling.mul_f64(0.5 + fastrand::f64() / 2.0).min(left));
+        Ok(())
+    }
+
+    fn succeed<T>(self, value: T) -> Result<T> {
+        if self.failures > 0 {
+            self.client.shared.in_outage.store(false, Ordering::Relaxed);
+        }
+        Ok(value)
+    }
+}
+
+impl Client {
+    /// Repeats `attempt`, which must be safe to repeat, through faults that may pass. It is given
+    /// its read timeout.
+    pub fn retry<T>(&self, attempt: impl Fn(Duration) -> Result<T>) -> Result<T> {
+        let mut attempts = Attempts::new(self);
+        loop {
+            match attempt(attempts.read_timeout()) {
+                Ok(value) => return attempts.succeed(value),
+                Err(error) => attempts.back_off(error)?,
+            }
+        }
+    }
+
+    /// Makes a write take effect once. A fault leaves it open whether the write landed, so `landed`
+    /// looks, and gives the reply that was lost. `attempt` is told whether it is a repeat.
+    pub fn write_once<T>(
+        &self,
+        attempt: impl Fn(bool, Duration) -> Result<T>,
+        landed: impl Fn() -> Result<Option<T>>,
+    ) -> Result<T> {
+        let mut attempts = Attempts::new(self);
+        loop {
+            if WRITES_ARE_FORBIDDEN.load(Ordering::SeqCst) {
+                return Err(Error::new(ErrorKind::Unusable, "the run has been interrupted"));
+            }
+            let is_repeat = attempts.failures > 0;
+            match attempt(is_repeat, attempts.read_timeout()) {
+                Ok(reply) => return attempts.succeed(reply),
+                // The first attempt may have landed late, and be the reason for this refusal.
+                Err(error) if is_repeat && !error.is_retryable() => return landed()?.ok_or(error),
+                Err(error) => attempts.back_off(error)?,
+            }
+            if let Some(reply) = landed()? {
+                return attempts.succeed(reply);
+            }
+        }
+    }
+}

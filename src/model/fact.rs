@@ -1,0 +1,194 @@
+//! The things that can happen to a job or a node in a run. A `Record` adds them up.
+
+use std::time::Duration;
+
+use super::check::{Check, GroupCount};
+use super::finding::Finding;
+use super::outcome::{Ending, Outcome};
+use super::subject::{NodeFacts, PrunedNode, Reverter, TaskExit};
+use crate::nomad::model::Job;
+use crate::text::Line;
+
+#[derive(Clone, Debug)]
+pub enum Fact {
+    /// Until this, the subject counts as skipped.
+    Started,
+    /// It is ready, and counts as skipped again until its turn comes.
+    Queued,
+    Checked(Check),
+    /// The rules have been applied to a new state of the cluster.
+    Judged {
+        checks: Vec<Check>,
+        groups: Vec<GroupCount>,
+        waiting_for: Option<String>,
+    },
+    Progressed(Progress),
+    /// What runs now, and whether that may still change.
+    Observed(String),
+    /// A finding to show at once.
+    Found(Box<Finding>),
+    /// Likewise, but `Diagnosed` will replace it.
+    Suspected(Box<Finding>),
+    /// The findings of a watch, as of its end.
+    Diagnosed(Vec<Finding>),
+    /// A finding that can wait for the final summary.
+    Noted(Box<Finding>),
+    /// The command that would pick up from here, if any would.
+    Resumable(Option<NextStep>),
+    Ended(Ending),
+
+    Parsed {
+        id: String,
+        namespace: String,
+        kind: String,
+    },
+    Planned {
+        changed: bool,
+        check_index: u64,
+        current_version: Option<u64>,
+        diff: Vec<Line>,
+    },
+    /// From here on, the write may have landed.
+    WriteSent(Write),
+    WriteRefused,
+    Dispatched {
+        child: String,
+        is_new: bool,
+    },
+    /// The verdict is going to be about this version.
+    Pinned(JobVersion, Arrival),
+    DeploymentSeen(String),
+    SoakStarted(Stage, Duration),
+    VerifyStarted(Stage),
+    VerifyPrinted(Vec<Line>),
+    PromotionAwaited,
+    Promoted,
+    TasksExited(Vec<TaskExit>),
+
+    RollbackStarted {
+        by: Reverter,
+        to_version: u64,
+    },
+    /// A fact of the operation that takes this job back.
+    InRollback(Box<Fact>),
+    RollbackEnded(Outcome),
+    /// It turned out that there was nothing of ours to take back.
+    RollbackDeclined,
+
+    NodeSeen(NodeFacts),
+    /// What a drain would do, a line a group.
+    Forecast(Vec<Line>),
+    DrainStarted {
+        allocations: usize,
+    },
+    DrainJoined {
+        allocations: usize,
+    },
+    NodesListed(Vec<PrunedNode>),
+    /// The node at this position in that list has been dealt with.
+    NodePruned(usize, PrunedNode),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Write {
+    Register,
+    Dispatch,
+}
+
+#[derive(Clone, Debug)]
+pub struct JobVersion {
+    pub id: String,
+    pub namespace: String,
+    pub kind: String,
+    pub version: u64,
+}
+
+impl From<&Job> for JobVersion {
+    fn from(job: &Job) -> Self {
+        Self {
+            id: job.id.clone(),
+            namespace: job.namespace.clone(),
+            kind: job.scheduler.clone(),
+            version: job.version,
+        }
+    }
+}
+
+/// How the run came by the version that it judges.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arrival {
+    Registered,
+    Unchanged,
+    Reverted,
+    Dispatched,
+    DispatchedEarlier,
+    WithCanaries,
+    WithoutCanaries,
+    Watching,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Canary,
+    Rollout,
+}
+
+impl Stage {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Canary => "canaries",
+            Self::Rollout => "rollout",
+        }
+    }
+}
+
+/// How far the work has come. Each replaces the last, so a flood of them can be thinned.
+#[derive(Clone, Debug)]
+pub enum Progress {
+    Allocations {
+        groups: Vec<GroupCount>,
+        is_batch: bool,
+        restarting: usize,
+        failed: usize,
+    },
+    Canaries {
+        healthy: usize,
+        desired: usize,
+        restarting: usize,
+        failed: usize,
+    },
+    /// A goal has been met, and the run goes on.
+    Reached(String),
+    Draining {
+        still_here: usize,
+        elsewhere: Vec<GroupCount>,
+    },
+    NodeNotReady(NodeFacts),
+}
+
+#[derive(Clone, Debug)]
+pub enum NextStep {
+    Wait(JobVersion),
+    Promote(JobVersion),
+    Deploy { check_index: u64 },
+    Drain { node_id: String },
+}
+
+impl std::fmt::Display for NextStep {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (command, job) = match self {
+            Self::Wait(job) => ("wait", job),
+            Self::Promote(job) => ("promote", job),
+            Self::Deploy { check_index } => {
+                return write!(f, "nomad-gate deploy --check-index {check_index} ...");
+            }
+            Self::Drain { node_id } => return write!(f, "nomad-gate drain {node_id}"),
+        };
+        let quote = |word| shlex::try_quote(word).unwrap_or_default();
+        write!(f, "nomad-gate {command} {} --job-version {}", quote(&job.id), job.version)?;
+        if job.namespace != "default" {
+            write!(f, " --namespace {}", quote(&job.namespace))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,32 @@
+//! The values that the other modules pass to each other: what to do, what happened, and how it ended.
+
+mod check;
+mod code;
+mod event;
+mod fact;
+mod finding;
+mod operation;
+mod outcome;
+mod record;
+mod result;
+mod subject;
+mod summary;
+#[cfg(test)]
+mod tests;
+
+pub use check::{Check, GroupCount, Status, Step};
+pub use code::Code;
+pub use event::{Event, Events, SubjectId};
+#[cfg(test)]
+pub use fact::JobVersion;
+pub use fact::{Arrival, Fact, NextStep, Progress, Stage, Write};
+pub use finding::{Excerpt, Finding, Severity};
+pub use operation::{
+    Canary, Change, Dispatch, Gate, Goal, JobName, Limits, OnFailure, Operation, RegisterOptions,
+    Registration,
+};
+pub use outcome::{Ending, Outcome};
+pub use record::Record;
+pub use result::{JobResult, RunResult};
+pub use subject::{JobFacts, NodeFacts, PruneAction, PrunedNode, Reverter, Subject, TaskExit};
+pub use summary::{CheckRecord, CheckState, Summary};

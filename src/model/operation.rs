@@ -1,0 +1,147 @@
+//! What a command asks of the engine for one job: a change, and what has to be true after it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::deadline::Deadline;
+use crate::jobspec::Jobspec;
+use crate::nomad::model::Job;
+
+pub struct Operation {
+    pub job: JobName,
+    pub change: Change,
+    pub goal: Goal,
+    /// What a service or system job has to pass once it is healthy, in order.
+    pub gates: Vec<Gate>,
+    pub on_failure: OnFailure,
+    pub limits: Limits,
+}
+
+/// With no namespace or region, the run's own apply.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct JobName {
+    pub id: String,
+    pub namespace: Option<String>,
+    pub region: Option<String>,
+}
+
+impl JobName {
+    pub fn new(id: &str) -> Self {
+        Self { id: id.to_owned(), namespace: None, region: None }
+    }
+}
+
+pub enum Change {
+    Register(Box<Registration>),
+    Dispatch(Dispatch),
+    /// Takes over the rollout of a version that is there already; with no number, the last submitted.
+    Promote {
+        version: Option<u64>,
+    },
+    /// Registers version `to` again, so long as `from` is still the latest.
+    Revert {
+        from: Box<Job>,
+        to: u64,
+    },
+    /// Only watches, and never writes.
+    None {
+        version: Option<u64>,
+    },
+}
+
+pub struct Registration {
+    pub jobspec: Jobspec,
+    /// Untyped, so that fields newer than this tool pass through.
+    pub job: Value,
+    pub options: RegisterOptions,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct RegisterOptions {
+    pub preserve_counts: bool,
+    pub preserve_resources: bool,
+    pub policy_override: bool,
+    pub rerun: bool,
+    pub submit_variables: bool,
+    pub check_index: Option<u64>,
+    pub eval_priority: Option<u16>,
+}
+
+pub struct Dispatch {
+    pub meta: BTreeMap<String, String>,
+    pub payload: Option<Vec<u8>>,
+    pub idempotency_token: Option<String>,
+    pub id_prefix_template: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    /// Nomad has taken the change, and nothing is judged.
+    Accepted,
+    /// Which of the two depends on the job's type, as the server has it.
+    HealthyOrCompleted(Canary),
+}
+
+/// What follows once the canaries are healthy and have passed the gates.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Canary {
+    Hold,
+    Promote,
+    /// For someone else to promote them.
+    Wait,
+}
+
+#[derive(Clone)]
+pub enum Gate {
+    Soak(Duration),
+    /// A shell command. A timeout of zero is none.
+    Command {
+        command: String,
+        timeout: Duration,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OnFailure {
+    Leave,
+    /// So that red means stopped, and `auto_revert` starts.
+    FailDeployment,
+    /// That, and then back to the last good version. A timeout of zero is none.
+    Rollback {
+        timeout: Duration,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub deadline: Deadline,
+    pub placement_timeout: Duration,
+    /// Failures in a row that end a rollout early; `None` leaves it to Nomad's deadline.
+    pub max_failures: Option<usize>,
+    /// How many lines of stderr, and of stdout, a finding shows.
+    pub log_lines: usize,
+    pub follows_logs: bool,
+}
+
+impl Operation {
+    /// Whether the job's rollout is ours to steer.
+    pub fn may_write(&self) -> bool {
+        !matches!(self.change, Change::None { .. } | Change::Dispatch(_))
+    }
+
+    pub fn canary(&self) -> Canary {
+        match self.goal {
+            Goal::HealthyOrCompleted(canary) => canary,
+            Goal::Accepted => Canary::Hold,
+        }
+    }
+
+    pub fn jobspec(&self) -> Option<&Jobspec> {
+        match &self.change {
+            Change::Register(registration) => Some(&registration.jobspec),
+            _ => None,
+        }
+    }
+}

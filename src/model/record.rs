@@ -1,0 +1,189 @@
+//! What the facts about one subject add up to. The engine keeps a record to make its result, and the
+//! reporter keeps one from the same facts, so that a signal finds every report ready to be written.
+
+use std::time::Instant;
+
+use super::check::{Status, Step};
+use super::fact::{Arrival, Fact, NextStep, Write};
+use super::subject::{JobFacts, NodeFacts, Rollback, Subject};
+use super::summary::Summary;
+use crate::text::Line;
+
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub subject: Subject,
+    pub summary: Summary,
+    /// The positions of the findings that `Fact::Diagnosed` will replace.
+    suspected: Vec<usize>,
+    /// What `now` goes back to if the write under way is refused.
+    before_write: Option<Line>,
+}
+
+impl Record {
+    fn new(subject: Subject, name: impl Into<Line>) -> Self {
+        Self { subject, summary: Summary::named(name), suspected: Vec::new(), before_write: None }
+    }
+
+    pub fn of_jobspec(name: &str) -> Self {
+        Self::new(Subject::Job(JobFacts { jobspec: Some(name.into()), ..JobFacts::default() }), name)
+    }
+
+    pub fn of_job(id: &str, namespace: &str) -> Self {
+        let job = JobFacts { id: Some(id.into()), namespace: Some(namespace.into()), ..JobFacts::default() };
+        Self::new(Subject::Job(job), id)
+    }
+
+    pub fn of_node(node: NodeFacts) -> Self {
+        let mut record = Self::new(Subject::Node(NodeFacts::default()), node.name.clone());
+        record.apply(Fact::NodeSeen(node));
+        record
+    }
+
+    pub fn of_run(command: &str) -> Self {
+        Self::new(Subject::Run(Vec::new()), command)
+    }
+
+    pub fn apply(&mut self, fact: Fact) {
+        match &mut self.subject {
+            Subject::Job(job) => apply_to_job(job, &fact),
+            Subject::Node(node) => {
+                if let Fact::NodeSeen(seen) = &fact {
+                    *node = seen.clone();
+                }
+            }
+            Subject::Run(nodes) => match &fact {
+                Fact::NodesListed(listed) => *nodes = listed.clone(),
+                Fact::NodePruned(position, pruned) if *position < nodes.len() => {
+                    nodes[*position] = pruned.clone();
+                }
+                _ => {}
+            },
+        }
+        self.apply_to_summary(fact);
+    }
+
+    fn apply_to_summary(&mut self, fact: Fact) {
+        let summary = &mut self.summary;
+        match fact {
+            Fact::Started => summary.started = Some(Instant::now()),
+            Fact::Queued => summary.started = None,
+            Fact::Checked(check) => {
+                summary.set_check(&check);
+                if let (Status::Pending(what), None) = (check.status, summary.outcome()) {
+                    summary.reason = what.into();
+                }
+            }
+            Fact::Judged { checks, groups, waiting_for } => {
+                for check in &checks {
+                    summary.set_check(check);
+                }
+                if !groups.is_empty() {
+                    summary.groups = groups;
+                }
+                if let Some(what) = waiting_for {
+                    summary.reason = what.into();
+                }
+            }
+            Fact::Observed(now) => summary.now = Some(now.into()),
+            Fact::Found(finding) | Fact::Noted(finding) => summary.findings.push(*finding),
+            Fact::Suspected(finding) => {
+                self.suspected.push(summary.findings.len());
+                summary.findings.push(*finding);
+            }
+            Fact::Diagnosed(findings) => {
+                for position in self.suspected.drain(..).rev() {
+                    summary.findings.remove(position);
+                }
+                summary.findings.extend(findings);
+            }
+            Fact::Resumable(step) => summary.next = step.map(|step| step.to_string().into()),
+            Fact::Ended(ending) => {
+                self.suspected.clear();
+                summary.end(ending);
+            }
+            Fact::Parsed { id, .. } => {
+                summary.name = Line::from(&id);
+                summary.title = Line::from(&id);
+            }
+            Fact::Planned { diff, .. } => {
+                summary.title = format!("plan of {}", summary.name).into();
+                summary.details = diff;
+            }
+            Fact::WriteSent(write) => self.before_write = summary.now.replace(in_doubt(write).into()),
+            Fact::WriteRefused => summary.now = self.before_write.take(),
+            Fact::Pinned(job, _) => {
+                summary.title = format!("{} v{}", job.id, job.version).into();
+                summary.next = Some(NextStep::Wait(job).to_string().into());
+            }
+            Fact::VerifyPrinted(output) => summary.set_output(Step::Verify, output),
+            Fact::RollbackStarted { to_version, .. } => {
+                summary
+                    .set_check(&Step::Rollback.is(Status::Pending(format!("the rollback to v{to_version}"))));
+            }
+            // The checks and findings stay those of the version that was taken back.
+            Fact::InRollback(fact) => match *fact {
+                Fact::Pinned(job, _) => self.apply_to_summary(Fact::Resumable(Some(NextStep::Wait(job)))),
+                Fact::Observed(_) | Fact::Resumable(_) | Fact::WriteSent(_) | Fact::WriteRefused => {
+                    self.apply_to_summary(*fact);
+                }
+                _ => {}
+            },
+            Fact::NodeSeen(node) => summary.now = Some(format!("the node is {}", node.state()).into()),
+            Fact::Forecast(lines) => summary.details = lines,
+            _ => {}
+        }
+    }
+}
+
+fn in_doubt(write: Write) -> &'static str {
+    match write {
+        Write::Register => "the job may have been registered, and then its rollout goes on in Nomad",
+        Write::Dispatch => "the job may have been started, and then it goes on in Nomad",
+    }
+}
+
+fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
+    match fact {
+        Fact::Parsed { id, namespace, kind } => {
+            job.id = Some(id.into());
+            job.namespace = Some(namespace.into());
+            job.kind = Some(kind.into());
+        }
+        Fact::Planned { changed, check_index, current_version, .. } => {
+            job.changed = *changed;
+            job.check_index = Some(*check_index);
+            job.version = *current_version;
+        }
+        Fact::Dispatched { child, is_new } => {
+            job.id = Some(child.into());
+            job.changed = *is_new;
+        }
+        Fact::Pinned(pinned, arrival) => {
+            job.id = Some(Line::from(&pinned.id));
+            job.namespace = Some(Line::from(&pinned.namespace));
+            job.kind = Some(Line::from(&pinned.kind));
+            job.version = Some(pinned.version);
+            job.changed |= matches!(arrival, Arrival::Registered | Arrival::Reverted);
+        }
+        Fact::DeploymentSeen(id) => job.deployment_id = Some(id.into()),
+        Fact::TasksExited(exits) => job.task_exits = exits.clone(),
+        Fact::RollbackStarted { by, to_version } => {
+            job.rollback =
+                Some(Rollback { by: *by, to_version: *to_version, as_version: None, outcome: None });
+        }
+        Fact::RollbackDeclined => job.rollback = None,
+        _ => {}
+    }
+    let Some(rollback) = &mut job.rollback else { return };
+    match fact {
+        Fact::InRollback(fact) => {
+            if let Fact::Pinned(pinned, _) = &**fact {
+                rollback.as_version = Some(pinned.version);
+            }
+        }
+        Fact::RollbackEnded(outcome) => rollback.outcome = Some(*outcome),
+        // The run was cut short in the middle of the rollback.
+        Fact::Ended(ending) => _ = rollback.outcome.get_or_insert(ending.outcome),
+        _ => {}
+    }
+}

@@ -1,0 +1,108 @@
+//! What a result is about, and what is known of that job or node apart from its verdict.
+
+use super::outcome::Outcome;
+use crate::nomad::model::Node;
+use crate::text::Line;
+
+#[derive(Clone, Debug)]
+pub enum Subject {
+    Job(JobFacts),
+    Node(NodeFacts),
+    /// No one job or node: bad usage, say, or a prune with the nodes that it looked at.
+    Run(Vec<PrunedNode>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct JobFacts {
+    pub id: Option<Line>,
+    pub namespace: Option<Line>,
+    pub kind: Option<Line>,
+    pub jobspec: Option<Line>,
+    pub version: Option<u64>,
+    pub changed: bool,
+    pub deployment_id: Option<Line>,
+    pub check_index: Option<u64>,
+    pub task_exits: Vec<TaskExit>,
+    pub rollback: Option<Rollback>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TaskExit {
+    pub group: Line,
+    pub task: Line,
+    pub code: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rollback {
+    pub by: Reverter,
+    pub to_version: u64,
+    /// The new version that the revert made.
+    pub as_version: Option<u64>,
+    /// `None` while it is under way.
+    pub outcome: Option<Outcome>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+pub enum Reverter {
+    #[strum(serialize = "nomad-gate")]
+    NomadGate,
+    #[strum(serialize = "auto_revert")]
+    AutoRevert,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct NodeFacts {
+    pub id: Line,
+    pub name: Line,
+    pub datacenter: Line,
+    pub node_pool: Line,
+    pub class: Line,
+    pub status: Line,
+    pub eligible: bool,
+    pub draining: bool,
+}
+
+impl From<&Node> for NodeFacts {
+    fn from(node: &Node) -> Self {
+        Self {
+            id: Line::from(&node.id),
+            name: Line::from(&node.name),
+            datacenter: Line::from(&node.datacenter),
+            node_pool: Line::from(&node.node_pool),
+            class: Line::from(&node.node_class),
+            status: Line::from(&node.status),
+            eligible: node.is_eligible(),
+            draining: node.is_draining(),
+        }
+    }
+}
+
+impl NodeFacts {
+    /// `ready and eligible`.
+    pub fn state(&self) -> String {
+        let scheduling = match (self.draining, self.eligible) {
+            (true, _) => "draining, which goes on in Nomad",
+            (false, true) => "eligible",
+            (false, false) => "ineligible",
+        };
+        format!("{} and {scheduling}", self.status)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct PrunedNode {
+    pub node: NodeFacts,
+    pub action: PruneAction,
+    pub reason: Line,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+pub enum PruneAction {
+    #[strum(serialize = "removed")]
+    Removed,
+    #[strum(serialize = "would_remove")]
+    WouldRemove,
+    #[strum(serialize = "kept")]
+    Kept,
+}

@@ -1,0 +1,58 @@
+//! What a task's event means, as far as only its type and text tell.
+
+use super::allocation::TaskEvent;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Incident {
+    Exited,
+    DriverFailed,
+    ArtifactFailed,
+    SetupFailed,
+    TemplateBlocked,
+    TemplateFailed,
+    /// Nomad killed the task, and counts that as its failure.
+    Killed,
+    Restarted,
+}
+
+impl TaskEvent {
+    pub fn incident(&self) -> Option<Incident> {
+        let said = &self.display_message;
+        match self.kind.as_str() {
+            "Terminated" => Some(Incident::Exited),
+            "Driver Failure" => Some(Incident::DriverFailed),
+            "Failed Artifact Download" => Some(Incident::ArtifactFailed),
+            // A failed download is told twice, the second time as a failed hook.
+            "Setup Failure" | "Failed Validation" | "Task hook failed" if !said.starts_with("artifacts:") => {
+                Some(Incident::SetupFailed)
+            }
+            "Template" if said.starts_with("Missing") => Some(Incident::TemplateBlocked),
+            "Killing" if self.fails_task && said.starts_with("Template") => Some(Incident::TemplateFailed),
+            "Killing" if self.fails_task => Some(Incident::Killed),
+            "Restart Signaled" => Some(Incident::Restarted),
+            _ => None,
+        }
+    }
+
+    pub fn is_start(&self) -> bool {
+        self.kind == "Started"
+    }
+
+    /// Every task has these, whatever becomes of it.
+    pub fn is_routine(&self) -> bool {
+        matches!(self.kind.as_str(), "Received" | "Task Setup")
+    }
+
+    /// After one of these, the exit that follows was Nomad's doing: a healthy sidecar exits 130 and an
+    /// innocent sibling 137.
+    pub fn is_order_to_stop(&self) -> bool {
+        matches!(
+            self.kind.as_str(),
+            "Killing" | "Restart Signaled" | "Sibling Task Failed" | "Leader Task Dead" | "Main Tasks Dead"
+        )
+    }
+
+    pub fn is_missed_deadline(&self) -> bool {
+        self.display_message.contains("deadline")
+    }
+}

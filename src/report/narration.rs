@@ -1,0 +1,103 @@
+//! Facts as the lines of the console and the timeline.
+
+use crate::model::{Arrival, Fact, Finding, GroupCount, Progress, Record, Reverter, Subject};
+use crate::words;
+
+const MAX_GROUPS_BY_NAME: usize = 6;
+
+pub enum Narration<'a> {
+    /// Always shown.
+    Step(String),
+    /// Replaced by the next one, so that a flood of them can be thinned.
+    Count(String),
+    Finding(&'a Finding),
+}
+
+/// `None` for a fact that shows only in the summary.
+pub fn narrate<'a>(fact: &'a Fact, record: &Record) -> Option<Narration<'a>> {
+    let allocations = |count: &usize| words::count(*count, "allocation");
+    let step = match fact {
+        Fact::Found(finding) | Fact::Suspected(finding) => return Some(Narration::Finding(finding)),
+        Fact::Progressed(progress) => return Some(Narration::Count(describe(progress))),
+        Fact::InRollback(fact) => return narrate_rollback(fact, record),
+        Fact::Pinned(job, arrival) => {
+            format!("{} ({}, namespace {})", arrived(*arrival), job.kind, job.namespace)
+        }
+        Fact::SoakStarted(stage, duration) => {
+            format!("soaking the {} for {}", stage.noun(), words::span(*duration))
+        }
+        Fact::VerifyStarted(stage) => format!("verifying the {}", stage.noun()),
+        Fact::PromotionAwaited => "waiting for someone to promote the canaries".into(),
+        Fact::Promoted => "promoted the canaries".into(),
+        Fact::RollbackStarted { by: Reverter::NomadGate, to_version } => {
+            format!("rolling back to v{to_version}")
+        }
+        Fact::RollbackStarted { by: Reverter::AutoRevert, to_version } => {
+            format!("auto_revert is going back to v{to_version}")
+        }
+        Fact::DrainStarted { allocations: count } => format!("draining {}", allocations(count)),
+        Fact::DrainJoined { allocations: count } => {
+            format!("joining the drain that is under way, with its own deadline ({})", allocations(count))
+        }
+        _ => return None,
+    };
+    Some(Narration::Step(step))
+}
+
+fn narrate_rollback<'a>(fact: &'a Fact, record: &Record) -> Option<Narration<'a>> {
+    match fact {
+        Fact::Pinned(..) | Fact::Progressed(Progress::Reached(_)) => None,
+        Fact::Progressed(progress) => {
+            let Subject::Job(job) = &record.subject else { return None };
+            let version = job.rollback.as_ref()?.as_version?;
+            Some(Narration::Count(format!("rollback (v{version}) {}", describe(progress))))
+        }
+        _ => narrate(fact, record),
+    }
+}
+
+fn arrived(arrival: Arrival) -> &'static str {
+    match arrival {
+        Arrival::Registered => "registered",
+        Arrival::Unchanged => "unchanged",
+        Arrival::Reverted => "reverted",
+        Arrival::Dispatched => "started",
+        Arrival::DispatchedEarlier => "had been started already",
+        Arrival::WithCanaries => "has canaries to promote",
+        Arrival::WithoutCanaries => "no canary awaits promotion",
+        Arrival::Watching => "watching",
+    }
+}
+
+fn describe(progress: &Progress) -> String {
+    match progress {
+        Progress::Allocations { groups, is_batch, restarting, failed } => {
+            let state = if *is_batch { "completed" } else { "healthy" };
+            format!("{} {state}{}", counts(groups), trouble(*restarting, *failed))
+        }
+        Progress::Canaries { healthy, desired, restarting, failed } => {
+            format!("{healthy} of {desired} canaries healthy{}", trouble(*restarting, *failed))
+        }
+        Progress::Reached(what) => what.clone(),
+        Progress::Draining { still_here, elsewhere } if elsewhere.is_empty() => {
+            format!("{still_here} still on the node")
+        }
+        Progress::Draining { still_here, elsewhere } => {
+            format!("{still_here} still on the node, {} healthy elsewhere", GroupCount::total(elsewhere))
+        }
+        Progress::NodeNotReady(node) => format!("{}; waiting for it to be ready", node.state()),
+    }
+}
+
+fn counts(groups: &[GroupCount]) -> String {
+    if !(2..=MAX_GROUPS_BY_NAME).contains(&groups.len()) {
+        return GroupCount::total(groups);
+    }
+    let each = groups.iter().map(|count| format!("{} {} of {}", count.group, count.healthy, count.desired));
+    each.collect::<Vec<_>>().join(", ")
+}
+
+fn trouble(restarting: usize, failed: usize) -> String {
+    let parts = [(restarting, "restarting"), (failed, "failed")];
+    parts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")).collect()
+}

@@ -1,0 +1,72 @@
+//! A finding, and a subject's ending, as labelled rows. The console, JUnit and annotations share them.
+
+use super::run::Section;
+use crate::model::{Finding, Outcome, Severity};
+
+/// A label, which is empty on a row that continues the one above, and its text.
+pub type Row = (&'static str, String);
+
+pub fn evidence(finding: &Finding) -> Vec<Row> {
+    let excerpts = finding.evidence.iter().flat_map(|excerpt| {
+        let bar = if excerpt.source == "note" { "" } else { "| " };
+        let label = |position| if position == 0 { excerpt.source } else { "" };
+        excerpt
+            .lines
+            .iter()
+            .enumerate()
+            .map(move |(position, line)| (label(position), format!("{bar}{line}")))
+    });
+    excerpts.collect()
+}
+
+pub fn place(finding: &Finding) -> Option<Row> {
+    finding.at.as_ref().map(|(file, line)| ("at", format!("{file}:{line}")))
+}
+
+/// Everything but the message.
+pub fn particulars(finding: &Finding) -> Vec<Row> {
+    let mut rows = Vec::from_iter(place(finding));
+    rows.extend(evidence(finding));
+    rows.extend(finding.hint.iter().map(|hint| ("hint", hint.to_string())));
+    rows.extend(finding.more.iter().map(|command| ("more", command.to_string())));
+    rows
+}
+
+/// What follows a subject's headline. Warnings were shown in full when they were found.
+pub fn ending(section: &Section) -> Vec<Row> {
+    let cause = section.cause();
+    let mut rows = Vec::new();
+    let reason = section.reason.as_str();
+    if cause.is_some() && !section.findings.iter().any(|finding| finding.message.as_str() == reason) {
+        rows.push(("why", reason.to_owned()));
+    }
+    for (position, finding) in section.findings.iter().enumerate() {
+        match finding.severity {
+            Severity::Error => {
+                rows.extend((position > 0).then(|| ("error", finding.headline())));
+                rows.extend(particulars(finding));
+            }
+            Severity::Warning => rows.push(("warning", finding.headline())),
+            Severity::Notice => rows.push(("note", finding.headline())),
+        }
+    }
+    rows.extend(aftermath(section));
+    rows
+}
+
+/// How things were left.
+pub fn aftermath(section: &Section) -> Vec<Row> {
+    let was_rolled_back = section.job.is_some_and(|job| job.rollback.is_some());
+    let mut rows = Vec::new();
+    if was_rolled_back || !section.outcome().is_some_and(Outcome::is_pass) {
+        rows.extend(section.now.iter().map(|now| ("now", now.to_string())));
+    }
+    rows.extend(section.next.iter().map(|command| ("next", command.to_string())));
+    rows
+}
+
+pub fn plain(rows: &[Row]) -> String {
+    rows.iter()
+        .map(|(label, text)| format!("{}\n", crate::text::defuse(format!("{label:<8} {text}"))))
+        .collect()
+}

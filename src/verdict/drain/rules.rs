@@ -1,0 +1,179 @@
+//! A drain passes when what had to leave has ended on the client, and each service is as healthy
+//! elsewhere as it was before. Nomad's "complete" says neither.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::inventory::{
+    AffectedGroup, Inventory, NodeSnapshot, group_name, health_rules, is_serving, key, serves,
+};
+use crate::model::{GroupCount, Outcome, Status, Step};
+use crate::nomad::model::{Allocation, ClientStatus, Group, HealthPolicy, Node};
+use crate::verdict::scheduling::GroupShortage;
+use crate::verdict::{HealthRules, Judgement, Now, Snapshot, Verdict};
+use crate::words;
+
+pub fn judge(inventory: &Inventory, seen: &NodeSnapshot, placement_timeout: Duration, now: Now) -> Judgement {
+    let Some(node) = &seen.node else {
+        return Judgement::reached(Outcome::Superseded, "the node was purged".into());
+    };
+    let drain = match (node.is_draining(), node.has_completed_a_drain() && !node.is_eligible()) {
+        (true, _) => Status::Pending("Nomad to move the node's allocations".into()),
+        (false, true) => Status::Passed("Nomad has finished the drain".into()),
+        (false, false) => {
+            return Judgement::reached(Outcome::Superseded, "someone else cancelled the drain".into());
+        }
+    };
+    let mut checks = Vec::new();
+    let mut counts = Vec::new();
+    for affected in &inventory.services {
+        let (status, count) = replacement(inventory, affected, seen, placement_timeout, now);
+        checks.push(Step::Health.of(&affected.name(), status));
+        counts.push(count);
+    }
+    checks.push(Step::Evacuation.is(evacuation(inventory, node, seen)));
+    checks.push(Step::System.is(system_jobs(inventory, seen, now)));
+    checks.push(Step::Drain.is(drain));
+    let mut summary = format!("{} left the node", words::count(inventory.leaving.len(), "allocation"));
+    if !counts.is_empty() {
+        summary = format!("{summary}; {} healthy elsewhere", GroupCount::total(&counts));
+    }
+    Judgement::of(checks, counts, Verdict::reached(Outcome::Passed, summary))
+}
+
+fn evacuation(inventory: &Inventory, node: &Node, seen: &NodeSnapshot) -> Status {
+    let leaving = || seen.allocations.iter().filter(|allocation| inventory.leaving.contains(&allocation.id));
+    let is_unproven = |a: &&Allocation| {
+        matches!(a.client_status, ClientStatus::Lost | ClientStatus::Unknown)
+            || (node.is_down() && !a.has_ended())
+    };
+    if let Some(lost) = leaving().find(is_unproven) {
+        let name = group_name(&key(lost), &lost.group);
+        return Status::failed(format!(
+            "the node is {}, so nothing shows that {name} has ended on it",
+            node.status
+        ));
+    }
+    match inventory.still_here(seen) {
+        0 => Status::Passed(format!(
+            "{} ended on the node",
+            words::count(inventory.leaving.len(), "allocation")
+        )),
+        left => Status::Pending(format!("{} to end on the node", words::count(left, "allocation"))),
+    }
+}
+
+fn system_jobs(inventory: &Inventory, seen: &NodeSnapshot, now: Now) -> Status {
+    if inventory.staying.is_empty() {
+        return Status::Skipped("no system job is meant to stay".into());
+    }
+    let mut running = Vec::new();
+    for (job_key, name) in &inventory.staying {
+        let Some((snapshot, job, group)) = seen.group(job_key, name) else { continue };
+        let name = group_name(job_key, name);
+        let is_here =
+            |a: &&Allocation| a.node_id == inventory.node_id && a.group == group.name && a.is_live();
+        match snapshot.allocations.iter().find(is_here) {
+            Some(allocation) if health_rules(job, group, snapshot, now).is_up(allocation) => {
+                running.push(name)
+            }
+            Some(_) => return Status::Pending(format!("{name} to run again on the node")),
+            None => {
+                return Status::failed(format!("{name} was meant to stay, and no longer runs on the node"));
+            }
+        }
+    }
+    Status::Passed(format!("still running: {}", words::some_of(running, 10)))
+}
+
+/// The group's shortage of room, if it has one.
+pub fn shortage<'a>(snapshot: &'a Snapshot, group: &'a Group) -> Option<GroupShortage<'a>> {
+    let live = snapshot.allocations.iter().filter(|a| serves(a, &group.name) && a.is_live()).count();
+    if live >= group.count {
+        return None;
+    }
+    GroupShortage::latest(snapshot.evaluations.iter(), &group.name)
+}
+
+fn replacement(
+    inventory: &Inventory,
+    affected: &AffectedGroup,
+    seen: &NodeSnapshot,
+    timeout: Duration,
+    now: Now,
+) -> (Status, GroupCount) {
+    let name = affected.name();
+    let Some((snapshot, job, group)) = seen.group(&affected.job, &affected.group) else {
+        return (
+            Status::Skipped("the job was stopped".into()),
+            GroupCount { group: name, desired: 0, healthy: 0 },
+        );
+    };
+    let rules = health_rules(job, group, snapshot, now);
+    let members = snapshot.allocations.iter().filter(|allocation| serves(allocation, &affected.group));
+    let (here, elsewhere): (Vec<&Allocation>, Vec<&Allocation>) =
+        members.partition(|a| a.node_id == inventory.node_id);
+    let is_healthy = |a: &Allocation| {
+        if affected.healthy_before.contains(&a.id) { is_serving(&rules, a) } else { rules.is_healthy(a) }
+    };
+    let desired = affected.healthy.min(group.count);
+    let healthy = elsewhere.iter().filter(|a| is_healthy(a)).count();
+
+    // Replacements placed after a blocked evaluation are not linked to what they replace, so slots are counted.
+    let recovered: HashSet<&str> =
+        elsewhere.iter().filter(|a| is_healthy(a)).map(|a| a.name.as_str()).collect();
+    let bad =
+        elsewhere.iter().filter(|a| a.create_index > affected.index && cannot_become_healthy(&rules, a, now));
+    let bad: HashSet<&str> = bad.map(|a| a.name.as_str()).filter(|slot| !recovered.contains(slot)).collect();
+    let mut departed = here.iter().filter(|a| inventory.leaving.contains(&a.id) && !a.is_wanted());
+    let is_stranded =
+        |old: &&Allocation| old.next_allocation.is_empty() && recovered.contains(old.name.as_str());
+
+    let status = if group.ephemeral_disk.migrate && departed.any(is_stranded) {
+        Status::failed(format!("{name} was replaced without its ephemeral disk, which is still on the node"))
+    } else if healthy >= desired {
+        Status::Passed(format!("{healthy} of {desired} healthy elsewhere"))
+    } else if bad.len() > group.count - desired {
+        Status::failed(format!("a replacement for {name} is not healthy"))
+    } else if here.iter().chain(&elsewhere).filter(|a| a.is_live()).count() < desired
+        && let Some(shortage) = shortage(snapshot, group)
+    {
+        let shortage = GroupShortage { group: &name, ..shortage };
+        if here.iter().any(|allocation| allocation.is_live()) && is_about_to_force(seen, now) {
+            Status::Failed(
+                Outcome::Unplaced,
+                format!("no room for {name}, and the deadline would kill the rest of it"),
+            )
+        } else {
+            shortage.status(shortage.waited(elsewhere.iter().copied(), now), timeout)
+        }
+    } else {
+        Status::Pending(format!("{name} to be healthy elsewhere ({healthy} of {desired})"))
+    };
+    (status, GroupCount { group: name, desired, healthy })
+}
+
+fn is_about_to_force(seen: &NodeSnapshot, now: Now) -> bool {
+    let deadline = seen.node.as_ref().and_then(|node| node.drain_strategy.as_ref()?.force_deadline.0);
+    deadline.is_some_and(|deadline| deadline.since(now.moment) <= Duration::from_secs(2))
+}
+
+/// Nomad's drainer takes any health verdict as good, and moves the next allocation at once. So a
+/// failing check counts as soon as there is no time left to pass `min_healthy_time`, which is
+/// before the drainer hears of it.
+fn cannot_become_healthy(rules: &HealthRules, allocation: &Allocation, now: Now) -> bool {
+    let HealthPolicy { healthy_deadline, min_healthy_time, .. } = &rules.policy;
+    // The health timer starts once the ephemeral disk has arrived, just before the first task is set up.
+    let age = now.moment.since(allocation.create_time).saturating_sub(allocation.preparation_time());
+    let is_failing =
+        rules.checks_are_green(allocation) == Some(false) && rules.failing_check(allocation).is_some();
+    let is_too_late = age > healthy_deadline.duration().saturating_sub(min_healthy_time.duration());
+    // Nomad 1.6 gives no verdict outside a deployment.
+    let is_overdue =
+        allocation.tasks().any(|(_, state)| state.restarts > 0) && age > healthy_deadline.duration();
+    allocation.has_failed()
+        || (allocation.is_live()
+            && (rules.deployment_health(allocation) == Some(false)
+                || (is_failing && is_too_late)
+                || (is_overdue && !rules.is_up(allocation))))
+}

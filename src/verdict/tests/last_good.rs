@@ -1,0 +1,69 @@
+use super::*;
+use crate::verdict::last_good::{History, for_rollback};
+
+/// What undoes v2 of a service whose v0 and v1 had both been deployed, after `change` to that history.
+fn choice(change: impl FnOnce(&mut History, &mut Job)) -> Result<u64, String> {
+    let (target, snapshot) = recorded("1.11.3", "a_rolling_update");
+    let v1 = target.job;
+    let v0 = Job { version: 0, job_modify_index: v1.create_index, submit_time: Moment(0), ..v1.clone() };
+    let mut ours = Job { version: 2, job_modify_index: snapshot.latest_index() + 1, ..v1.clone() };
+    let mut history = History { snapshot, versions: vec![v1, v0] };
+    change(&mut history, &mut ours);
+    for_rollback(&ours, &history).map_err(|why| why.to_string())
+}
+
+fn fail_deployments(history: &mut History, versions: &[u64]) {
+    for deployment in &mut history.snapshot.deployments {
+        if versions.contains(&deployment.job_version) {
+            deployment.status = "failed".into();
+        }
+    }
+}
+
+#[test]
+fn the_newest_version_that_stayed_well_is_chosen() {
+    type Change = fn(&mut History, &mut Job);
+    let cases: [(Change, u64); 5] = [
+        (|_, _| {}, 1),
+        (|history, _| fail_deployments(history, &[1]), 0),
+        // `Stable` stays true after a crash.
+        (|history, _| first_live(&mut history.snapshot).client_status = ClientStatus::Failed, 0),
+        (|history, _| first_live(&mut history.snapshot).deployment_status.healthy = Some(false), 0),
+        // It stays false with no deployment.
+        (
+            |history, _| {
+                history.snapshot.deployments.clear();
+                history.versions[0].stable = false;
+            },
+            1,
+        ),
+    ];
+    for (position, (change, expected)) in cases.into_iter().enumerate() {
+        assert_eq!(choice(change), Ok(expected), "case {position}");
+    }
+}
+
+#[test]
+fn with_nowhere_to_go_it_says_why() {
+    type Change = fn(&mut History, &mut Job);
+    let cases: [(Change, &str); 6] = [
+        (|history, _| fail_deployments(history, &[0, 1]), "no earlier version is known"),
+        (|history, _| history.versions.clear(), "first deploy"),
+        (|_, ours| ours.create_index += 1, "first deploy"),
+        (|history, _| history.versions[0].stop = true, "was stopped before"),
+        (|_, ours| ours.scheduler = "batch".into(), "old work again"),
+        (|history, ours| *ours = history.versions[0].clone(), "did not change the job"),
+    ];
+    for (change, why) in cases {
+        assert!(choice(change).unwrap_err().contains(why), "{why}");
+    }
+}
+
+#[test]
+fn a_run_that_joins_a_failed_rollout_takes_it_back() {
+    let joined = |history: &mut History, ours: &mut Job| {
+        *ours = history.versions[0].clone();
+        fail_deployments(history, &[1]);
+    };
+    assert_eq!(choice(joined), Ok(0));
+}

@@ -1,0 +1,76 @@
+//! The rules against replies recorded from real agents, as they are and then changed.
+
+mod checks;
+mod drain;
+mod jobs;
+mod last_good;
+mod prune;
+mod soak;
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::*;
+use crate::model::Outcome;
+use crate::nomad::model::*;
+
+pub const VERSIONS: [&str; 2] = ["1.6.3", "1.11.3"];
+pub const RULES: Rules = Rules { placement_timeout: Duration::from_secs(300), max_failures: Some(2) };
+pub const AT_ONCE: Duration = Duration::ZERO;
+pub const MUCH_LATER: Duration = Duration::from_secs(3600);
+
+/// The state in which the situation of this name ended.
+pub fn recorded(version: &str, name: &str) -> (Target, Snapshot) {
+    #[derive(Deserialize)]
+    struct Replies {
+        job: Job,
+        evaluations: Vec<Evaluation>,
+        deployments: Vec<Deployment>,
+        allocations: Vec<Allocation>,
+    }
+    let path = format!("{}/tests/fixtures/replies/{version}/{name}.json", env!("CARGO_MANIFEST_DIR"));
+    let Replies { job, evaluations, deployments, allocations } =
+        serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    let snapshot =
+        Snapshot { job: Some(job.clone()), evaluations, deployments, allocations, ..Snapshot::default() };
+    (Target { evaluation_index: job.job_modify_index, arrival_index: snapshot.latest_index(), job }, snapshot)
+}
+
+pub fn outcome(target: &Target, snapshot: &Snapshot, waited: Duration) -> Option<Outcome> {
+    judge(&VersionView::new(target, &RULES, snapshot, after(snapshot, waited))).verdict.outcome()
+}
+
+pub fn after(snapshot: &Snapshot, waited: Duration) -> Now {
+    Now { moment: snapshot.latest_moment().plus(waited), watched: waited }
+}
+
+/// A healthy service at v1, whose group has a Nomad-native check that has yet to be read.
+pub fn checked_service() -> (Target, Snapshot) {
+    let (mut target, mut snapshot) = recorded("1.11.3", "a_rolling_update");
+    let service = json!({"Provider": "nomad", "Checks": [{"Name": "ready"}]});
+    target.job.groups[0].services = vec![Service::deserialize(service).unwrap()];
+    snapshot.job = Some(target.job.clone());
+    (target, snapshot)
+}
+
+pub fn first_live(snapshot: &mut Snapshot) -> &mut Allocation {
+    snapshot.allocations.iter_mut().find(|allocation| allocation.is_live()).unwrap()
+}
+
+/// As if the check of each live allocation had just been read, with these statuses in turn.
+pub fn read_checks(snapshot: &mut Snapshot, statuses: &[&str]) {
+    let live = snapshot.allocations.iter().filter(|allocation| allocation.is_live());
+    for (allocation, status) in live.zip(statuses.iter().cycle()) {
+        let result =
+            CheckResult { check: "ready".into(), status: (*status).into(), ..CheckResult::default() };
+        let reading = CheckReading {
+            results: vec![result],
+            modify_index: allocation.modify_index,
+            green_for: Duration::ZERO,
+            has_failed_before: *status != "success",
+        };
+        snapshot.checks.insert(allocation.id.clone(), reading);
+    }
+}
