@@ -69,7 +69,10 @@ fn mark(change: &str) -> Option<char> {
 }
 
 fn block(lines: &mut Vec<String>, depth: usize, title: &str, diff: &Diff) {
-    let Some(sign) = mark(&diff.change).filter(|_| !diff.is_empty()) else { return };
+    if diff.is_empty() {
+        return;
+    }
+    let Some(sign) = mark(&diff.change) else { return };
     let notes = if diff.annotations.is_empty() {
         String::new()
     } else {

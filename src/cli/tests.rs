@@ -23,10 +23,8 @@ fn gos_spellings_are_understood() {
 }
 
 fn row(argument: &Arg) -> String {
-    let value = argument
-        .get_value_names()
-        .and_then(|names| names.first())
-        .filter(|_| argument.get_action().takes_values());
+    let takes_value = argument.get_action().takes_values();
+    let value = if takes_value { argument.get_value_names().and_then(<[_]>::first) } else { None };
     let short = argument.get_short().map(|short| format!("-{short}, ")).unwrap_or_default();
     let name = match (argument.get_long(), value) {
         (Some(long), Some(value)) => {

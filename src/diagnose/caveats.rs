@@ -49,7 +49,8 @@ fn was_over_before_we_came(view: &VersionView) -> bool {
 }
 
 fn unjudged_part<'a>(view: &VersionView<'a>, group: &'a Group) -> Option<String> {
-    let (name, rules) = (&group.name, view.health_rules(group));
+    let name = &group.name;
+    let rules = view.health_rules(group);
     let healthy: Vec<&Allocation> = view.healthy(group).collect();
     let rollout =
         view.deployment.and_then(|deployment| Some((deployment.modify_index, deployment.groups.get(name)?)));

@@ -33,7 +33,9 @@ fn exempts(entry: &str, host: &str, port: u16) -> bool {
     if let Ok(network) = entry.parse::<IpNet>() {
         return ip.is_some_and(|ip| network.contains(&ip));
     }
-    let name = match entry.rsplit_once(':').filter(|_| entry.parse::<IpAddr>().is_err()) {
+    let name = match entry.rsplit_once(':') {
+        // The colons of an IPv6 address set off no port.
+        _ if entry.parse::<IpAddr>().is_ok() => entry,
         Some((name, only_port)) if only_port.parse() == Ok(port) => name.trim_matches(['[', ']']),
         Some(_) => return false,
         None => entry,

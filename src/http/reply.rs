@@ -78,7 +78,8 @@ mod tests {
     fn reply_of(size: usize) -> Response<Body> {
         let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         gzip.write_all(format!("[{}]", " ".repeat(size - 2)).as_bytes()).unwrap();
-        let (body, listener) = (gzip.finish().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let body = gzip.finish().unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         std::thread::spawn(move || {
             let (mut client, _) = listener.accept()?;

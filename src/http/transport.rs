@@ -142,9 +142,9 @@ impl<In: Transport> Connector<In> for Route {
             return Ok(Some(below.boxed()));
         }
         let is_proxy = details.uri.authority() != self.address.uri.authority();
-        let name = match self.tls.server_name.clone().filter(|_| !is_proxy) {
-            Some(name) => name,
-            None => ServerName::try_from(bare_host(details.uri).to_owned())
+        let name = match &self.tls.server_name {
+            Some(name) if !is_proxy => name.clone(),
+            _ => ServerName::try_from(bare_host(details.uri).to_owned())
                 .map_err(|_| ureq::Error::Tls("the host is not a valid TLS server name"))?,
         };
         let mut stream =
@@ -220,7 +220,8 @@ impl Write for Forwarded {
         let (Some(path), Some(headers)) = (after(b' '), after(b'\n')) else {
             return Err(io::Error::other("the request line is too long"));
         };
-        let (method, line, rest) = (&bytes[..path], &bytes[path..headers], &bytes[headers..]);
+        let (start, rest) = bytes.split_at(headers);
+        let (method, line) = start.split_at(path.min(headers));
         self.below
             .write_all(&[method, self.origin.as_bytes(), line, self.header.as_bytes(), rest].concat())?;
         Ok(bytes.len())

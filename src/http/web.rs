@@ -50,7 +50,7 @@ pub fn download(url: &str, limit: u64) -> anyhow::Result<Vec<u8>> {
             response.into_body().into_reader().take(limit + 1).read_to_end(&mut bytes)?;
             return Ok(bytes);
         }
-        let Some(location) = header(&response, "Location").filter(|_| response.status().is_redirection())
+        let (true, Some(location)) = (response.status().is_redirection(), header(&response, "Location"))
         else {
             bail!("HTTP {}", response.status());
         };

@@ -41,7 +41,10 @@ impl Nomad {
             let words = policy.rules.split(|c: char| !c.is_ascii_alphanumeric() && !"-*".contains(c));
             names.extend(words.filter(|word| !word.is_empty()).map(str::to_owned));
         }
-        names.iter().try_for_each(|name| self.require_namespace(name))
+        for name in &names {
+            self.require_namespace(name)?;
+        }
+        Ok(())
     }
 
     fn require_namespace(&self, pattern: &str) -> Result<()> {

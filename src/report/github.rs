@@ -117,7 +117,9 @@ impl Annotation {
         let message =
             self.message.char_indices().take_while(|(at, _)| *at < MAX_MESSAGE_BYTES).map(|(_, c)| c);
         let message = escape_data(message.collect::<String>().trim_end());
-        let (name, place, title) = (self.severity.name(), place.unwrap_or_default(), property(&self.title));
+        let name = self.severity.name();
+        let place = place.unwrap_or_default();
+        let title = property(&self.title);
         let _ = writeln!(text, "::{name} {place}title={title}::{message}");
     }
 }

@@ -75,7 +75,7 @@ impl Reporter {
         record.apply(fact.clone());
         self.console.updated(id, &record.summary);
         let title = record.summary.title.clone();
-        let new_outcome = record.summary.outcome().filter(|_| !had_ended);
+        let outcome = record.summary.outcome();
         match narrate(&fact, record) {
             Some(Narration::Finding(finding)) => self.console.found(finding),
             Some(Narration::Step(text)) => {
@@ -89,7 +89,8 @@ impl Reporter {
             }
             _ => {}
         }
-        if let Some(outcome) = new_outcome
+        if let Some(outcome) = outcome
+            && !had_ended
             && !self.timeline.is_empty()
         {
             self.add_to_timeline(&title, outcome.name());

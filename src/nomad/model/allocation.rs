@@ -219,11 +219,10 @@ impl TaskState {
 
     /// How long it had run when it last exited by itself and was restarted.
     pub fn last_crashed_run(&self) -> Option<Duration> {
-        let end = self
-            .events
-            .iter()
-            .rposition(|event| event.kind == "Terminated")
-            .filter(|_| self.restarts > 0 && !self.is_dead())?;
+        if self.restarts == 0 || self.is_dead() {
+            return None;
+        }
+        let end = self.events.iter().rposition(|event| event.kind == "Terminated")?;
         let start = self.events[..end].last().filter(|event| event.kind == "Started")?;
         Some(self.events[end].time.since(start.time))
     }
