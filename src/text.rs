@@ -44,8 +44,9 @@ impl Line {
 /// Breaks what a runner would obey. Whoever joins `Line`s calls this again, since a command can
 /// form across the join.
 pub fn defuse(mut text: String) -> String {
-    // GitHub obeys the first anywhere in a line, Azure the second, and GitLab links the third.
-    for (command, harmless) in [("##[", "## ["), ("##vso[", "##vso ["), ("[[ATTACHMENT|", "[[ATTACHMENT |")] {
+    // GitHub obeys the first anywhere in a line, Azure the second, and GitLab links the third
+    // after one more bracket, such as the one that opens a CDATA section.
+    for (command, harmless) in [("##[", "## ["), ("##vso[", "##vso ["), ("[ATTACHMENT|", "[ATTACHMENT |")] {
         if text.contains(command) {
             text = text.replace(command, harmless);
         }
