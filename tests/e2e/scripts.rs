@@ -7,7 +7,7 @@ use crate::support::{Action, Proxy, nomad_binary};
 
 const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts");
 
-/// Runs find-nomad on a machine with neither Nomad nor conda, against a release site of our own.
+/// Runs find-binary on a machine with neither Nomad nor conda, against a release site of our own.
 fn install(dir: &Path, archive: Vec<u8>, checksum: &str) -> Output {
     let tools = "for t in bash uname tr curl awk sha256sum shasum cut mkdir mktemp unzip rm mv; do ln -sf $(command -v $t || echo /none) tools/$t; done";
     std::fs::create_dir_all(dir.join("tools")).unwrap();
@@ -21,8 +21,12 @@ fn install(dir: &Path, archive: Vec<u8>, checksum: &str) -> Output {
                 .concat(),
         ),
     });
-    let mut command = Command::new(format!("{SCRIPTS}/find-nomad"));
-    command.env_clear().env("PATH", dir.join("tools")).env("NOMAD_GATE_CACHE", dir.join("cache"));
+    let mut command = Command::new(format!("{SCRIPTS}/find-binary"));
+    command
+        .arg("nomad")
+        .env_clear()
+        .env("PATH", dir.join("tools"))
+        .env("NOMAD_GATE_CACHE", dir.join("cache"));
     command.env("NOMAD_VERSION", "9.9.9").env("NOMAD_RELEASES_URL", &site.address).output().unwrap()
 }
 

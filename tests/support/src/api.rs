@@ -1,4 +1,4 @@
-//! The tests' own view of Nomad, which shares no code with the binary.
+//! The tests' own view of Nomad, Consul or Vault, which shares no code with the binary.
 
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use serde_json::Value;
 pub struct Api {
     pub address: String,
     pub token: Option<String>,
+    token_header: &'static str,
     agent: ureq::Agent,
 }
 
@@ -18,7 +19,11 @@ impl Api {
             .http_status_as_error(false)
             .max_idle_connections(1)
             .timeout_global(Some(Duration::from_secs(30)));
-        Self { address, token: None, agent: config.build().into() }
+        Self { address, token: None, token_header: "X-Nomad-Token", agent: config.build().into() }
+    }
+
+    pub fn with_token(self, token_header: &'static str, token: &str) -> Self {
+        Self { token_header, token: Some(token.into()), ..self }
     }
 
     pub fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value, String> {
@@ -28,7 +33,7 @@ impl Api {
         let mut request =
             ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.address));
         if let Some(token) = &self.token {
-            request = request.header("X-Nomad-Token", token);
+            request = request.header(self.token_header, token);
         }
         let response = match body {
             Value::Null => self.agent.run(request.body(()).unwrap()),
@@ -68,6 +73,11 @@ impl Api {
     #[track_caller]
     pub fn post(&self, path: &str, body: Value) -> Value {
         self.send("POST", path, &body).unwrap_or_else(|error| panic!("POST {path}: {error}"))
+    }
+
+    #[track_caller]
+    pub fn put(&self, path: &str, body: Value) -> Value {
+        self.send("PUT", path, &body).unwrap_or_else(|error| panic!("PUT {path}: {error}"))
     }
 
     #[track_caller]

@@ -1,28 +1,23 @@
 //! Throwaway clusters of real Nomad agents on loopback.
 
-use std::collections::HashMap;
-use std::fs::{self, File};
+use std::collections::BTreeMap;
+use std::fs;
 use std::net::TcpListener;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, OnceLock};
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 
+use super::sandbox::{SCRIPTS, Sandbox, claim_ports, find_binary};
 use super::{Api, eventually};
 
-const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts");
 const PORTS_A_CLUSTER: u16 = 500;
 const PORTS_A_CLIENT: u16 = 90;
 
 pub fn nomad_binary() -> &'static Path {
     static BINARY: OnceLock<PathBuf> = OnceLock::new();
-    BINARY.get_or_init(|| {
-        let found = Command::new(format!("{SCRIPTS}/find-nomad")).stderr(Stdio::inherit()).output().unwrap();
-        assert!(found.status.success(), "the tests need Nomad, and scripts/find-nomad could not get it");
-        String::from_utf8(found.stdout).unwrap().trim().into()
-    })
+    BINARY.get_or_init(|| find_binary("nomad"))
 }
 
 pub fn nomad_is_at_least(major: u32, minor: u32) -> bool {
@@ -46,11 +41,23 @@ pub struct Shape {
     pub tls: bool,
     /// More of each `client` block.
     pub client_settings: &'static str,
+    /// A last configuration file for an agent, by its name.
+    pub agent_settings: BTreeMap<String, String>,
+    /// More variables for every agent.
+    pub agent_environment: Vec<(String, String)>,
 }
 
 impl Default for Shape {
     fn default() -> Self {
-        Self { servers: 1, clients: 1, acl: false, tls: false, client_settings: "" }
+        Self {
+            servers: 1,
+            clients: 1,
+            acl: false,
+            tls: false,
+            client_settings: "",
+            agent_settings: BTreeMap::new(),
+            agent_environment: Vec::new(),
+        }
     }
 }
 
@@ -61,9 +68,7 @@ pub struct Cluster {
     shape: Shape,
     /// Holding the first port of a block is what claims the block, across processes too.
     claim: TcpListener,
-    agents: Mutex<HashMap<String, Child>>,
-    /// Cleans up when its stdin closes, which happens however this process ends.
-    reaper: Child,
+    sandbox: Sandbox,
 }
 
 impl Cluster {
@@ -78,21 +83,10 @@ impl Cluster {
     }
 
     pub fn start(shape: Shape) -> Self {
-        let dir =
-            tempfile::Builder::new().prefix("nomad-gate-").tempdir().unwrap().keep().canonicalize().unwrap();
-        File::create(dir.join(".throwaway-cluster")).unwrap();
-        let mut reaper = Command::new(format!("{SCRIPTS}/reap"));
-        let reaper =
-            reaper.arg(&dir).stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0).spawn().unwrap();
-        // Below the range that the kernel hands out by itself.
-        let mut blocks: Vec<u16> = (10_000..24_000).step_by(PORTS_A_CLUSTER.into()).collect();
-        fastrand::shuffle(&mut blocks);
-        let is_free =
-            |first: &&u16| (1..30).all(|offset| TcpListener::bind(("127.0.0.1", *first + offset)).is_ok());
-        let claim = |first: &u16| TcpListener::bind(("127.0.0.1", *first)).ok().filter(|_| is_free(&first));
-        let claim = blocks.iter().find_map(claim).expect("a free block of ports");
+        let sandbox = Sandbox::new();
+        let claim = claim_ports(10_000..24_000, PORTS_A_CLUSTER);
         let mut cluster =
-            Self { api: Api::new(String::new()), dir, shape, claim, agents: Mutex::default(), reaper };
+            Self { api: Api::new(String::new()), dir: sandbox.dir.clone(), shape, claim, sandbox };
         cluster.api.address = cluster.address_of("server1");
         cluster.boot();
         cluster
@@ -228,28 +222,17 @@ impl Cluster {
     pub fn start_agent(&self, agent: &str) {
         let settings = self.dir.join(format!("{agent}.hcl"));
         fs::write(&settings, self.settings(agent)).unwrap();
-        let log =
-            File::options().create(true).append(true).open(self.dir.join(format!("{agent}.log"))).unwrap();
-        let mut command = Command::new(nomad_binary());
+        let mut command = self.sandbox.command(nomad_binary());
         command.args(["agent", "-config", &format!("{SCRIPTS}/agent.hcl"), "-config"]).arg(settings);
-        command
-            .env_clear()
-            .env("PATH", std::env::var_os("PATH").unwrap())
-            .env("THROWAWAY_CLUSTER", self.dir.join(""));
-        command
-            .env("TMPDIR", &self.dir)
-            .stdin(Stdio::null())
-            .stdout(log.try_clone().unwrap())
-            .stderr(log)
-            .process_group(0);
-        self.agents.lock().unwrap().insert(agent.to_owned(), command.spawn().unwrap());
+        if let Some(more) = self.shape.agent_settings.get(agent) {
+            command.arg("-config").arg(self.sandbox.write(&format!("{agent}-more.hcl"), more));
+        }
+        self.sandbox.start(agent, command.envs(self.shape.agent_environment.clone()));
     }
 
     /// As a crash does: its tasks keep running.
     pub fn kill_agent(&self, agent: &str) {
-        let mut child = self.agents.lock().unwrap().remove(agent).unwrap();
-        child.kill().unwrap();
-        child.wait().unwrap();
+        self.sandbox.kill(agent);
     }
 
     /// The full node, or `Null`.
@@ -284,15 +267,5 @@ impl Cluster {
             .as_str()
             .unwrap()
             .into()
-    }
-}
-
-impl Drop for Cluster {
-    fn drop(&mut self) {
-        for mut agent in std::mem::take(self.agents.get_mut().unwrap()).into_values() {
-            let _ = agent.kill().and_then(|()| agent.wait());
-        }
-        drop(self.reaper.stdin.take());
-        let _ = self.reaper.wait();
     }
 }

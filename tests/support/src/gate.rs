@@ -253,6 +253,14 @@ impl Output {
         self
     }
 
+    /// The console shows a hint only for an error, so this reads the result.
+    #[track_caller]
+    pub fn hints(self, code: &str, wanted: &str) -> Self {
+        let hint = self.finding(code)["hint"].as_str().unwrap_or_default();
+        assert!(hint.contains(wanted), "the hint of {code} should say {wanted:?}, and is {hint:?}: {self}");
+        self
+    }
+
     /// The status of the first subject's first check with this name.
     #[track_caller]
     pub fn check(&self, name: &str) -> &str {

@@ -24,12 +24,21 @@ service {
   }
 }"#;
 
+/// Nomad from 1.7 on asks for Consul 1.8, unless the group has a constraint of its own on the version.
+const ANY_CONSUL: &str = r#"constraint {
+  attribute = "${attr.consul.version}"
+  operator  = "semver"
+  value     = ">= 1.7.0"
+}"#;
+
 /// One group, `web`, with one task, `app`, and whatever is added.
 #[derive(Clone)]
 pub struct Job {
     pub id: String,
     kind: &'static str,
     script: String,
+    image: Option<String>,
+    in_config: String,
     count: Option<usize>,
     memory: usize,
     update: Option<BTreeMap<&'static str, String>>,
@@ -53,6 +62,8 @@ impl Job {
             id: id.to_owned(),
             kind,
             script: if is_batch { "echo done" } else { "exec sleep 3600" }.into(),
+            image: None,
+            in_config: String::new(),
             count: None,
             memory: 64,
             update: (!is_batch).then(|| timers.map(|(key, value)| (key, format!("{value:?}"))).into()),
@@ -74,7 +85,40 @@ impl Job {
 
     /// Serves HTTP, with a Nomad-native check that fails while the file `sick` exists.
     pub fn checked(self, sick: &str) -> Self {
-        self.script(&format!("export SICK={sick}; {SERVER}")).in_group(CHECK)
+        self.serving(sick).in_group(CHECK)
+    }
+
+    /// Serves HTTP on the port `http`, which something else has to declare.
+    pub fn serving(self, sick: &str) -> Self {
+        self.script(&format!("export SICK={sick}; {SERVER}"))
+    }
+
+    /// As `checked`, with the check in Consul, on a service that has the job's ID for its name.
+    pub fn checked_in_consul(self, sick: &str) -> Self {
+        let name = self.id.clone();
+        self.serving(sick).in_group("network {\nport \"http\" {}\n}").consul_service(&name, "")
+    }
+
+    /// A service on the port `http`, with an HTTP check called `ready`.
+    pub fn consul_service(self, name: &str, in_check: &str) -> Self {
+        let check = "name = \"ready\"\ntype = \"http\"\npath = \"/\"\ninterval = \"1s\"\ntimeout = \"10s\"";
+        let service =
+            format!("service {{\nname = {name:?}\nport = \"http\"\ncheck {{\n{check}\n{in_check}\n}}\n}}");
+        self.with_any_consul().in_group(&service)
+    }
+
+    pub fn with_any_consul(self) -> Self {
+        if self.in_group.contains(ANY_CONSUL) { self } else { self.in_group(ANY_CONSUL) }
+    }
+
+    /// Runs `app` in Docker. With an empty script, the image's entrypoint runs.
+    pub fn image(self, image: &str) -> Self {
+        Self { image: Some(image.into()), ..self }
+    }
+
+    /// More of the `config` block of `app`.
+    pub fn in_config(self, text: &str) -> Self {
+        Self { in_config: format!("{}{text}\n", self.in_config), ..self }
     }
 
     pub fn failing_its_check(self) -> Self {
@@ -139,7 +183,7 @@ impl Job {
 
     /// Another task in the group; `extra` may hold its `lifecycle` block.
     pub fn task(self, name: &str, script: &str, extra: &str) -> Self {
-        let task = task(name, script, 64, extra);
+        let task = task(name, "raw_exec", &command(script), 64, extra);
         self.in_group(&task)
     }
 
@@ -161,7 +205,13 @@ impl Job {
         } else {
             format!("reschedule {{\n{}\n}}\n", self.reschedule)
         };
-        let app = task("app", &self.script, self.memory, &self.in_task);
+        let config = command(&self.script) + &self.in_config;
+        let app = match &self.image {
+            Some(image) => {
+                task("app", "docker", &format!("image = {image:?}\n{config}"), self.memory, &self.in_task)
+            }
+            None => task("app", "raw_exec", &config, self.memory, &self.in_task),
+        };
         format!(
             "group {name:?} {{\n{count}{update}restart {{\nmode = \"fail\"\n{restart}\n}}\n{reschedule}{in_group}{app}}}\n"
         )
@@ -172,10 +222,16 @@ impl Job {
     }
 }
 
-fn task(name: &str, script: &str, memory: usize, extra: &str) -> String {
-    let script = serde_json::Value::from(script);
+fn command(script: &str) -> String {
+    if script.is_empty() {
+        return String::new();
+    }
+    format!("command = \"/bin/sh\"\nargs = [\"-c\", {}]\n", serde_json::Value::from(script))
+}
+
+fn task(name: &str, driver: &str, config: &str, memory: usize, extra: &str) -> String {
     format!(
-        "task {name:?} {{\ndriver = \"raw_exec\"\nconfig {{\ncommand = \"/bin/sh\"\nargs = [\"-c\", {script}]\n}}\n\
+        "task {name:?} {{\ndriver = {driver:?}\nconfig {{\n{config}}}\n\
          resources {{\ncpu = 10\nmemory = {memory}\n}}\n{extra}\n}}\n"
     )
 }

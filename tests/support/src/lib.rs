@@ -1,25 +1,36 @@
-//! Real Nomad clusters, jobspecs for them, and the real binary to point at them.
+//! Real Nomad clusters and what runs beside them, jobspecs for them, and the real binary to point at them.
 //! The tests, the scorecard and the benchmark share them.
 #![cfg(unix)]
 
 mod api;
 mod cluster;
+mod consul;
 mod gate;
 mod http;
+mod image;
 mod job;
 mod proxy;
+mod registry;
+mod sandbox;
 mod scene;
 pub mod situations;
+mod stack;
+mod vault;
 
 use std::time::{Duration, Instant};
 
 pub use api::Api;
 pub use cluster::{Cluster, Shape, nomad_binary, nomad_is_at_least};
+pub use consul::{Consul, ConsulCluster};
 pub use gate::{Gate, Output, Running, gate_binary};
 pub use http::{Request, Response};
+pub use image::Image;
 pub use job::Job;
 pub use proxy::{Action, Proxy};
+pub use registry::{Login, Registry};
 pub use scene::Scene;
+pub use stack::Stack;
+pub use vault::Vault;
 
 /// Only a test that is going to fail waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(180);

@@ -105,7 +105,7 @@ situations! {
     },
     a_driver_that_no_node_has: Situation {
         cause: &["missing"],
-        arrange: |scene| scene.service().in_group("task \"other\" {\ndriver = \"docker\"\nconfig {\nimage = \"app\"\n}\n}"),
+        arrange: |scene| scene.service().in_group("task \"other\" {\ndriver = \"docker\"\nconfig {\nimage = \"127.0.0.1:1/app\"\n}\n}"),
         after: |_, output| _ = output.finds("driver-missing"),
         ..IS_UNPLACED
     },

@@ -1,0 +1,58 @@
+//! Port mappings, CNI and driver addresses, as checks and `--verify` meet them.
+
+use test_support::nomad_is_at_least;
+
+use crate::scene;
+
+const SERVE: &str = "mkdir /www; echo hello > /www/index.html; exec httpd -f -p 8080 -h /www";
+
+/// Fails unless the list has an address, and the container answers at each.
+fn fetch_each(list: &str) -> String {
+    format!(
+        "set -e; [ -n \"${list}\" ]; for a in ${list}; do busybox wget -qO- http://$a/ | grep hello; done"
+    )
+    .replace("busybox", &std::env::var("STATIC_BUSYBOX").unwrap())
+}
+
+fn network(mode: &str) -> String {
+    format!("network {{\nmode = {mode:?}\nport \"http\" {{\nto = 8080\n}}\n}}")
+}
+
+#[test]
+fn a_bridged_container_passes_its_consul_check_and_is_verified() {
+    let (stack, scene, job) = scene();
+    let job = job.script(SERVE).on_node("node1").in_group(&network("bridge")).consul_service(&scene.id, "");
+    scene.deploy(&job).args(&["--verify", &fetch_each("NOMAD_GATE_ADDRESSES_HTTP")]).run().exits(0);
+    assert_eq!(stack.consul.statuses(&scene.id), ["passing"]);
+}
+
+#[test]
+fn a_node_without_cni_plugins() {
+    let (_, scene, job) = scene();
+    let job = job.on_node("node2").in_group(&network("bridge"));
+    let output = scene.deploy(&job).args(&["--placement-timeout", "0s"]).run();
+    // Older versions place it there all the same.
+    output.exits(if nomad_is_at_least(1, 8) { 2 } else { 1 }).says("CNI plugin").says("cni_path");
+}
+
+#[test]
+fn verify_gets_the_address_that_the_driver_gave() {
+    let (_, scene, job) = scene();
+    let service =
+        "service {\nname = \"inner\"\nprovider = \"nomad\"\naddress_mode = \"driver\"\nport = \"8080\"\n}";
+    let command =
+        format!("{}; {}", fetch_each("NOMAD_GATE_ADDRESSES"), fetch_each("NOMAD_GATE_SERVICE_INNER"));
+    let job = job.script(SERVE).in_task(service).update("min_healthy_time", "3s");
+    scene.deploy(&job).args(&["--verify", &command]).run().exits(0).never_says("no-addresses");
+}
+
+#[test]
+fn a_check_on_a_port_that_the_container_does_not_listen_on() {
+    let (_, scene, job) = scene();
+    let check = "check {\ntype = \"http\"\npath = \"/\"\ninterval = \"1s\"\ntimeout = \"10s\"\n}";
+    let job = job.in_group(&network("host")).in_config("ports = [\"http\"]");
+    let job = job.in_group(&format!("service {{\nprovider = \"nomad\"\nport = \"http\"\n{check}\n}}"));
+    let running = scene.deploy(&job).spawn().until_it_says("fails its check");
+    scene.steer_deployment(0, "fail");
+    running.finish().hints("check-failing", "the check cannot connect");
+}
