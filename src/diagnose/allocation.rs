@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use super::holdup::Holdup;
 use super::symptom::{GroupContext, Symptom};
-use super::tasks;
+use super::{checks, tasks};
 use crate::jobspec::Place;
 use crate::model::Code;
 use crate::nomad::model::{Allocation, CheckResult, ClientStatus, DesiredStatus, Group, Kind, TaskEvent};
@@ -12,6 +13,8 @@ use crate::words;
 
 /// A check that fails for a moment while its task starts is not news.
 const STARTUP_GRACE: Duration = Duration::from_secs(3);
+/// Nor is a download that takes no longer than this.
+const USUAL_DOWNLOAD: Duration = Duration::from_secs(30);
 
 impl<'a> GroupContext<'a> {
     pub fn is_well(&self, allocation: &Allocation) -> bool {
@@ -64,7 +67,7 @@ impl<'a> GroupContext<'a> {
                 0 => result.output.clone(),
                 status => format!("HTTP {status}\n{}", result.output),
             }),
-            hint: Some("check that the task listens on the check's port, and answers its path".into()),
+            hint: Some(checks::hint(result.answer()).into()),
             ..Symptom::new(
                 Code::CheckFailing,
                 &self.name,
@@ -75,8 +78,9 @@ impl<'a> GroupContext<'a> {
     }
 
     /// For an allocation that went wrong with no task or check to blame.
-    fn other_cause(&self, allocation: &Allocation) -> Option<Symptom<'a>> {
+    fn other_cause(&self, allocation: &'a Allocation) -> Option<Symptom<'a>> {
         let name = &self.name;
+        let holdup = Holdup::of(self.group, allocation);
         let symptom = if allocation.has_failed() {
             Symptom::new(Code::SetupFailed, name, format!("{name} failed: {}", allocation.client_description))
         } else if allocation.desired_status == DesiredStatus::Evict {
@@ -91,22 +95,60 @@ impl<'a> GroupContext<'a> {
         {
             Symptom::new(Code::TaskKilled, name, format!("{name} was stopped before it had become healthy"))
         } else if self.rules.deployment_health(allocation) == Some(false) {
-            let message = format!("{name} was not healthy by its healthy_deadline");
-            let consul: Vec<&str> = self.group.consul_checks().map(|check| check.name.as_str()).collect();
-            let hint = match consul.as_slice() {
-                [] => "if it is only slow to start, raise healthy_deadline".to_owned(),
-                _ => format!(
-                    "Nomad's API does not show Consul checks: look in Consul at {}",
-                    words::some_of(consul, 5)
-                ),
-            };
-            Symptom { hint: Some(hint), ..Symptom::new(Code::DeadlineMissed, name, message) }
+            return Some(self.missed_deadline(holdup));
+        } else if let Some(slow) = holdup.and_then(|holdup| self.slow_download(allocation, holdup)) {
+            return Some(slow);
         } else if self.job.kind().is_batch() {
             cut_short(name, self.group, allocation)?
         } else {
             return None;
         };
         Some(Symptom { place: Some(Place::Group(self.group.name.clone())), ..symptom })
+    }
+
+    fn missed_deadline(&self, holdup: Option<Holdup<'a>>) -> Symptom<'a> {
+        let name = &self.name;
+        if let Some(holdup) = holdup {
+            let message = format!("{name}/{} was {} at its healthy_deadline", holdup.task, holdup.doing());
+            return self.held_up(Code::DeadlineMissed, message, holdup);
+        }
+        let consul = checks::consul_check_names(self.group);
+        let hint = if consul.is_empty() {
+            "if it is only slow to start, raise healthy_deadline".to_owned()
+        } else {
+            format!(
+                "Nomad's API does not show Consul checks: look in Consul at {}",
+                words::some_of(consul, 5)
+            )
+        };
+        Symptom {
+            hint: Some(hint),
+            place: Some(Place::Group(self.group.name.clone())),
+            ..Symptom::new(
+                Code::DeadlineMissed,
+                name,
+                format!("{name} was not healthy by its healthy_deadline"),
+            )
+        }
+    }
+
+    fn slow_download(&self, allocation: &Allocation, holdup: Holdup<'a>) -> Option<Symptom<'a>> {
+        let usual = USUAL_DOWNLOAD.min(self.rules.policy.healthy_deadline.duration() / 2);
+        if !allocation.is_live() || self.now.moment.since(holdup.downloading_since()?) < usual {
+            return None;
+        }
+        let message = format!("{}/{} is {}", self.name, holdup.task, holdup.doing());
+        let symptom = self.held_up(Code::StillDownloading, message, holdup);
+        Some(Symptom { aside: format!(" on {}", allocation.node_name), ..symptom })
+    }
+
+    fn held_up(&self, code: Code, message: String, holdup: Holdup<'a>) -> Symptom<'a> {
+        Symptom {
+            task: Some(holdup.task),
+            place: Some(holdup.place(self.group)),
+            hint: Some(holdup.hint().into()),
+            ..Symptom::new(code, &self.name, message)
+        }
     }
 }
 

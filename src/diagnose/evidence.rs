@@ -43,13 +43,18 @@ fn has_logs(code: Code) -> bool {
     )
 }
 
+fn has_run(allocation: &Allocation, task: &str) -> bool {
+    allocation.tasks().any(|(name, state)| name == task && !state.has_yet_to_start())
+}
+
 /// The task whose logs may say more.
 pub fn task_with_logs<'a>(symptom: &Symptom<'a>) -> Option<(&'a Allocation, &'a str)> {
     if !has_logs(symptom.code) {
         return None;
     }
     let allocation = symptom.allocation?;
-    Some((allocation, task_to_show(symptom, allocation)?))
+    let task = task_to_show(symptom, allocation)?;
+    has_run(allocation, task).then_some((allocation, task))
 }
 
 /// A `nomad` command that shows more.
@@ -64,7 +69,7 @@ pub fn command(symptom: &Symptom) -> Option<String> {
     };
     Some(match symptom.code {
         Code::CheckFailing => format!("nomad alloc checks {scope}{id}"),
-        code if has_logs(code) => format!("nomad alloc logs -stderr {scope}{id} {task}"),
+        _ if task_with_logs(symptom).is_some() => format!("nomad alloc logs -stderr {scope}{id} {task}"),
         _ => format!("nomad alloc status {scope}{id}"),
     })
 }

@@ -3,8 +3,11 @@
 mod allocation;
 mod cases;
 mod caveats;
+mod checks;
 mod evidence;
+mod faults;
 mod forecast;
+mod holdup;
 mod placement;
 mod situation;
 mod symptom;

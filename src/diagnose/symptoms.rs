@@ -3,7 +3,7 @@
 use super::allocation::{cut_short, lost};
 use super::placement;
 use super::symptom::{GroupContext, Symptom};
-use crate::nomad::model::Allocation;
+use crate::nomad::model::{Allocation, ClientStatus};
 use crate::verdict::drain::{self, Inventory, NodeSnapshot};
 use crate::verdict::{Now, VersionView, scheduling};
 
@@ -38,6 +38,17 @@ pub fn job_symptoms<'a>(view: &VersionView<'a>) -> Vec<Symptom<'a>> {
             symptoms.extend(placement::shortage_symptoms(shortage.group, shortage.shortage, view.job));
         }
     }
+    // An old version's allocation on a disconnected node can hold a rollout up to its deadline.
+    let is_only_cause = !symptoms.iter().any(|symptom| symptom.is_current);
+    for allocation in &view.snapshot.allocations {
+        if allocation.client_status == ClientStatus::Unknown && allocation.job_version != view.job.version {
+            symptoms.extend(lost(&allocation.group, allocation, false).map(|symptom| Symptom {
+                allocation: Some(allocation),
+                is_current: is_only_cause,
+                ..symptom
+            }));
+        }
+    }
     symptoms
 }
 
@@ -53,7 +64,7 @@ pub fn node_symptoms<'a>(inventory: &Inventory, seen: &'a NodeSnapshot, now: Now
             replacements.iter().flat_map(|allocation| context.examine(allocation, replacements.len())),
         );
         if let Some(shortage) = drain::shortage(snapshot, group) {
-            symptoms.extend(placement::shortage_symptoms(&context.name, shortage.shortage, job));
+            symptoms.extend(placement::named_symptoms(&context.name, &group.name, shortage.shortage, job));
         }
     }
     for allocation in seen.allocations.iter().filter(|allocation| inventory.leaving.contains(&allocation.id))

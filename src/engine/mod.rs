@@ -1,5 +1,6 @@
 //! Runs operations, releases and drains. Every write to the cluster is made here.
 
+mod addresses;
 mod cluster;
 mod dispatch;
 pub mod drain;

@@ -1,12 +1,14 @@
 //! `--verify`: the user's own test of a version. It learns about it from its environment only.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::addresses;
 use super::monitor::Monitor;
 use super::shell::{self, Exit};
 use crate::deadline::Deadline;
 use crate::model::{Code, Ending, Event, Fact, Finding, Outcome, Stage, Status, Step};
+use crate::nomad::model::Allocation;
 use crate::text::Line;
 use crate::{http, words};
 
@@ -59,7 +61,8 @@ fn environment(monitor: &Monitor, stage: Stage) -> http::Result<BTreeMap<String,
     let view = monitor.view();
     let healthy = view.job.groups.iter().flat_map(|group| view.healthy(group));
     let tested = healthy.filter(|allocation| stage == Stage::Rollout || allocation.deployment_status.canary);
-    let ids: Vec<&str> = tested.map(|allocation| allocation.id.as_str()).take(MAX_ALLOCATIONS).collect();
+    let tested: Vec<&Allocation> = tested.take(MAX_ALLOCATIONS).collect();
+    let ids: Vec<&str> = tested.iter().map(|allocation| allocation.id.as_str()).collect();
     let mut variables = BTreeMap::from([
         ("JOB".to_owned(), view.job.id.clone()),
         ("NAMESPACE".into(), view.job.namespace.clone()),
@@ -69,20 +72,13 @@ fn environment(monitor: &Monitor, stage: Stage) -> http::Result<BTreeMap<String,
         ("ALLOCATIONS".into(), ids.join(" ")),
         ("ADDRESSES".into(), String::new()),
     ]);
-    let ids: HashSet<&str> = ids.into_iter().collect();
-    let allocations = monitor
-        .cluster
-        .nomad
-        .ports(&view.job.id)?
-        .into_iter()
-        .filter(|allocation| ids.contains(allocation.id.as_str()));
-    for port in allocations.flat_map(|allocation| allocation.allocated_resources.shared.ports) {
-        let host = if port.host_ip.contains(':') { format!("[{}]", port.host_ip) } else { port.host_ip };
-        let label = port.label.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        for name in ["ADDRESSES".to_owned(), format!("ADDRESSES_{label}")] {
-            let list = variables.entry(name).or_default();
-            *list += &format!("{}{host}:{}", if list.is_empty() { "" } else { " " }, port.value);
-        }
+    let addresses = addresses::of(monitor.cluster, view.job, &tested)?;
+    if addresses.is_empty() {
+        let message =
+            "the verify command gets no addresses, so a loop over NOMAD_GATE_ADDRESSES tests nothing";
+        let hint = "give the group a port, or a service that has one";
+        monitor.recorder.note(Finding::warning(Code::NoAddresses, message).hint(hint));
     }
+    variables.extend(addresses.into_iter().map(|(name, list)| (name, list.join(" "))));
     Ok(variables.into_iter().map(|(name, value)| (format!("NOMAD_GATE_{name}"), value)).collect())
 }

@@ -34,6 +34,8 @@ pub enum Code {
     SetupFailed,
     #[strum(serialize = "template-blocked")]
     TemplateBlocked,
+    #[strum(serialize = "still-downloading")]
+    StillDownloading,
     #[strum(serialize = "task-exited")]
     TaskExited,
     #[strum(serialize = "check-failing")]
@@ -80,6 +82,8 @@ pub enum Code {
     AlreadyUnhealthy,
     #[strum(serialize = "briefly-down")]
     BrieflyDown,
+    #[strum(serialize = "no-addresses")]
+    NoAddresses,
     #[strum(serialize = "too-many-nodes")]
     TooManyNodes,
     #[strum(serialize = "not-rolled-back")]

@@ -152,7 +152,7 @@ impl Nomad {
             reply = self.send(&request.http, Some(&renewed), read_timeout);
         }
         reply.map_err(|error| match error.kind {
-            ErrorKind::Denied => denial::explain(error, request.needs, self.namespace(), token.is_some()),
+            ErrorKind::Denied => denial::explain(error, request, self.namespace(), token.is_some()),
             _ => error,
         })
     }

@@ -7,7 +7,10 @@ use serde_json::{Value, json};
 
 use super::client::Nomad;
 use super::error::foreign_reply;
-use super::model::{Allocation, AllocationPorts, CheckResult, Deployment, Evaluation, Job, Plan, Versions};
+use super::model::{
+    Allocation, AllocationPorts, CheckResult, Deployment, Evaluation, Job, Plan, ServiceRegistration,
+    Versions,
+};
 use super::request::{Needs, Query, Request};
 use crate::http::{Result, escape};
 
@@ -75,6 +78,12 @@ impl Nomad {
         let filter = format!("JobID == {} and ClientStatus == \"running\"", Value::from(job));
         let request = Request::get("/v1/allocations".into(), READ);
         self.call(&request.with("filter", filter).with("resources", true).with("task_states", false))
+    }
+
+    /// The instances of a job's Nomad-native services.
+    pub fn services(&self, job: &str) -> Result<Vec<ServiceRegistration>> {
+        let all: Option<_> = self.call(&Request::get(job_path(job, "/services"), READ))?;
+        Ok(all.unwrap_or_default())
     }
 
     /// HCL to a job, by the server's own parser. Canonicalizing would fill in the default namespace.

@@ -71,21 +71,6 @@ fn a_crash_is_shown_while_the_rollout_is_still_on() {
     running.finish().says("| 49").never_says("| 48");
 }
 
-/// `raw_exec` never reports an OOM kill, so a real crash is relabelled on its way to the binary.
-#[test]
-fn an_oom_kill_is_named() {
-    let scene = Scene::shared();
-    let relabel = |reply: String| reply.replace(r#""oom_killed":"false""#, r#""oom_killed":"true""#);
-    let proxy = Proxy::start(&scene.api.address, move |_| Action::Rewrite(relabel));
-    scene
-        .deploy(&scene.batch().crashing())
-        .env("NOMAD_ADDR", &proxy.address)
-        .run()
-        .exits(1)
-        .finds("oom-killed")
-        .says("resources.memory");
-}
-
 #[test]
 fn a_batch_job_killed_by_a_drain_is_no_pass() {
     let cluster = Cluster::with_clients(1);

@@ -5,6 +5,7 @@
 
 mod access;
 mod action;
+mod causes;
 mod deploy;
 mod dispatch;
 mod drain;

@@ -81,25 +81,6 @@ model! {
         status_code: u16,
         output: String,
     }
-
-    /// An allocation as `/v1/allocations?resources=true` lists it.
-    struct AllocationPorts(id: String = "ID") {
-        allocated_resources: AllocatedResources,
-    }
-
-    struct AllocatedResources {
-        shared: SharedResources,
-    }
-
-    struct SharedResources {
-        ports: Vec<Port>,
-    }
-
-    struct Port {
-        label: String,
-        value: u16,
-        host_ip: String = "HostIP",
-    }
 }
 
 /// Each task's name and state. A list, because a map takes a kilobyte for its first entry and a

@@ -48,29 +48,3 @@ impl Shortage {
         self.nodes_exhausted > 0 || !self.quota_exhausted.is_empty()
     }
 }
-
-/// Why the scheduler passed over some nodes.
-pub enum Filter<'a> {
-    MissingDriver,
-    Constraint(&'a str),
-}
-
-impl Shortage {
-    /// Each filter with the number of nodes that it ruled out.
-    pub fn filters(&self) -> Vec<(Filter<'_>, usize)> {
-        // Nomad remembers that a class of nodes failed a constraint, and gives this for the rest of the class.
-        const SAME_CLASS: &str = "computed class ineligible";
-        let mut filters = Vec::new();
-        for (text, &nodes) in &self.constraint_filtered {
-            match text.as_str() {
-                SAME_CLASS => {}
-                "missing drivers" => filters.push((Filter::MissingDriver, nodes)),
-                _ => filters.push((Filter::Constraint(text), nodes)),
-            }
-        }
-        if let [(_, nodes)] = &mut filters[..] {
-            *nodes = nodes.saturating_add(self.constraint_filtered.get(SAME_CLASS).copied().unwrap_or(0));
-        }
-        filters
-    }
-}

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use serde::de::IgnoredAny;
 
 use super::{Moment, Span};
@@ -41,6 +43,7 @@ model! {
         reschedule_policy: ReschedulePolicy,
         restart_policy: RestartPolicy,
         ephemeral_disk: EphemeralDisk,
+        volumes: BTreeMap<String, Option<Volume>>,
         services: Vec<Service>,
         tasks: Vec<Task>,
     }
@@ -74,6 +77,32 @@ model! {
         lifecycle: Option<Lifecycle>,
         restart_policy: Option<RestartPolicy>,
         services: Vec<Service>,
+        resources: Resources,
+        /// The server copies a job's or a group's block to each task.
+        vault: Option<IgnoredAny>,
+        volume_mounts: Vec<VolumeMount>,
+        csi_plugin: Option<IgnoredAny> = "CSIPluginConfig",
+    }
+
+    struct Resources {
+        memory_mb: i64 = "MemoryMB",
+        memory_max_mb: i64 = "MemoryMaxMB",
+        devices: Vec<Device>,
+    }
+
+    struct Device {
+        name: String,
+    }
+
+    struct Volume {
+        kind: String = "Type",
+        source: String,
+        read_only: bool,
+    }
+
+    struct VolumeMount {
+        volume: String,
+        read_only: bool,
     }
 
     struct Lifecycle {
@@ -82,7 +111,10 @@ model! {
     }
 
     struct Service {
+        /// It may still hold a `${...}` that only the client can fill in; so may a check's name.
+        name: String,
         provider: String,
+        port_label: String,
         checks: Vec<ServiceCheck>,
     }
 
@@ -185,7 +217,7 @@ impl Group {
         self.all_services().filter(|service| !service.is_native()).flat_map(Service::health_checks)
     }
 
-    fn all_services(&self) -> impl Iterator<Item = &Service> {
+    pub fn all_services(&self) -> impl Iterator<Item = &Service> {
         self.services.iter().chain(self.tasks.iter().flat_map(|task| &task.services))
     }
 
@@ -198,12 +230,18 @@ impl Group {
     }
 }
 
+impl Volume {
+    pub fn is_csi(&self) -> bool {
+        self.kind == "csi"
+    }
+}
+
 impl Service {
-    fn is_native(&self) -> bool {
+    pub fn is_native(&self) -> bool {
         self.provider == "nomad"
     }
 
-    fn health_checks(&self) -> impl Iterator<Item = &ServiceCheck> {
+    pub fn health_checks(&self) -> impl Iterator<Item = &ServiceCheck> {
         self.checks.iter().filter(|check| check.on_update != "ignore")
     }
 }

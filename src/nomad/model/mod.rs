@@ -24,23 +24,31 @@ macro_rules! model {
     )*};
 }
 
+mod address;
 mod allocation;
+mod answer;
 mod deployment;
 mod evaluation;
+mod fault;
 mod job;
 mod node;
 mod phrase;
 mod plan;
+mod shortage;
 mod task_event;
 mod time;
 
+pub use address::*;
 pub use allocation::*;
+pub use answer::*;
 pub use deployment::*;
 pub use evaluation::*;
+pub use fault::*;
 pub use job::*;
 pub use node::*;
 pub use phrase::*;
 pub use plan::*;
+pub use shortage::*;
 pub use task_event::*;
 pub use time::*;
 

@@ -1,6 +1,6 @@
 //! What a task's event means, as far as only its type and text tell.
 
-use super::allocation::TaskEvent;
+use super::allocation::{TaskEvent, TaskState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Incident {
@@ -15,7 +15,41 @@ pub enum Incident {
     Restarted,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Download {
+    Image,
+    Artifacts,
+}
+
+impl TaskState {
+    /// The download that the task has not got past, and the event with which it began.
+    pub fn download(&self) -> Option<(Download, &TaskEvent)> {
+        let is_over = |event: &TaskEvent| event.is_start() || event.incident().is_some();
+        let since = self.events.iter().rev().take_while(|event| !is_over(event));
+        let last = since.clone().find_map(TaskEvent::download)?;
+        let first = since.filter(|event| event.download() == Some(last)).last()?;
+        Some((last, first))
+    }
+
+    /// It has neither run nor failed.
+    pub fn has_yet_to_start(&self) -> bool {
+        !self.is_running()
+            && !self.failed
+            && self.restarts == 0
+            && !self.events.iter().any(TaskEvent::is_start)
+    }
+}
+
 impl TaskEvent {
+    fn download(&self) -> Option<Download> {
+        let said = self.display_message.to_ascii_lowercase();
+        match self.kind.as_str() {
+            "Downloading Artifacts" => Some(Download::Artifacts),
+            "Driver" if said.contains("downloading image") || said.contains("pull") => Some(Download::Image),
+            _ => None,
+        }
+    }
+
     pub fn incident(&self) -> Option<Incident> {
         let said = &self.display_message;
         match self.kind.as_str() {
