@@ -24,6 +24,7 @@ mod words;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    http::mask_given_passwords();
     match cli::parse(std::env::args_os().collect()) {
         Some(invocation) => supervisor::run(invocation).exit_code().into(),
         None => ExitCode::SUCCESS,

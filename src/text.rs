@@ -6,6 +6,8 @@ use std::fmt;
 use crate::secrets;
 
 const MAX_CHARS: usize = 2000;
+/// Far more than is shown of a line. The rest of a longer one is passed over.
+const LONGEST_LINE: usize = 256 << 10;
 
 /// One line of text that is safe to show anywhere: no control characters, no runner commands, no secrets.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize)]
@@ -14,18 +16,37 @@ pub struct Line(String);
 impl Line {
     /// Each line of `bytes`.
     pub fn split(bytes: &[u8]) -> Vec<Self> {
-        let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n");
-        text.split_terminator(['\r', '\n']).map(Self::clean).collect()
+        let mut lines = Vec::new();
+        let mut stream = LineStream::default();
+        stream.push(bytes, |line| lines.push(line));
+        stream.finish(|line| lines.push(line));
+        lines
     }
 
-    /// The order matters: dropping a character can join the halves of a secret or of a command.
-    fn clean(line: &str) -> Self {
-        let mut text = line.replace('\t', "    ");
-        if text.contains('\x1b') {
-            text = strip_ansi_escapes::strip_str(text);
+    /// The lines of a text whose start was cut off. What is left of its first line may start in the
+    /// middle of a secret, so it shows only if there is no other, and then only its end.
+    pub fn split_tail(bytes: &[u8]) -> Vec<Self> {
+        let bytes = bytes.strip_suffix(b"\r\n").or(bytes.strip_suffix(b"\n")).unwrap_or(bytes);
+        if bytes.contains(&b'\n') || bytes.contains(&b'\r') {
+            return Self::split(bytes).into_iter().skip(1).collect();
         }
-        text.retain(|c| !c.is_control() && !matches!(c, '\u{fffe}' | '\u{ffff}' | '\u{2028}' | '\u{2029}'));
-        let mut text = defuse(secrets::mask(text));
+        let text = secrets::mask_cut_end(printable(&String::from_utf8_lossy(bytes)));
+        let start = secrets::longest().max(text.len().saturating_sub(MAX_CHARS - 1));
+        let end = (start..text.len()).find_map(|start| text.get(start..));
+        vec![Self::fit(format!("…{}", end.unwrap_or_default()))]
+    }
+
+    fn clean(line: &str) -> Self {
+        Self::fit(printable(line))
+    }
+
+    /// For a line whose end is missing.
+    fn start_of(line: &str) -> Self {
+        Self::fit(secrets::mask_cut_end(printable(line)))
+    }
+
+    fn fit(text: String) -> Self {
+        let mut text = defuse(text);
         if let Some((cut, _)) = text.char_indices().nth(MAX_CHARS) {
             text.replace_range(cut.., "…");
         }
@@ -39,6 +60,22 @@ impl Line {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+}
+
+/// Masks before and after: dropping a character can spoil a secret, and can join the halves of one.
+fn printable(line: &str) -> String {
+    let is_dropped =
+        |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}' | '\u{2028}' | '\u{2029}');
+    let mut text = secrets::mask(line.to_owned());
+    if !text.contains(is_dropped) {
+        return text;
+    }
+    text = text.replace('\t', "    ");
+    if text.contains('\x1b') {
+        text = strip_ansi_escapes::strip_str(text);
+    }
+    text.retain(|c| !is_dropped(c));
+    secrets::mask(text)
 }
 
 /// Breaks what a runner would obey. Whoever joins `Line`s calls this again, since a command can
@@ -70,6 +107,51 @@ impl fmt::Display for Line {
     }
 }
 
+/// Lines from bytes that come in pieces. A line is held until it is whole, so that no piece shows half a secret.
+#[derive(Default)]
+pub struct LineStream {
+    unfinished: Vec<u8>,
+    /// The line that is under way is not to be shown, or has been.
+    is_skipping: bool,
+    follows_carriage_return: bool,
+}
+
+impl LineStream {
+    pub fn push(&mut self, bytes: &[u8], mut show: impl FnMut(Line)) {
+        for piece in bytes.split_inclusive(|byte| matches!(byte, b'\r' | b'\n')) {
+            let ends_crlf = self.follows_carriage_return && piece == b"\n";
+            self.follows_carriage_return = piece.ends_with(b"\r");
+            if ends_crlf {
+                continue;
+            }
+            let text = piece.strip_suffix(b"\n").or(piece.strip_suffix(b"\r"));
+            if !self.is_skipping {
+                let text = text.unwrap_or(piece);
+                self.unfinished.extend(text.iter().take(LONGEST_LINE - self.unfinished.len()));
+            }
+            if self.unfinished.len() == LONGEST_LINE {
+                self.finish(&mut show);
+                self.is_skipping = true;
+            }
+            if text.is_some() && !std::mem::take(&mut self.is_skipping) {
+                show(Line::clean(&String::from_utf8_lossy(&std::mem::take(&mut self.unfinished))));
+            }
+        }
+    }
+
+    /// Shows a last line that has no end.
+    pub fn finish(&mut self, mut show: impl FnMut(Line)) {
+        if !self.unfinished.is_empty() {
+            show(Line::start_of(&String::from_utf8_lossy(&std::mem::take(&mut self.unfinished))));
+        }
+    }
+
+    /// For bytes that do not follow on from the last: nothing is shown before the next line starts.
+    pub fn skip_to_next_line(&mut self) {
+        *self = Self { is_skipping: true, ..Self::default() };
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -88,5 +170,26 @@ mod tests {
     fn a_secret_split_by_a_colour_code_is_still_masked() {
         secrets::register("hunter-2-secret");
         assert_eq!(Line::from("pw=hunter-\x1b[1m2-secret").as_str(), "pw=***");
+    }
+
+    fn lines(pieces: &[&[u8]]) -> Vec<String> {
+        let mut lines = Vec::new();
+        let mut stream = LineStream::default();
+        for piece in pieces {
+            stream.push(piece, |line| lines.push(line.to_string()));
+        }
+        stream.finish(|line| lines.push(line.to_string()));
+        lines
+    }
+
+    #[test]
+    fn pieces_make_the_same_lines_as_the_whole() {
+        assert_eq!(lines(&[b"on", b"e\r", b"\n\ntw\xc3", b"\xb6\rend"]), ["one", "", "twö", "end"]);
+    }
+
+    #[test]
+    fn an_endless_line_shows_once() {
+        let lines = lines(&[&vec![b'.'; LONGEST_LINE * 2], b"rest\nnext\n"]);
+        assert_eq!((lines.len(), lines[1].as_str()), (2, "next"));
     }
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::secrets;
+
 /// `1 node`, `2 nodes`.
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
@@ -40,6 +42,8 @@ pub fn some_of<T: AsRef<str>>(items: impl IntoIterator<Item = T>, most: usize) -
 /// Go's list errors (`2 errors occurred:`, then a `* item` a line) and other prose on one line.
 pub fn one_line(text: &str) -> String {
     let mut line = String::new();
+    // What is dropped here may be a part of a secret, which would then not be known for one.
+    let text = secrets::mask(text.to_owned());
     for part in text.lines().map(|part| part.trim().trim_start_matches("* ")) {
         let part = match part.rsplit_once(" error").filter(|(_, rest)| rest.ends_with(" occurred:")) {
             Some((before, _)) => before.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end(),

@@ -1,16 +1,15 @@
 //! Running a shell command, with its output captured, a deadline, and our signals passed on.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crate::deadline::Deadline;
-use crate::text::Line;
+use crate::text::{Line, LineStream};
 
 const KEPT_LINES: usize = 500;
-const LONGEST_LINE: u64 = 1 << 20;
 /// How long a command has to tidy up after a signal. A runner gives us only seconds in all.
 const GRACE: Duration = Duration::from_millis(600);
 const SIGTERM: u8 = 15;
@@ -37,23 +36,28 @@ pub fn run(
     deadline: Deadline,
     show: impl Fn(Line) + Send + 'static,
 ) -> (Exit, Vec<Line>) {
-    let (mut child, output) = match spawn(command, environment) {
+    let (mut child, mut output) = match spawn(command, environment) {
         Ok(started) => started,
         Err(error) => return (Exit::Other(format!("could not be started: {error}")), Vec::new()),
     };
     let kept = Arc::new(Mutex::new(VecDeque::new()));
     let keeper = kept.clone();
     let reader = std::thread::spawn(move || {
-        let mut output = BufReader::new(output);
-        let mut bytes = Vec::new();
-        while output.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes).is_ok_and(|read| read > 0) {
-            for line in Line::split(&std::mem::take(&mut bytes)) {
-                show(line.clone());
-                let mut kept = lock(&keeper);
-                kept.push_back(line);
-                if kept.len() > KEPT_LINES {
-                    kept.pop_front();
-                }
+        let keep = |line: Line| {
+            show(line.clone());
+            let mut kept = lock(&keeper);
+            kept.push_back(line);
+            if kept.len() > KEPT_LINES {
+                kept.pop_front();
+            }
+        };
+        let mut lines = LineStream::default();
+        let mut buffer = [0; 8192];
+        loop {
+            match output.read(&mut buffer) {
+                Ok(read @ 1..) => lines.push(&buffer[..read], keep),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                _ => return lines.finish(keep),
             }
         }
     });

@@ -13,7 +13,7 @@ mod tls;
 mod transport;
 pub mod web;
 
-pub use address::without_credentials;
+pub use address::{mask_given_passwords, without_credentials};
 pub use client::{Client, Notice, Notify, Service};
 pub use error::{Error, ErrorKind, Result, describe_reply};
 pub use names::Names;

@@ -184,7 +184,8 @@ impl std::fmt::Display for NextStep {
             }
             Self::Drain { node_id } => return write!(f, "nomad-gate drain {node_id}"),
         };
-        let quote = |word| shlex::try_quote(word).unwrap_or_default();
+        // Masked first, because a shell's quotes can break a secret in two.
+        let quote = |word| shlex::try_quote(Line::from(word).as_str()).unwrap_or_default().into_owned();
         write!(f, "nomad-gate {command} {} --job-version {}", quote(&job.id), job.version)?;
         if job.namespace != "default" {
             write!(f, " --namespace {}", quote(&job.namespace))?;
