@@ -9,7 +9,7 @@ use crate::diagnose::{self, Cases, FindingKey, Symptom};
 use crate::http::ErrorKind;
 use crate::jobspec::Jobspec;
 use crate::model::{Excerpt, Fact, Finding, Outcome, Severity};
-use crate::nomad::{LogStart, LogStream, Nomad};
+use crate::nomad::{LogStream, Nomad};
 use crate::text::Line;
 
 /// Some symptoms appear with time alone.
@@ -82,9 +82,9 @@ impl<'a> FindingCollector<'a> {
         let mut excerpts = Vec::new();
         for name in ["stderr", "stdout"] {
             let stream = LogStream { allocation: allocation.to_owned(), task: task.to_owned(), name };
-            match nomad.log(&stream, LogStart::BeforeEnd(window), window * 2) {
-                Ok(bytes) => {
-                    let lines = last_lines(&bytes, window, self.log_lines);
+            match nomad.log_tail(&stream, window) {
+                Ok(tail) => {
+                    let lines = last_lines(&tail.bytes, window, self.log_lines);
                     if !lines.is_empty() {
                         excerpts.push(Excerpt { source: name, lines });
                     }
@@ -106,10 +106,8 @@ impl<'a> FindingCollector<'a> {
 }
 
 fn last_lines(bytes: &[u8], window: u64, wanted: usize) -> Vec<Line> {
-    let mut lines = Line::split(bytes);
-    // A full window starts in the middle of a line, and maybe of a secret.
-    let is_cut = bytes.len() as u64 >= window && lines.len() > 1;
-    lines.split_off(lines.len().saturating_sub(wanted).max(usize::from(is_cut)))
+    let mut lines = if bytes.len() as u64 >= window { Line::split_tail(bytes) } else { Line::split(bytes) };
+    lines.split_off(lines.len().saturating_sub(wanted))
 }
 
 fn has_logs(finding: &Finding) -> bool {

@@ -17,7 +17,7 @@ mod settings;
 pub use client::Nomad;
 #[cfg(test)]
 pub use error::NAMES;
-pub use logs::{LogStart, LogStream};
+pub use logs::{LogPosition, LogStream, LogTail};
 pub use nodes::DrainSpec;
 pub use register::{RegisterRequest, Registered};
 pub use request::Query;
