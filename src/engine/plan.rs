@@ -31,7 +31,7 @@ fn plan(
         changed: !plan.diff.is_empty(),
         check_index: plan.job_modify_index,
         current_version: submission.current.as_ref().map(|current| current.version),
-        diff: diff::describe_diff(&name.id, &plan),
+        diff: diff::describe_diff(&name.id, &plan.diff, &registration.job),
     });
     let job = submission.typed();
     let summary = summarise(&plan, &job, submission.current.is_some());

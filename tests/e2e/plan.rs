@@ -79,3 +79,47 @@ fn a_sensitive_variable_is_masked_whole_and_so_is_its_last_value() {
     run("plan", "url=db://app:pw@new-vault").says("Env[TARGET]: *** => ***").never_says("-vault");
     run("render", "url=db://app:pw@new-vault").says("not fit to be deployed").never_says("-vault");
 }
+
+#[test]
+fn a_template_shows_its_destination_and_only_the_lines_that_moved_or_changed() {
+    let scene = Scene::shared();
+    let job = |rules: &str, tokens: u32, kill_timeout: &str| {
+        let data = json!(format!("undeclared-hunter\n{rules}\n\"max_tokens\": {tokens}\n"));
+        scene.service().count(0).in_task(&format!(
+            "kill_timeout = {kill_timeout:?}\ntemplate {{\ndestination = \"local/site.conf\"\ndata = {data}\n}}"
+        ))
+    };
+    scene.register(&job("allow a\ndeny all", 100, "1s"));
+    let output =
+        scene.gate(&["plan", &scene.jobspec(&job("deny all\nallow a", 5000, "1900ms"))]).run().exits(0);
+    let moved = ["| allow a", "| deny all"].map(|line| output.stderr.matches(line).count());
+    assert!(moved == [2, 0] || moved == [0, 2], "{output}");
+    output
+        .says("Template \"local/site.conf\"")
+        .says("4 | \"max_tokens\": 5000")
+        .says("KillTimeout: 1s => 1.9s")
+        .never_says("hunter");
+}
+
+#[test]
+fn a_new_job_is_summarised_without_its_defaults() {
+    let scene = Scene::shared();
+    let job = scene.service().count(2).in_task(
+        "env {\nAUTHOR = \"ada\"\naccessKey = \"hunter\"\n}\ntemplate {\ndestination = \"local/a\"\ndata = \"1\\n2\"\n}",
+    );
+    let output = scene.gate(&["plan", &scene.jobspec(&job)]).run().exits(0);
+    let diff: Vec<&str> = output.stderr.lines().filter(|line| line.starts_with('+')).collect();
+    insta::assert_snapshot!(diff.join("\n").replace(&scene.id, "JOB"));
+}
+
+#[test]
+fn the_last_value_of_a_sensitive_variable_is_masked_under_another_name() {
+    let scene = Scene::shared();
+    let run = |command, name: &str, value| {
+        let job = scene.service().count(0).in_task(&format!("env {{\n{name} = var.pw\n}}"));
+        let path = scene.write("job.hcl", format!("variable \"pw\" {{}}\n{}", job.hcl()));
+        scene.gate(&[command, &path, "--var", value, "--sensitive-var", "pw"]).run().exits(0)
+    };
+    run("deploy", "DB", "pw=old-hunter");
+    run("plan", "DATABASE", "pw=new-hunter").says("Env[DB]: ***").never_says("hunter");
+}

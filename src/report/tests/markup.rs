@@ -6,11 +6,11 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
-use super::run::{Run, TimelineEntry};
-use super::*;
 use crate::model::{
     Arrival, Code, Ending, Fact, Finding, JobVersion, Outcome, Record, RunResult, Status, Step,
 };
+use crate::report::run::{Run, TimelineEntry};
+use crate::report::*;
 use crate::testing::seeded;
 use crate::text::Line;
 

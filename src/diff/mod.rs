@@ -1,0 +1,13 @@
+//! What differs between two versions of a job, in lines for people.
+
+mod actions;
+mod added;
+mod lines;
+mod masking;
+mod plan;
+mod templates;
+#[cfg(test)]
+mod tests;
+
+pub use actions::describe_actions;
+pub use plan::describe_diff;

@@ -1,0 +1,5 @@
+//! What a run tells people and pipelines.
+
+mod follow;
+mod platforms;
+mod secrets;
