@@ -30,7 +30,7 @@ impl Line {
         if bytes.contains(&b'\n') || bytes.contains(&b'\r') {
             return Self::split(bytes).into_iter().skip(1).collect();
         }
-        let text = secrets::mask_cut_end(printable(&String::from_utf8_lossy(bytes)));
+        let text = printable_start(&String::from_utf8_lossy(bytes));
         let start = secrets::longest().max(text.len().saturating_sub(MAX_CHARS - 1));
         let end = (start..text.len()).find_map(|start| text.get(start..));
         vec![Self::fit(format!("…{}", end.unwrap_or_default()))]
@@ -38,11 +38,6 @@ impl Line {
 
     fn clean(line: &str) -> Self {
         Self::fit(printable(line))
-    }
-
-    /// For a line whose end is missing.
-    fn start_of(line: &str) -> Self {
-        Self::fit(secrets::mask_cut_end(printable(line)))
     }
 
     fn fit(text: String) -> Self {
@@ -76,6 +71,11 @@ fn printable(line: &str) -> String {
     }
     text.retain(|c| !is_dropped(c));
     secrets::mask(text)
+}
+
+/// For a line whose end may be missing.
+fn printable_start(line: &str) -> String {
+    secrets::mask_cut_end(printable(&secrets::mask_cut_end(secrets::mask(line.to_owned()))))
 }
 
 /// Breaks what a runner would obey. Whoever joins `Line`s calls this again, since a command can
@@ -142,7 +142,7 @@ impl LineStream {
     /// Shows a last line that has no end.
     pub fn finish(&mut self, mut show: impl FnMut(Line)) {
         if !self.unfinished.is_empty() {
-            show(Line::start_of(&String::from_utf8_lossy(&std::mem::take(&mut self.unfinished))));
+            show(Line::fit(printable_start(&String::from_utf8_lossy(&std::mem::take(&mut self.unfinished)))));
         }
     }
 

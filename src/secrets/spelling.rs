@@ -10,11 +10,12 @@ pub const MAX_GROWTH: usize = 9;
 
 /// Adds every place where `secret` is, those that overlap included.
 pub fn find(secret: &str, text: &str, spans: &mut Vec<Range<usize>>) {
-    let has_escapes = text.contains('\\') || text.contains('%');
-    if !has_escapes && !text.contains(secret) {
+    // Nothing escapes a letter or a digit, so one quick search rules out nearly every text.
+    let words = secret.split(|c: char| !c.is_ascii_alphanumeric());
+    if !text.contains(words.max_by_key(|word| word.len()).unwrap_or_default()) {
         return;
     }
-    for start in starts(secret, text) {
+    for start in starts(secret, text, 0) {
         let mut ends = vec![start];
         for character in secret.chars() {
             ends = step(character, text, &ends);
@@ -28,7 +29,7 @@ pub fn find(secret: &str, text: &str, spans: &mut Vec<Range<usize>>) {
 
 /// Where `text` ends in the first `shortest` characters of `secret`, or in more of them.
 pub fn find_start(secret: &str, text: &str, shortest: usize) -> Option<usize> {
-    for start in starts(secret, text).filter(|start| text.len() - start <= secret.len() * MAX_GROWTH) {
+    for start in starts(secret, text, text.len().saturating_sub(secret.len() * MAX_GROWTH)) {
         let mut ends = vec![start];
         for (position, character) in secret.chars().enumerate() {
             ends = step(character, text, &ends);
@@ -48,10 +49,10 @@ fn is_cut_character(rest: &str) -> bool {
         || (rest.starts_with(['\\', '%']) && rest.len() < 4 * MAX_GROWTH && rest.chars().all(is_in_escape))
 }
 
-fn starts<'a>(secret: &'a str, text: &'a str) -> impl Iterator<Item = usize> + 'a {
+fn starts<'a>(secret: &'a str, text: &'a str, from: usize) -> impl Iterator<Item = usize> + 'a {
     let first = secret.bytes().next();
     let may_start = move |byte: u8| Some(byte) == first || byte == b'\\' || byte == b'%';
-    text.bytes().enumerate().filter(move |(_, byte)| may_start(*byte)).map(|(at, _)| at)
+    text.bytes().enumerate().skip(from).filter(move |(_, byte)| may_start(*byte)).map(|(at, _)| at)
 }
 
 /// Each place where `character` can end if it starts at one of `starts`, in order.
