@@ -10,6 +10,7 @@ mod http;
 mod jobspec;
 mod model;
 mod nomad;
+mod parallel;
 mod report;
 mod secrets;
 mod signals;

@@ -48,7 +48,7 @@ pub struct Connection {
     #[arg(long, global = true, env = "NOMAD_TLS_SERVER_NAME", hide_env_values = true, value_name = "NAME")]
     tls_server_name: Option<String>,
     /// Do not verify the server's certificate [env: NOMAD_SKIP_VERIFY]
-    #[arg(long, global = true)]
+    #[arg(long, alias = "insecure", global = true)]
     tls_skip_verify: bool,
     /// How long an unbroken outage may last
     #[arg(long, global = true, default_value = "2m", value_parser = values::duration, value_name = "DURATION")]

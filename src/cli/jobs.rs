@@ -54,6 +54,13 @@ pub enum CanaryMode {
     Wait,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ChecksMode {
+    Auto,
+    Required,
+    Optional,
+}
+
 #[derive(Args)]
 pub struct Wait {
     /// Job IDs
@@ -92,6 +99,9 @@ pub struct Dispatch {
     /// The ID of a parameterized or periodic job
     #[arg(value_parser = values::name)]
     pub job: String,
+    /// The same as --payload, as the `nomad` CLI takes it
+    #[arg(value_name = "PAYLOAD", conflicts_with = "payload")]
+    pub payload_operand: Option<String>,
     /// Metadata for the child; repeatable
     #[arg(long, value_name = "KEY=VALUE", value_parser = values::pair)]
     pub meta: Vec<(String, String)>,
@@ -104,6 +114,12 @@ pub struct Dispatch {
     /// Text to put in the child's ID
     #[arg(long, value_name = "TEXT")]
     pub id_prefix_template: Option<String>,
+    /// The child's priority
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=32766))]
+    pub priority: Option<u16>,
+    /// `nomad job dispatch` takes this, and it is what we do anyway
+    #[arg(long, hide = true, conflicts_with = "detach")]
+    pub wait: bool,
     /// Dispatch, and do not wait for a verdict
     #[arg(long, conflicts_with = "follow")]
     pub detach: bool,
@@ -116,6 +132,9 @@ pub struct Plan {
     /// HCL or JSON: a file, an http(s) URL, or - for stdin
     #[arg(required = true, value_name = "JOBSPEC")]
     pub paths: Vec<String>,
+    /// With =false, leave the diff out
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = values::go_bool)]
+    pub diff: Option<bool>,
     #[command(flatten)]
     pub preserve: PreserveArgs,
     #[command(flatten)]
@@ -185,6 +204,9 @@ pub struct VerdictArgs {
     /// Leave a failing rollout to Nomad's own deadline
     #[arg(long, conflicts_with = "max_failures")]
     pub no_fail_fast: bool,
+    /// Health checks that cannot be read: unknown after a fault, never accepted, or only a warning
+    #[arg(long, value_name = "MODE", default_value = "auto")]
+    pub checks: ChecksMode,
     /// How many lines of stderr, and of stdout, a finding shows
     #[arg(long, default_value_t = 30, value_name = "N")]
     pub log_lines: usize,

@@ -16,7 +16,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use jobs::{
-    CanaryMode, Deploy, Dispatch, JobspecArgs, Plan, PreserveArgs, Promote, Render, RollbackArgs,
+    CanaryMode, ChecksMode, Deploy, Dispatch, JobspecArgs, Plan, PreserveArgs, Promote, Render, RollbackArgs,
     VerdictArgs, VerifyArgs, Wait,
 };
 pub use nodes::{Drain, Prune, Undrain};

@@ -5,6 +5,7 @@ use std::time::Duration;
 use clap::Args;
 use glob::Pattern;
 
+use super::jobs::ChecksMode;
 use super::values;
 
 #[derive(Args)]
@@ -45,6 +46,9 @@ pub struct Drain {
     /// End as unplaced after this long without room for a replacement
     #[arg(long, default_value = "5m", value_parser = values::duration, value_name = "DURATION")]
     pub placement_timeout: Duration,
+    /// Health checks that cannot be read: unknown after a fault, never accepted, or only a warning
+    #[arg(long, value_name = "MODE", default_value = "auto")]
+    pub checks: ChecksMode,
     /// How many lines of stderr, and of stdout, a finding shows
     #[arg(long, default_value_t = 30, value_name = "N")]
     pub log_lines: usize,

@@ -32,7 +32,10 @@ pub fn normalise(arguments: Vec<OsString>, definition: &Command) -> Vec<OsString
         let is_switch = known.is_some_and(|arg| !arg.get_action().takes_values());
         match (known, value) {
             (None, _) if name.chars().count() == 1 => normal.push(argument),
-            (_, Some(value)) if is_switch && matches!(go_bool(value), Ok(false)) => {}
+            (_, Some(value)) if is_switch && matches!(go_bool(value), Ok(false)) => {
+                // The last one wins, so this undoes any earlier use of the switch.
+                normal.retain(|earlier| *earlier != *long);
+            }
             (_, Some(value)) if is_switch && matches!(go_bool(value), Ok(true)) => normal.push(long.into()),
             (_, Some(value)) => normal.push(format!("{long}={value}").into()),
             (Some(arg), None) if !is_switch && !arg.is_require_equals_set() => {

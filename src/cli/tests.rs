@@ -15,6 +15,9 @@ fn gos_spellings_are_understood() {
         ("gate run -var x=1 -var-file=f -detach job", "gate run --var=x=1 --var-file=f --detach job"),
         ("gate -address http://a run -detach=false -json=T -", "gate --address=http://a run --json -"),
         ("gate run -hcl2-strict=false -hcl2-strict job", "gate run --hcl2-strict=false --hcl2-strict job"),
+        ("gate prune -yes --yes=false -max 1", "gate prune --max=1"),
+        ("gate drain -force=false -force -q -quiet=0 node", "gate drain --force node"),
+        ("gate -insecure plan -tls-skip-verify=false -diff=false j", "gate plan --diff=false j"),
         ("gate drain -m -force -q node", "gate drain --message=-force --quiet node"),
         ("gate run -h --junit --quiet -- -var", "gate run -h --junit --quiet -- -var"),
     ] {

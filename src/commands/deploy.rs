@@ -11,7 +11,7 @@ pub fn run(args: &Deploy, cluster: &Cluster, events: &Events) -> Result<Vec<Reco
     if args.check_index.is_some() && args.paths.len() > 1 {
         return Err(Failure::usage("--check-index is about one job, and there are several jobspecs"));
     }
-    let limits = options::limits(&args.verdict);
+    let limits = options::limits(&args.verdict, cluster);
     let register = RegisterOptions {
         rerun: args.rerun,
         submit_variables: args.submit_vars,

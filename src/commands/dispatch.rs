@@ -18,13 +18,14 @@ pub fn run(args: &cli::Dispatch, cluster: &Cluster, events: &Events) -> Result<V
     let recorder = Recorder::open(events, Record::of_job(&args.job, cluster.nomad.namespace()));
     recorder.tell(Fact::Observed("nothing was started".into()));
     recorder.check(Step::Register.is(Status::Pending("Nomad to start the job".into())));
-    let payload = match args.payload.as_deref().map(read_payload).transpose() {
-        Ok(payload) => payload,
-        Err(error) => {
-            recorder.end(Err(Failure::usage(format!("{error:#}"))));
-            return Ok(vec![recorder.record()]);
-        }
-    };
+    let payload =
+        match args.payload.as_deref().or(args.payload_operand.as_deref()).map(read_payload).transpose() {
+            Ok(payload) => payload,
+            Err(error) => {
+                recorder.end(Err(Failure::usage(format!("{error:#}"))));
+                return Ok(vec![recorder.record()]);
+            }
+        };
     let operation = Operation {
         job: JobName::new(&args.job),
         change: Change::Dispatch(Dispatch {
@@ -32,11 +33,12 @@ pub fn run(args: &cli::Dispatch, cluster: &Cluster, events: &Events) -> Result<V
             payload,
             idempotency_token: args.idempotency_token.clone(),
             id_prefix_template: args.id_prefix_template.clone(),
+            priority: args.priority,
         }),
         goal: options::goal(args.detach, CanaryMode::Hold),
         gates: Vec::new(),
         on_failure: OnFailure::Leave,
-        limits: options::limits(&args.verdict),
+        limits: options::limits(&args.verdict, cluster),
     };
     Ok(release::run(&[Entry { operation, recorder }], Order::InTurn, cluster))
 }

@@ -1,5 +1,6 @@
 //! `drain`: empty nodes one at a time, and prove that their work is healthy elsewhere.
 
+use super::options;
 use crate::cli::Drain;
 use crate::deadline::Deadline;
 use crate::engine::drain::{self, DrainDeadline, DrainOptions};
@@ -24,6 +25,7 @@ pub fn run(args: &Drain, cluster: &Cluster, events: &Events) -> Result<Vec<Recor
         is_dry_run: args.dry_run,
         run_deadline: args.timeout.map(Deadline::after),
         placement_timeout: args.placement_timeout,
+        checks: options::checks(args.checks, cluster),
         log_lines: args.log_lines,
     };
     drain::run(&args.nodes, &options, cluster, events)

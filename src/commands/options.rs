@@ -1,21 +1,31 @@
 //! The flags that several commands share, in the engine's terms.
 
-use crate::cli::{CanaryMode, JobspecArgs, PreserveArgs, RollbackArgs, VerdictArgs, VerifyArgs};
+use crate::cli::{CanaryMode, ChecksMode, JobspecArgs, PreserveArgs, RollbackArgs, VerdictArgs, VerifyArgs};
 use crate::deadline::Deadline;
-use crate::engine::Failure;
 use crate::engine::load::Sources;
-use crate::model::{Canary, Gate, Goal, Limits, OnFailure, RegisterOptions};
+use crate::engine::{Cluster, Failure};
+use crate::model::{Canary, CheckPolicy, Checks, Gate, Goal, Limits, OnFailure, RegisterOptions};
 use crate::{jobspec, words};
 
 /// Starts the clock of `--timeout`.
-pub fn limits(args: &VerdictArgs) -> Limits {
+pub fn limits(args: &VerdictArgs, cluster: &Cluster) -> Limits {
     Limits {
         deadline: Deadline::after(args.timeout),
         placement_timeout: args.placement_timeout,
         max_failures: if args.no_fail_fast { None } else { Some(args.max_failures.into()) },
         log_lines: args.log_lines,
         follows_logs: args.follow,
+        checks: checks(args.checks, cluster),
     }
+}
+
+pub fn checks(mode: ChecksMode, cluster: &Cluster) -> CheckPolicy {
+    let mode = match mode {
+        ChecksMode::Auto => Checks::Auto,
+        ChecksMode::Required => Checks::Required,
+        ChecksMode::Optional => Checks::Optional,
+    };
+    CheckPolicy { mode, retry_for: cluster.nomad.retry_for() }
 }
 
 pub fn goal(detach: bool, canary: CanaryMode) -> Goal {

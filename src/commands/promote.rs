@@ -13,7 +13,7 @@ pub fn run(args: &Promote, cluster: &Cluster, events: &Events) -> Result<Vec<Rec
         goal: Goal::HealthyOrCompleted(Canary::Promote),
         gates: options::gates(&args.verify, &args.verdict)?,
         on_failure: options::on_failure(&args.rollback),
-        limits: options::limits(&args.verdict),
+        limits: options::limits(&args.verdict, cluster),
     };
     Ok(release::run(&[Entry::new(operation, cluster, events)], Order::InTurn, cluster))
 }

@@ -15,7 +15,7 @@ pub fn run(args: &Wait, cluster: &Cluster, events: &Events) -> Result<Vec<Record
     if args.job_version.is_some() && args.jobs.len() > 1 {
         return Err(Failure::usage("--job-version is about one job, and there are several"));
     }
-    let limits = options::limits(&args.verdict);
+    let limits = options::limits(&args.verdict, cluster);
     let mut entries = Vec::new();
     for id in &args.jobs {
         let operation = Operation {

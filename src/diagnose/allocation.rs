@@ -178,7 +178,13 @@ pub fn lost<'a>(name: &str, allocation: &Allocation, is_node_down: bool) -> Opti
 pub fn cut_short<'a>(name: &str, group: &Group, allocation: &Allocation) -> Option<Symptom<'a>> {
     let is_cut_short =
         allocation.client_status == ClientStatus::Complete && !batch::completed_by_itself(group, allocation);
-    let by = if allocation.desired_transition.migrate { "a node drain" } else { "a stop" };
+    let by = if allocation.exceeded_max_run_duration() {
+        "its max_run_duration"
+    } else if allocation.desired_transition.migrate {
+        "a node drain"
+    } else {
+        "a stop"
+    };
     is_cut_short.then(|| {
         Symptom::new(Code::TaskKilled, name, format!("{name} was killed by {by} before it had finished"))
     })

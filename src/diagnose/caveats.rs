@@ -1,8 +1,10 @@
 //! What a reader could take a verdict to mean, and it does not.
 
-use crate::model::{Code, Finding, Outcome};
+use std::collections::BTreeSet;
+
+use crate::model::{Code, Finding, Outcome, Status};
 use crate::nomad::model::{Allocation, Group, Kind};
-use crate::verdict::VersionView;
+use crate::verdict::{Reading, VersionView};
 use crate::words;
 
 /// `is_ours` says that this run asked for the version, and so may expect it to have run.
@@ -10,7 +12,7 @@ pub fn caveats(view: &VersionView, outcome: Outcome, is_ours: bool) -> Vec<Findi
     let version = view.job.version;
     let mut caveats = Vec::new();
     if matches!(outcome, Outcome::Passed | Outcome::Failed) && was_over_before_we_came(view) {
-        let message = match view.deployment.and_then(|deployment| deployment.reverted_to()) {
+        let message = match view.auto_reverted_to() {
             Some(_) => format!(
                 "v{version} had failed and been reverted before this run; --job-version {} judges the revert",
                 version + 1
@@ -22,10 +24,11 @@ pub fn caveats(view: &VersionView, outcome: Outcome, is_ours: bool) -> Vec<Findi
         };
         caveats.extend((!message.is_empty()).then(|| Finding::notice(Code::AlreadyRan, message)));
     }
+    caveats.extend(unread_checks(view, outcome));
     if outcome != Outcome::Passed || !view.job.kind().is_long_lived() {
         return caveats;
     }
-    let old = view.snapshot.allocations.iter().filter(|a| a.is_live() && a.job_version != version);
+    let old = view.snapshot.allocations.iter().filter(|a| a.is_live() && !view.target.includes(a));
     let nodes = words::some_of(old.map(|allocation| &allocation.node_name), 5);
     if view.job.kind() == Kind::System && !nodes.is_empty() {
         let message = format!("an older version still runs on nodes that are not eligible: {nodes}");
@@ -36,12 +39,51 @@ pub fn caveats(view: &VersionView, outcome: Outcome, is_ours: bool) -> Vec<Findi
     caveats
 }
 
+/// Native checks that could not be read: the cause of an `unknown`, or what a pass has gone without.
+fn unread_checks(view: &VersionView, outcome: Outcome) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for group in &view.job.groups {
+        let rules = view.health_rules(group);
+        if outcome == Outcome::Unknown
+            && let Some(Status::Failed(_, why)) =
+                view.ours(group).iter().find_map(|a| rules.give_up_on_reading(a))
+        {
+            findings.push(Finding::error(Code::ChecksUnreadable, why));
+        }
+        if !outcome.is_pass() {
+            continue;
+        }
+        let unread: Vec<_> = view
+            .healthy(group)
+            .into_iter()
+            .filter_map(|allocation| match rules.native_checks(allocation) {
+                Reading::Unreadable(obstacle) => Some((allocation, obstacle)),
+                _ => None,
+            })
+            .collect();
+        let Some((_, obstacle)) = unread.first() else { continue };
+        let nodes: BTreeSet<&String> = unread.iter().map(|(allocation, _)| &allocation.node_name).collect();
+        let what = format!("the checks of {} could not be read on {}", group.name, words::some_of(nodes, 3));
+        let basis = if unread.iter().all(|(allocation, _)| rules.has_fresh_mark(allocation)) {
+            "this rests on Nomad's healthy mark"
+        } else {
+            "nothing shows that they pass"
+        };
+        let message = format!("{what}, so {basis}: {}", obstacle.why);
+        let hint =
+            "let GET /v1/client/allocation/*/checks reach Nomad; --checks required makes this an error";
+        findings.push(Finding::warning(Code::NotEverythingJudged, message).hint(hint));
+    }
+    findings
+}
+
 fn was_over_before_we_came(view: &VersionView) -> bool {
     let arrival = view.target.arrival_index;
     if !view.job.kind().is_batch() {
-        return view
-            .deployment
-            .is_some_and(|deployment| deployment.has_failed() && deployment.modify_index <= arrival);
+        return view.target.auto_reverted_to.is_some()
+            || view
+                .deployment
+                .is_some_and(|deployment| deployment.has_failed() && deployment.modify_index <= arrival);
     }
     let is_old = |a: &Allocation| a.has_ended() && a.create_index < arrival && !view.changed_during_run(a);
     view.job.groups.iter().any(|group| !view.ours(group).is_empty())
@@ -50,8 +92,7 @@ fn was_over_before_we_came(view: &VersionView) -> bool {
 
 fn unjudged_part<'a>(view: &VersionView<'a>, group: &'a Group) -> Option<String> {
     let name = &group.name;
-    let rules = view.health_rules(group);
-    let healthy: Vec<&Allocation> = view.healthy(group).collect();
+    let healthy: Vec<&Allocation> = view.healthy(group);
     let rollout =
         view.deployment.and_then(|deployment| Some((deployment.modify_index, deployment.groups.get(name)?)));
     let is_one_shot = |task: &str| {
@@ -61,14 +102,7 @@ fn unjudged_part<'a>(view: &VersionView<'a>, group: &'a Group) -> Option<String>
     if let Some((task, _)) = tasks.find(|(task, state)| state.is_running() && is_one_shot(task)) {
         return Some(format!("{name}/{task} is still running, and may yet fail; --soak would wait to see"));
     }
-    if healthy.iter().all(|allocation| rules.checks_are_green(allocation).is_none()) {
-        return Some(format!(
-            "the checks of {name} could not be read, so this rests on Nomad's word for them"
-        ));
-    }
-    if group.consul_checks().next().is_some()
-        && rollout.is_none_or(|(index, _)| index <= view.target.arrival_index)
-    {
+    if group.has_consul_checks() && rollout.is_none_or(|(index, _)| index <= view.target.arrival_index) {
         return Some(format!(
             "the Consul checks of {name} were not judged: only a deployment under way reports them"
         ));

@@ -75,7 +75,7 @@ pub fn task_exits(view: &VersionView) -> Vec<TaskExit> {
     }
     let mut exits = BTreeSet::new();
     for group in &view.job.groups {
-        for last in view.slots(group).iter().filter_map(|slot| slot.last()) {
+        for last in view.last_attempts(group) {
             for (task, state) in last.tasks().filter(|(_, state)| state.is_dead() && !state.was_killed()) {
                 exits.extend(state.exit_code().map(|code| (code == 0, &group.name, task, code)));
             }

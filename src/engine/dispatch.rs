@@ -6,7 +6,7 @@ use super::recorder::Recorder;
 use crate::model::{Arrival, Code, Dispatch, Fact, Finding, Status, Step, Write};
 use crate::nomad::model::{Job, Kind, Parameterized};
 use crate::nomad::{DispatchRequest, Nomad};
-use crate::words;
+use crate::{http, words};
 
 pub fn dispatch(
     id: &str,
@@ -27,12 +27,16 @@ pub fn dispatch(
         recorder.note(Finding::notice(Code::AlreadyRan, message));
         return Ok(pinned.announce(Arrival::DispatchedEarlier, recorder));
     }
+    if dispatch.priority.is_some_and(|priority| priority != pinned.target.job.priority) {
+        let message = "--priority did nothing: it needs a parameterized job, and a Nomad whose `job dispatch` has -priority";
+        recorder.found(Finding::warning(Code::FlagUnused, message));
+    }
     pinned.target.arrival_index = pinned.target.job.job_modify_index;
     Ok(pinned.announce(Arrival::Dispatched, recorder))
 }
 
 /// The child's ID, and whether this run started it.
-fn start(parent: &Job, dispatch: &Dispatch, nomad: &Nomad) -> crate::http::Result<(String, bool)> {
+fn start(parent: &Job, dispatch: &Dispatch, nomad: &Nomad) -> http::Result<(String, bool)> {
     if parent.kind() == Kind::Periodic {
         return Ok((nomad.launch(&parent.id)?.job_id, true));
     }
@@ -42,8 +46,16 @@ fn start(parent: &Job, dispatch: &Dispatch, nomad: &Nomad) -> crate::http::Resul
         payload: dispatch.payload.clone(),
         idempotency_token: dispatch.idempotency_token.clone().unwrap_or_else(made_up),
         id_prefix_template: dispatch.id_prefix_template.clone(),
+        priority: dispatch.priority,
     };
-    let (child, is_replay) = nomad.dispatch(&parent.id, &request)?;
+    let (mut child, mut is_replay) = nomad.dispatch(&parent.id, &request)?;
+    let in_doubt = |error| http::Error { is_in_doubt: true, ..error };
+    if nomad.job(&child).map_err(in_doubt)?.is_none()
+        && let Some(real) = nomad.child_with_token(&parent.id, &request.idempotency_token).map_err(in_doubt)?
+    {
+        child = real;
+        is_replay = true;
+    }
     // With a token that we made up, a replay can only be of our own lost request.
     Ok((child, !is_replay || dispatch.idempotency_token.is_none()))
 }

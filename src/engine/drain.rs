@@ -7,7 +7,8 @@ pub use super::evacuation::{DrainDeadline, DrainOptions};
 use super::failure::Failure;
 use super::nodes;
 use super::recorder::Recorder;
-use crate::model::{Code, Events, Fact, Finding, NodeFacts, Record};
+use crate::http;
+use crate::model::{Code, Events, Fact, Finding, NodeFacts, Record, Write};
 use crate::nomad::Nomad;
 use crate::nomad::model::Node;
 
@@ -15,7 +16,7 @@ struct Entry {
     /// The node as it was before this run touched it.
     listed: Node,
     recorder: Recorder,
-    /// We made it ineligible, and no drain of ours has started on it.
+    /// We made it ineligible, or may have, and no drain of ours has started on it.
     is_held_back: bool,
 }
 
@@ -40,8 +41,8 @@ pub fn run(
         }
     } else if !drain_all(&mut entries, options, &nomad) {
         for entry in entries.iter().filter(|entry| entry.is_held_back) {
-            if let Err(failure) = entry.set_eligibility(&cluster.nomad, true) {
-                let message = format!("it could not be made eligible again: {}", failure.message());
+            if let Err(error) = entry.set_eligibility(&cluster.nomad, true) {
+                let message = format!("it could not be made eligible again: {error}");
                 entry.recorder.note(Finding::warning(Code::Unreachable, message));
             }
         }
@@ -52,11 +53,12 @@ pub fn run(
 /// Returns whether every drain passed. The first that does not stops the rest.
 fn drain_all(entries: &mut [Entry], options: &DrainOptions, nomad: &Nomad) -> bool {
     for entry in entries.iter_mut().filter(|entry| entry.listed.is_eligible()) {
-        if let Err(failure) = entry.set_eligibility(nomad, false) {
-            entry.recorder.run(|| Err(failure));
+        let made_ineligible = entry.set_eligibility(nomad, false);
+        entry.is_held_back = !made_ineligible.as_ref().is_err_and(http::Error::changed_nothing);
+        if let Err(error) = made_ineligible {
+            entry.recorder.run(|| Err(error.into()));
             return false;
         }
-        entry.is_held_back = true;
     }
     for Entry { listed, recorder, is_held_back } in entries {
         let outcome = recorder.run(|| {
@@ -73,8 +75,8 @@ fn drain_all(entries: &mut [Entry], options: &DrainOptions, nomad: &Nomad) -> bo
 }
 
 impl Entry {
-    fn set_eligibility(&self, nomad: &Nomad, eligible: bool) -> Result<(), Failure> {
-        nomad.set_eligibility(&self.listed.id, eligible)?;
+    fn set_eligibility(&self, nomad: &Nomad, eligible: bool) -> http::Result<()> {
+        self.recorder.write(Write::Eligibility, || nomad.set_eligibility(&self.listed.id, eligible))?;
         self.recorder.tell(Fact::NodeSeen(NodeFacts { eligible, ..(&self.listed).into() }));
         Ok(())
     }

@@ -7,11 +7,13 @@ use super::failure::Failure;
 use super::findings::{FindingCollector, REEXAMINE_AFTER};
 use super::recorder::Recorder;
 use crate::deadline::Deadline;
-use crate::model::{Check, Ending, Fact, NextStep, NodeFacts, Outcome, Progress, Status, Step};
+use crate::model::{
+    Check, CheckPolicy, Ending, Fact, NextStep, NodeFacts, Outcome, Progress, Status, Step, Write,
+};
 use crate::nomad::model::Node;
 use crate::nomad::{DrainSpec, Nomad};
-use crate::verdict::Verdict;
-use crate::verdict::drain::{self, Inventory, NodeSnapshot};
+use crate::verdict::drain::{self, DrainPeriod, Inventory, NodeSnapshot};
+use crate::verdict::{Rules, Verdict};
 use crate::watch::{NodeSource, Watch};
 use crate::{diagnose, http, words};
 
@@ -29,6 +31,7 @@ pub struct DrainOptions {
     /// For all the nodes together. With `None`, each node has its own, which follows its drain's deadline.
     pub run_deadline: Option<Deadline>,
     pub placement_timeout: Duration,
+    pub checks: CheckPolicy,
     pub log_lines: usize,
 }
 
@@ -68,11 +71,15 @@ impl<'a> Evacuation<'a> {
             return Err(Failure::too_late("the drain was started"));
         }
         let nomad = nomad.retrying_until(deadline);
-        let watch = Watch::start(&nomad, NodeSource::new(&listed.id))?;
+        let mut watch = Watch::start(&nomad, NodeSource::new(&listed.id))?;
         let node = watch.snapshot().node.clone().ok_or_else(|| Failure::superseded("the node was purged"))?;
         let ignore_system =
             node.drain_strategy.as_ref().map_or(options.ignore_system, |joined| joined.ignore_system_jobs);
-        let inventory = Inventory::take(&node, watch.snapshot(), ignore_system);
+        let mut inventory = Inventory::take(&node, watch.snapshot(), ignore_system);
+        // Running a failed drain again must not pass just because Nomad has collected what left the node.
+        if inventory.services.is_empty() && include_jobs_of_last_drain(&node, &nomad, &mut watch)? {
+            inventory.services = drain::groups_left_down(&node, watch.snapshot());
+        }
         let was_in_service = listed.is_eligible() || listed.is_draining();
         Ok(Self { options, recorder, nomad, deadline, node, was_in_service, watch, inventory })
     }
@@ -100,7 +107,7 @@ impl<'a> Evacuation<'a> {
         if self.node.is_draining() {
             self.recorder.tell(Fact::DrainJoined { allocations });
         } else {
-            self.nomad.drain(&self.node, &spec(self.options))?;
+            self.recorder.write(Write::Drain, || self.nomad.drain(&self.node, &spec(self.options)))?;
             self.recorder.tell(Fact::DrainStarted { allocations });
         }
         self.recorder.tell(Fact::Resumable(Some(NextStep::Drain { node_id: self.node.id.clone() })));
@@ -133,10 +140,15 @@ impl<'a> Evacuation<'a> {
     /// The ending, and the checks as they stood then.
     fn wait_for_verdict(&mut self, findings: &mut FindingCollector) -> http::Result<(Ending, Vec<Check>)> {
         let Self { options, recorder, deadline, watch, inventory, .. } = self;
+        let rules = Rules {
+            placement_timeout: options.placement_timeout,
+            max_failures: None,
+            checks: options.checks,
+        };
         let mut told = Instant::now();
         let mut awaited = "the drain".to_owned();
         let verdict = watch.until(*deadline, |seen| {
-            let judgement = drain::judge(inventory, seen.snapshot, options.placement_timeout, seen.now);
+            let judgement = drain::judge(inventory, seen.snapshot, &rules, seen.now);
             let ending = judgement.verdict.ending();
             if !seen.is_new && ending.is_none() && told.elapsed() < REEXAMINE_AFTER {
                 return None;
@@ -166,6 +178,33 @@ impl<'a> Evacuation<'a> {
         let node = self.watch.snapshot().node.as_ref()?;
         (eligible || node.is_draining()).then(|| self.nomad.release_node(node, eligible))
     }
+}
+
+/// Returns whether there is any job that the node's last drain may have left down.
+fn include_jobs_of_last_drain(
+    node: &Node,
+    nomad: &Nomad,
+    watch: &mut Watch<NodeSource>,
+) -> http::Result<bool> {
+    let Some(period) = DrainPeriod::of(node) else { return Ok(false) };
+    let blocked =
+        nomad.blocked_evaluations()?.into_iter().filter(|evaluation| period.left_blocked(evaluation));
+    let mut jobs: Vec<_> = blocked.map(|evaluation| (evaluation.namespace, evaluation.job_id)).collect();
+    jobs.extend(
+        nomad
+            .wanted_allocations()?
+            .iter()
+            .filter(|allocation| period.left_unproven(allocation))
+            .map(drain::key),
+    );
+    if jobs.is_empty() {
+        return Ok(false);
+    }
+    for job in jobs {
+        watch.source.include(job);
+    }
+    watch.refresh()?;
+    Ok(true)
 }
 
 fn tell_node(recorder: &Recorder, seen: &NodeSnapshot, inventory: &Inventory, preface: &str) {

@@ -60,7 +60,7 @@ impl<'a> FindingCollector<'a> {
             }
             self.findings.insert(key, finding);
         }
-        std::mem::take(&mut self.findings).into_values().collect()
+        self.findings.values().cloned().collect()
     }
 
     fn investigate(&mut self, key: &FindingKey, cases: &Cases) -> Finding {

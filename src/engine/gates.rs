@@ -72,6 +72,11 @@ fn soak(monitor: &mut Monitor, stage: Stage, duration: Duration) -> Result<Endin
 
 fn run_command(monitor: &mut Monitor, stage: Stage, command: &str, timeout: Duration) -> Result<Ending> {
     let Some(failed) = verify::run(monitor, command, timeout, stage)? else {
+        if stage == Stage::Canary {
+            monitor.distrust_marks_so_far();
+        }
+        // Nothing was watched while the command ran.
+        monitor.watch.refresh()?;
         return monitor.wait_for_verdict();
     };
     // A smoke test that ran against someone else's version says nothing about ours.

@@ -9,42 +9,46 @@ use super::pin::Pinned;
 use super::recorder::Recorder;
 use crate::diagnose;
 use crate::http::Result;
-use crate::model::{Ending, Fact, Operation, Outcome};
+use crate::model::{Arrival, Canary, Code, Ending, Fact, Finding, NextStep, Operation, Outcome, Write};
 use crate::nomad::model::Deployment;
+use crate::nomad::versions;
 use crate::verdict::soak::Soak;
 use crate::verdict::{self, Judgement, Rules, Target, Verdict, VersionView};
 use crate::watch::{JobSource, Watch};
 use crate::words;
 
+/// How long a stalled rollout is left to whoever else may be carrying it on.
+const STALL_GRACE: Duration = Duration::from_secs(8);
+
 pub struct Monitor<'a> {
     pub operation: &'a Operation,
-    pub cluster: &'a Cluster,
+    pub cluster: Cluster,
     pub recorder: &'a Recorder,
     pub target: Target,
     pub watch: Watch<JobSource>,
     rules: Rules,
     findings: FindingCollector<'a>,
     follower: Option<Follower>,
+    /// How many allocations our version had when we last asked for an evaluation.
+    allocations_at_evaluation: Option<usize>,
 }
 
 impl<'a> Monitor<'a> {
-    pub fn new(
-        operation: &'a Operation,
-        cluster: &'a Cluster,
-        pinned: Pinned,
-        recorder: &'a Recorder,
-    ) -> Self {
+    pub fn new(operation: &'a Operation, cluster: Cluster, pinned: Pinned, recorder: &'a Recorder) -> Self {
         let limits = operation.limits;
-        Self {
+        let mut monitor = Self {
             operation,
-            cluster,
             recorder,
             target: pinned.target,
             watch: pinned.watch,
-            rules: Rules { placement_timeout: limits.placement_timeout, max_failures: limits.max_failures },
+            rules: Rules::from(&limits),
             findings: FindingCollector::new(&cluster.nomad, operation.jobspec(), limits.log_lines),
             follower: limits.follows_logs.then(|| Follower::new(&cluster.nomad, recorder.events())),
-        }
+            cluster,
+            allocations_at_evaluation: None,
+        };
+        monitor.count_marks_after(monitor.target.marks_count_after);
+        monitor
     }
 
     pub fn view(&self) -> VersionView<'_> {
@@ -55,14 +59,25 @@ impl<'a> Monitor<'a> {
         self.watch.snapshot().deployment_of(&self.target.job)
     }
 
+    /// A healthy mark is evidence about the moment at which it was made, so one from before a gate
+    /// says nothing of the time after it.
+    pub fn distrust_marks_so_far(&mut self) {
+        self.count_marks_after(self.watch.snapshot().latest_index());
+    }
+
+    fn count_marks_after(&mut self, index: u64) {
+        self.target.marks_count_after = index;
+        self.watch.source.count_marks_after(self.rules.checks.marks_count_after(index));
+    }
+
     /// Healthy canaries that need a promotion are a verdict too.
     pub fn wait_for_verdict(&mut self) -> Result<Ending> {
-        self.wait_until(|_, verdict| verdict)
+        self.wait_until(|_, _, verdict| verdict)
     }
 
     /// Waits for a verdict on the whole rollout.
     pub fn wait_past_promotion(&mut self) -> Result<Ending> {
-        self.wait_until(|_, verdict| match verdict.outcome() {
+        self.wait_until(|_, _, verdict| match verdict.outcome() {
             Some(Outcome::AwaitingPromotion) => Verdict::Waiting("the canaries to be promoted".into()),
             _ => verdict,
         })
@@ -70,45 +85,84 @@ impl<'a> Monitor<'a> {
 
     /// What the rules say of a fresh read, if they say anything yet.
     pub fn current_verdict(&mut self) -> Result<Option<Ending>> {
-        self.watch.refresh()?;
-        let view = self.view();
-        let judgement = verdict::judge(&view);
-        tell_state(self.recorder, &view, &judgement);
-        Ok(judgement.verdict.ending())
+        loop {
+            self.watch.refresh()?;
+            let view = self.view();
+            let judgement = verdict::judge(&view);
+            tell_state(self.recorder, &view, &judgement);
+            if judgement.verdict.outcome() != Some(Outcome::Superseded) || !self.follow_same_release()? {
+                return Ok(judgement.verdict.ending());
+            }
+        }
     }
 
-    /// Waits until the version has stayed healthy for `duration`, and gives the verdict as of then.
+    /// Waits until the version has been seen to stay healthy for `duration`, and gives the verdict as of then.
     pub fn soak(&mut self, duration: Duration) -> Result<Ending> {
-        let soak = Soak::begin(&self.view());
-        let started = Instant::now();
-        let mut breach = None;
+        let mut soak = Soak::begin(&self.view());
+        self.count_marks_after(u64::MAX);
         self.watch.source.set_soaking(true);
-        let ending = self.wait_until(|view, verdict| {
-            // Remembered, because a check that failed may be green again by the confirming read.
-            breach = breach.take().or_else(|| soak.breach(view));
-            match (verdict.outcome(), &breach) {
-                // What happens to our allocations once someone else has taken over is not our doing.
-                (Some(Outcome::Superseded), _) => verdict,
-                (_, Some(breach)) => Verdict::reached(Outcome::Failed, breach),
-                (Some(outcome), None) if outcome.is_pass() && started.elapsed() < duration => {
-                    Verdict::Waiting(format!("the soak of {} to end", words::span(duration)))
-                }
-                _ => verdict,
+        let ending = self.wait_until(|view, is_confirmed, verdict| {
+            // What happens to our allocations once someone else has taken over is not our doing.
+            if verdict.outcome() == Some(Outcome::Superseded) {
+                return verdict;
             }
+            soak.observe(view, is_confirmed);
+            if let Some(breach) = soak.breach() {
+                return Verdict::reached(Outcome::Failed, breach);
+            }
+            if verdict.outcome().is_some_and(Outcome::is_pass) && soak.watched(Instant::now()) < duration {
+                return Verdict::Waiting(format!("the soak of {} to end", words::span(duration)));
+            }
+            verdict
         });
         self.watch.source.set_soaking(false);
+        self.distrust_marks_so_far();
         ending
     }
 
-    /// Watches until there is a verdict. `adjust` may hold back or overrule that of the rules.
-    fn wait_until(&mut self, mut adjust: impl FnMut(&VersionView, Verdict) -> Verdict) -> Result<Ending> {
+    /// Watches until there is an ending. `adjust` may hold back or overrule the verdict of the rules.
+    fn wait_until(
+        &mut self,
+        mut adjust: impl FnMut(&VersionView, bool, Verdict) -> Verdict,
+    ) -> Result<Ending> {
+        loop {
+            match self.watch_until(&mut adjust)? {
+                Verdict::Waiting(what) => return Ok(Ending::timed_out(what)),
+                Verdict::Reached(ending)
+                    if ending.outcome == Outcome::Superseded && self.follow_same_release()? => {}
+                Verdict::Reached(ending) => return Ok(ending),
+                Verdict::Stalled(why) => {
+                    if let Some(ending) = self.carry_on(why)? {
+                        return Ok(ending);
+                    }
+                }
+            }
+        }
+    }
+
+    /// The verdict is `Waiting` only if time ran out.
+    fn watch_until(
+        &mut self,
+        adjust: &mut impl FnMut(&VersionView, bool, Verdict) -> Verdict,
+    ) -> Result<Verdict> {
         let Self { operation, recorder, target, watch, rules, findings, follower, .. } = self;
+        let leaves_stall_to_others = !operation.may_write() || operation.canary() == Canary::Wait;
+        let mut stalled_since = None;
         let mut last_verdict = None;
         let mut examined = Instant::now();
-        let ending = watch.until(operation.limits.deadline, |seen| {
+        let reached = watch.until(operation.limits.deadline, |seen| {
             let view = VersionView::new(target, rules, seen.snapshot, seen.now);
             let mut judgement = verdict::judge(&view);
-            judgement.verdict = adjust(&view, judgement.verdict);
+            judgement.verdict = adjust(&view, seen.is_confirmed, judgement.verdict);
+            if let Verdict::Stalled(why) = &judgement.verdict {
+                if leaves_stall_to_others
+                    && stalled_since.get_or_insert_with(Instant::now).elapsed() < STALL_GRACE
+                {
+                    judgement.verdict = Verdict::Waiting(format!("the next batch; {why}"));
+                }
+            } else {
+                stalled_since = None;
+            }
             let outcome = judgement.verdict.outcome();
             if seen.is_new || last_verdict.as_ref() != Some(&judgement.verdict) {
                 tell_state(recorder, &view, &judgement);
@@ -126,25 +180,73 @@ impl<'a> Monitor<'a> {
                 findings.examine(&diagnose::job_symptoms(&view), recorder);
                 examined = Instant::now();
             }
-            judgement.verdict.ending()
+            Some(judgement.verdict).filter(|verdict| !matches!(verdict, Verdict::Waiting(_)))
         })?;
-        Ok(ending.unwrap_or_else(|| match last_verdict {
-            Some(Verdict::Waiting(what)) => Ending::timed_out(what),
-            _ => Ending::timed_out("a verdict"),
-        }))
+        Ok(reached.or(last_verdict).unwrap_or_else(|| Verdict::Waiting("a verdict".into())))
     }
 
-    /// Tells the findings as of the ending.
+    /// A newer version that differs only in counts, or not at all, is still our release. Returns
+    /// whether there is one, which is judged from now on.
+    fn follow_same_release(&mut self) -> Result<bool> {
+        let ours = &self.target.job;
+        if self.watch.snapshot().job.as_ref().is_none_or(|latest| latest.version == ours.version) {
+            return Ok(false);
+        }
+        let versions = self.cluster.nomad.versions(&ours.id)?;
+        let Some(latest) = versions::latest_of_same_release(&versions, ours) else { return Ok(false) };
+        let was_failed = self.deployment().is_some_and(Deployment::has_failed);
+        if latest.job.version == ours.version || was_failed {
+            return Ok(false);
+        }
+        self.recorder.tell(Fact::Pinned((&latest.job).into(), Arrival::SameRelease));
+        self.target.evaluation_index = latest.job.job_modify_index;
+        self.target.job = latest.job.clone();
+        Ok(true)
+    }
+
+    /// Moves a stalled system rollout on by a batch, or gives the ending if we cannot.
+    fn carry_on(&mut self, stall: String) -> Result<Option<Ending>> {
+        let allocations = self.view().all_ours().count();
+        let hint = if !self.operation.may_write() {
+            format!(
+                "after a failed deployment, Nomad replaces one batch of a system job and stops; `{}` carries it on",
+                NextStep::Promote((&self.target.job).into())
+            )
+        } else if self.allocations_at_evaluation == Some(allocations) {
+            "another evaluation replaced nothing: see `nomad node status` for those nodes".into()
+        } else if self.operation.limits.deadline.has_passed() {
+            return Ok(Some(Ending::timed_out(format!("the next batch; {stall}"))));
+        } else {
+            self.recorder.tell(Fact::NextBatchRequested);
+            return self.evaluate().map(|()| None);
+        };
+        self.recorder.note(Finding::error(Code::RolloutStalled, &stall).hint(hint));
+        Ok(Some(Ending::new(Outcome::Failed, stall)))
+    }
+
+    /// Asks for the evaluation that gives the next batch of nodes our version.
+    pub fn evaluate(&mut self) -> Result<()> {
+        self.allocations_at_evaluation = Some(self.view().all_ours().count());
+        let seen_until = self.watch.snapshot().latest_index();
+        let nomad = &self.cluster.nomad;
+        let index =
+            self.recorder.write(Write::Evaluate, || nomad.evaluate(&self.target.job.id, seen_until))?;
+        self.target.evaluation_index = index;
+        self.watch.refresh()
+    }
+
+    /// Tells the findings as of the ending, and lets go of the watch's connections.
     pub fn diagnose(&mut self, outcome: Outcome) {
+        self.watch.pause();
         if let Some(follower) = self.follower.take() {
             follower.finish();
         }
         let view = VersionView::new(&self.target, &self.rules, self.watch.snapshot(), self.watch.now());
-        self.recorder.tell(Fact::Diagnosed(self.findings.close(&diagnose::job_symptoms(&view), outcome)));
+        let mut findings = self.findings.close(&diagnose::job_symptoms(&view), outcome);
+        findings.extend(diagnose::caveats(&view, outcome, self.operation.may_write()));
+        self.recorder.tell(Fact::Diagnosed(findings));
         self.recorder.tell(Fact::TasksExited(diagnose::task_exits(&view)));
-        for caveat in diagnose::caveats(&view, outcome, self.operation.may_write()) {
-            self.recorder.note(caveat);
-        }
+        self.recorder.tell(Fact::RestsOn(verdict::basis(&view)));
     }
 }
 

@@ -3,9 +3,9 @@
 use super::failure::Failure;
 use super::recorder::Recorder;
 use crate::diagnose;
-use crate::model::{Arrival, Fact};
-use crate::nomad::model::{Deployment, Job};
-use crate::nomad::{Nomad, Registered};
+use crate::model::{Arrival, Fact, Limits};
+use crate::nomad::model::{Deployment, Job, Kind};
+use crate::nomad::{Nomad, Registered, versions};
 use crate::verdict::{Snapshot, Target};
 use crate::watch::{JobSource, Watch};
 
@@ -15,6 +15,13 @@ pub struct Pinned {
 }
 
 impl Pinned {
+    fn new(mut target: Target, watch: Watch<JobSource>, nomad: &Nomad) -> Result<Self, Failure> {
+        if let Some(first) = first_with_same_work(&target, watch.snapshot(), nomad)? {
+            target.first = first;
+        }
+        Ok(Self { target, watch })
+    }
+
     pub fn announce(self, arrival: Arrival, recorder: &Recorder) -> Self {
         recorder.tell(Fact::Observed(diagnose::what_runs(self.watch.snapshot())));
         recorder.tell(Fact::Pinned((&self.target.job).into(), arrival));
@@ -23,55 +30,82 @@ impl Pinned {
 }
 
 /// The version that a register or a revert made or left.
-pub fn registered(nomad: &Nomad, id: &str, reply: &Registered) -> Result<Pinned, Failure> {
+pub fn registered(nomad: &Nomad, id: &str, reply: &Registered, limits: &Limits) -> Result<Pinned, Failure> {
     if reply.overtaken {
         return Err(Failure::superseded(
             "Nomad's reply was lost, and someone else has changed the job since",
         ));
     }
     nomad.let_scheduler_run(reply);
-    let watch = Watch::start(nomad, JobSource::new(id))?;
+    let arrival_index = reply.job_modify_index.max(reply.eval_create_index);
+    let mut source = JobSource::new(id);
+    source.count_marks_after(limits.checks.marks_count_after(arrival_index));
+    let watch = Watch::start(nomad, source)?;
     let is_ours = |job: &Job| job.job_modify_index <= reply.job_modify_index;
     let job = match watch.snapshot().job.clone() {
         Some(current) if is_ours(&current) => current,
         None => return Err(Failure::superseded("the job was purged")),
         Some(current) => {
-            let ours = nomad.versions(id)?.into_iter().find(is_ours);
+            let ours = nomad.versions(id)?.into_iter().map(|version| version.job).find(is_ours);
             ours.ok_or_else(|| Failure::superseded(format!("v{} has replaced it", current.version)))?
         }
     };
     let evaluation_index = reply.eval_create_index.max(job.job_modify_index);
-    let arrival_index = reply.job_modify_index.max(evaluation_index);
-    Ok(Pinned { target: Target { job, evaluation_index, arrival_index }, watch })
+    Pinned::new(Target { evaluation_index, ..Target::new(job, arrival_index) }, watch, nomad)
 }
 
 /// A version that someone else made: the last that was submitted, unless one is named.
 pub fn existing(nomad: &Nomad, id: &str, version: Option<u64>) -> Result<Pinned, Failure> {
     let watch = Watch::start(nomad, JobSource::new(id))?;
-    let current = watch.snapshot().job.clone().ok_or_else(|| no_such_job(nomad, id))?;
-    let version = version.unwrap_or_else(|| last_submitted(&current, watch.snapshot()));
-    if version > current.version {
+    let snapshot = watch.snapshot();
+    let current = snapshot.job.clone().ok_or_else(|| no_such_job(nomad, id))?;
+    if let Some(version) = version.filter(|version| *version > current.version) {
         return Err(Failure::not_found(format!(
             "there is no v{version}; the latest is v{}",
             current.version
         )));
     }
-    let job = if version == current.version {
-        current
-    } else {
-        let named = nomad.versions(id)?.into_iter().find(|job| job.version == version);
-        named.ok_or_else(|| Failure::superseded(format!("v{} has replaced v{version}", current.version)))?
+    let arrival_index = snapshot.latest_index();
+    if version == Some(current.version) || (version.is_none() && !may_be_auto_revert(&current, snapshot)) {
+        return Pinned::new(Target::new(current, arrival_index), watch, nomad);
+    }
+
+    let versions = nomad.versions(id)?;
+    // An auto-revert is Nomad's answer to a failed version, and nobody's submission.
+    let wanted = version.unwrap_or(current.version - 1);
+    let named = versions.iter().map(|version| &version.job).find(|job| job.version == wanted);
+    let auto_reverted_to = named
+        .and_then(|job| snapshot.deployment_of(job)?.reverted_to())
+        .or_else(|| versions::auto_reverted_to(&versions, wanted));
+    let target = match named {
+        _ if version.is_none() && auto_reverted_to.is_none() => Target::new(current, arrival_index),
+        Some(job) => Target { auto_reverted_to, ..Target::new(job.clone(), arrival_index) },
+        None => return Err(Failure::superseded(format!("v{} has replaced v{wanted}", current.version))),
     };
-    let arrival_index = watch.snapshot().latest_index();
-    Ok(Pinned { target: Target { evaluation_index: job.job_modify_index, job, arrival_index }, watch })
+    Pinned::new(target, watch, nomad)
 }
 
-/// An auto-revert is Nomad's answer to a failed version, and nobody's submission.
-fn last_submitted(current: &Job, snapshot: &Snapshot) -> u64 {
-    let Some(version) = current.version.checked_sub(1) else { return current.version };
-    let previous = Job { version, ..current.clone() };
-    let was_reverted = snapshot.deployment_of(&previous).and_then(Deployment::reverted_to).is_some();
-    if was_reverted { version } else { current.version }
+/// Nomad collects a failed deployment within minutes, and then only the versions can tell.
+fn may_be_auto_revert(current: &Job, snapshot: &Snapshot) -> bool {
+    if !current.kind().is_long_lived() || current.version < 2 {
+        return false;
+    }
+    let previous = Job { version: current.version - 1, ..current.clone() };
+    snapshot.deployment_of(&previous).is_none_or(Deployment::has_failed)
+}
+
+/// A change that Nomad applies in place does not run a sysbatch job again, and its allocations keep
+/// their version. This is the oldest version whose runs count for ours.
+fn first_with_same_work(target: &Target, snapshot: &Snapshot, nomad: &Nomad) -> Result<Option<Job>, Failure> {
+    let ours = &target.job;
+    if ours.kind() != Kind::Sysbatch || snapshot.allocations.iter().all(|a| a.job_version == ours.version) {
+        return Ok(None);
+    }
+    let versions = nomad.versions(&ours.id)?;
+    let mut older = versions.iter().skip_while(|version| version.job.version != ours.version);
+    let Some(newest) = older.next() else { return Ok(None) };
+    let same = older.take_while(|version| !version.job.stop && version.does_same_work_as(newest));
+    Ok(same.last().map(|version| version.job.clone()))
 }
 
 pub fn no_such_job(nomad: &Nomad, id: &str) -> Failure {

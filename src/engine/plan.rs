@@ -5,20 +5,21 @@ use super::failure::Failure;
 use super::findings::FindingCollector;
 use super::load::LoadedJob;
 use super::register::{self, Submission};
-use crate::model::{Ending, Fact, NextStep, Outcome, Record, Status, Step};
+use crate::model::{Code, Ending, Fact, Finding, NextStep, Outcome, Record, Status, Step};
 use crate::nomad::model::{Job, Kind, Plan};
 use crate::verdict::fit;
 use crate::{diagnose, diff};
 
-pub fn run(jobs: &[LoadedJob], cluster: &Cluster) -> Vec<Record> {
+pub fn run(jobs: &[LoadedJob], shows_diff: bool, cluster: &Cluster) -> Vec<Record> {
     for job in jobs {
-        job.recorder.run(|| plan(job, &cluster.for_job(&job.name)));
+        job.recorder.run(|| plan(job, shows_diff, &cluster.for_job(&job.name)));
     }
     jobs.iter().map(|job| job.recorder.record()).collect()
 }
 
 fn plan(
     LoadedJob { name, registration, recorder }: &LoadedJob,
+    shows_diff: bool,
     cluster: &Cluster,
 ) -> Result<Ending, Failure> {
     recorder.check(Step::Plan.is(Status::Pending("Nomad to plan the job".into())));
@@ -27,14 +28,28 @@ fn plan(
     for warning in register::nomad_warnings(&plan.warnings).into_iter().chain(submission.scale_downs()) {
         recorder.found(warning);
     }
+    // The tag is part of the stored job, and a jobspec has none. Nomad's diff leaves that out.
+    let is_only_untagged =
+        plan.diff.is_empty() && submission.current.as_ref().is_some_and(|job| job.version_tag.is_some());
+    if is_only_untagged {
+        let rerun = if submission.typed().kind().is_batch() { ", and the job runs again" } else { "" };
+        let message = format!(
+            "the current version has a tag, so a deploy makes a new one though nothing differs{rerun}"
+        );
+        recorder.found(Finding::warning(Code::VersionTagged, message));
+    }
     recorder.tell(Fact::Planned {
-        changed: !plan.diff.is_empty(),
+        changed: !plan.diff.is_empty() || is_only_untagged,
         check_index: plan.job_modify_index,
         current_version: submission.current.as_ref().map(|current| current.version),
-        diff: diff::describe_diff(&name.id, &plan.diff, &registration.job),
+diff: if shows_diff { diff::describe_diff(&name.id, &plan.diff, &registration.job) } else { Vec::new() },
     });
     let job = submission.typed();
-    let summary = summarise(&plan, &job, submission.current.is_some());
+    let summary = if is_only_untagged {
+        "a new version, with no changes".to_owned()
+    } else {
+        summarise(&plan, &job, submission.current.is_some())
+    };
     recorder.check(Step::Plan.is(Status::Passed(summary.clone())));
 
     if runs_when_registered(&job) {

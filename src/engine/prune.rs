@@ -8,6 +8,7 @@ use super::recorder::Recorder;
 use crate::deadline::Deadline;
 use crate::model::{
     Code, Ending, Events, Fact, Finding, NodeFacts, Outcome, PruneAction, PrunedNode, Record, Status, Step,
+    Write,
 };
 use crate::nomad::Nomad;
 use crate::nomad::model::{Moment, Node};
@@ -175,10 +176,11 @@ impl Pruner<'_> {
             tell(latest.report());
             return Ok(false);
         }
-        self.nomad.purge_node(&latest.id)?;
+        self.recorder.write(Write::PurgeNode, || self.nomad.purge_node(&latest.id))?;
         if let Some(node) = self.nomad.node(&latest.id)? {
             let back = Listed::new(&node, Decision::Keep("it was there again after its purge".into()));
             tell(back.report());
+            self.recorder.tell(Fact::WriteRefused);
             let message =
                 format!("{} is {} after its purge, so it had not left", node.name, back.node.state());
             return Err(Failure::new(Outcome::Failed, Code::CheckFailed, message));

@@ -64,7 +64,7 @@ impl Recorder {
     pub(super) fn write<T>(&self, write: Write, send: impl FnOnce() -> http::Result<T>) -> http::Result<T> {
         self.tell(Fact::WriteSent(write));
         let reply = send();
-        if reply.as_ref().is_err_and(http::Error::is_refusal) {
+        if reply.as_ref().is_err_and(http::Error::changed_nothing) {
             self.tell(Fact::WriteRefused);
         }
         reply

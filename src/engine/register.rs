@@ -7,12 +7,12 @@ use super::failure::Failure;
 use super::load::typed;
 use super::pin::{self, Pinned};
 use super::recorder::Recorder;
-use crate::deadline::Deadline;
 use crate::http;
 use crate::jobspec::Place;
-use crate::model::{Arrival, Code, Finding, Outcome, Registration, Status, Step, Write};
+use crate::model::{Arrival, Code, Finding, Limits, Outcome, Registration, Status, Step, Write};
 use crate::nomad::model::{Job, Kind, Plan};
 use crate::nomad::{self, Nomad, RegisterRequest};
+use crate::verdict::{Rules, VersionView, system};
 
 /// The job meta key through which `--rerun` makes a new version.
 const RERUN_KEY: &str = "nomad_gate_rerun";
@@ -29,7 +29,7 @@ pub struct Submission<'a> {
 pub fn register(
     registration: &Registration,
     nomad: &Nomad,
-    deadline: Deadline,
+    limits: &Limits,
     recorder: &Recorder,
 ) -> Result<Pinned, Failure> {
     let mut submission = Submission::new(registration, nomad)?;
@@ -40,8 +40,16 @@ pub fn register(
     if options.rerun {
         set_meta(&mut submission.job, RERUN_KEY, format!("{:016x}", fastrand::u64(..)).into());
     }
-    if deadline.has_passed() {
+    if limits.deadline.has_passed() {
         return Err(Failure::too_late("the job was registered"));
+    }
+    if let Some(pinned) = submission.unchanged_and_partly_rolled_out(limits)? {
+        let unchanged = format!(
+            "v{} is unchanged, and registering it would move it on to more nodes",
+            pinned.target.job.version
+        );
+        recorder.check(Step::Register.is(Status::Passed(unchanged)));
+        return Ok(pinned.announce(Arrival::Unchanged, recorder));
     }
     let previous_index = submission.current.as_ref().map_or(0, |job| job.job_modify_index);
     let request = RegisterRequest {
@@ -63,7 +71,7 @@ pub fn register(
         recorder.found(warning);
     }
 
-    let pinned = pin::registered(nomad, submission.id, &reply)?;
+    let pinned = pin::registered(nomad, submission.id, &reply, limits)?;
     let job = &pinned.target.job;
     let (arrival, what) = if job.job_modify_index == previous_index {
         (Arrival::Unchanged, "unchanged")
@@ -104,7 +112,9 @@ impl<'a> Submission<'a> {
         for group in items(&mut self.job, "TaskGroups") {
             let Some(old_group) = with_same_name(&current["TaskGroups"], group) else { continue };
             if options.preserve_counts {
-                group["Count"] = old_group["Count"].clone();
+                // Nomad validates the count before it puts the old one back, which may be outside the limits.
+                let count = old_group["Count"].as_u64().unwrap_or_default();
+                group["Count"] = nomad::within_scaling_limits(group, count).into();
             }
             if options.preserve_resources {
                 for task in items(group, "Tasks") {
@@ -134,6 +144,23 @@ impl<'a> Submission<'a> {
         self.nomad
             .plan(&self.job, self.registration.options.policy_override)
             .map_err(|error| self.refusal(error))
+    }
+
+    /// Any register makes an evaluation, and with no deployment to hold a system job back, each one
+    /// puts it on another batch of nodes. Such a job is judged as it stands, so that a retry cannot spread it.
+    fn unchanged_and_partly_rolled_out(&self, limits: &Limits) -> Result<Option<Pinned>, Failure> {
+        let Some(current) = self.current.as_ref().filter(|job| job.kind() == Kind::System && !job.stop)
+        else {
+            return Ok(None);
+        };
+        if self.registration.options.check_index.is_some_and(|index| index != current.job_modify_index) {
+            return Ok(None);
+        }
+        let pinned = pin::existing(self.nomad, self.id, Some(current.version))?;
+        let rules = Rules::from(limits);
+        let view = VersionView::new(&pinned.target, &rules, pinned.watch.snapshot(), pinned.watch.now());
+        let stays = system::would_spread(&view) && self.plan()?.diff.is_empty();
+        Ok(stays.then_some(pinned))
     }
 
     /// An autoscaler's or an operator's count is lost with the next deploy, which surprises people.

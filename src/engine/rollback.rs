@@ -6,16 +6,16 @@ use super::recorder::Recorder;
 use super::run::{self, Finished};
 use crate::deadline::Deadline;
 use crate::model::{
-    Canary, Change, Code, Fact, Finding, Goal, Limits, OnFailure, Operation, Outcome, Record, Reverter,
-    Status, Step,
+    Canary, Change, Code, Fact, Finding, Goal, JobResult, Limits, OnFailure, Operation, Outcome, Record,
+    Reverter, Status, Step,
 };
 use crate::nomad::model::{Deployment, Job};
 use crate::watch::{JobSource, Watch};
 
 /// Takes back what `operation` did, if it asked for that.
 pub fn take_back(operation: &Operation, finished: &Finished, cluster: &Cluster, recorder: &Recorder) {
-    let (OnFailure::Rollback { timeout }, Some(job), Some(last_good), None) =
-        (operation.on_failure, &finished.job, &finished.last_good, finished.auto_reverted_to)
+    let (OnFailure::Rollback { timeout }, Some(target), Some(last_good), None) =
+        (operation.on_failure, finished.target(), &finished.last_good, finished.auto_reverted_to())
     else {
         return;
     };
@@ -24,16 +24,17 @@ pub fn take_back(operation: &Operation, finished: &Finished, cluster: &Cluster, 
         Err(why) => return decline(&why.to_string(), recorder),
     };
     let limits = Limits { deadline: Deadline::after(timeout), ..operation.limits };
-    let revert =
-        rollback_of(operation, Change::Revert { from: Box::new(job.clone()), to }, Canary::Promote, limits);
-    let reverted = start(&revert, Reverter::NomadGate, to, cluster, recorder);
-    if reverted.outcome != Outcome::Superseded || reverted.job.is_some() {
+    let job = &target.job;
+    let change = Change::Revert { from: Box::new(target.first.clone()), latest: Box::new(job.clone()), to };
+    let revert = rollback_of(operation, change, Canary::Promote, limits);
+    let reverted = run_rollback(&revert, Reverter::NomadGate, to, cluster, recorder);
+    if reverted.summary.outcome() != Some(Outcome::Superseded) || reverted.job.version.is_some() {
         return conclude(&reverted, to, recorder);
     }
     // The revert was never made, because the job had a newer version. That can be Nomad's own revert.
     match auto_reverted_to(job, &cluster.for_job(&operation.job).retrying_until(limits.deadline)) {
         Some(to) => follow(&revert, job, to, cluster, recorder),
-        None => decline(reverted.result.summary.reason.as_str(), recorder),
+        None => decline(reverted.summary.reason.as_str(), recorder),
     }
 }
 
@@ -43,8 +44,8 @@ pub fn follow_auto_revert(
     cluster: &Cluster,
     recorder: &Recorder,
 ) {
-    if let (Some(job), Some(to)) = (&finished.job, finished.auto_reverted_to) {
-        follow(operation, job, to, cluster, recorder);
+    if let (Some(target), Some(to)) = (finished.target(), finished.auto_reverted_to()) {
+        follow(operation, &target.job, to, cluster, recorder);
     }
 }
 
@@ -54,7 +55,7 @@ fn follow(operation: &Operation, failed: &Job, to: u64, cluster: &Cluster, recor
     let change = if operation.may_write() { Change::Promote { version } } else { Change::None { version } };
     let canary = if operation.canary() == Canary::Promote { Canary::Promote } else { Canary::Hold };
     let watch = rollback_of(operation, change, canary, operation.limits);
-    conclude(&start(&watch, Reverter::AutoRevert, to, cluster, recorder), to, recorder);
+    conclude(&run_rollback(&watch, Reverter::AutoRevert, to, cluster, recorder), to, recorder);
 }
 
 fn auto_reverted_to(job: &Job, cluster: &Cluster) -> Option<u64> {
@@ -73,16 +74,16 @@ fn rollback_of(operation: &Operation, change: Change, canary: Canary, limits: Li
     }
 }
 
-fn start(
+fn run_rollback(
     rollback: &Operation,
     by: Reverter,
     to_version: u64,
     cluster: &Cluster,
     recorder: &Recorder,
-) -> Finished {
+) -> JobResult {
     recorder.tell(Fact::RollbackStarted { by, to_version });
     let record = Record::of_job(&rollback.job.id, cluster.for_job(&rollback.job).nomad.namespace());
-    run::run(rollback, cluster, &recorder.for_rollback(record))
+    run::run(rollback, cluster, &recorder.for_rollback(record)).result
 }
 
 fn decline(why: &str, recorder: &Recorder) {
@@ -91,15 +92,15 @@ fn decline(why: &str, recorder: &Recorder) {
     recorder.note(Finding::notice(Code::NotRolledBack, format!("not rolled back: {why}")));
 }
 
-fn conclude(rollback: &Finished, to: u64, recorder: &Recorder) {
-    let Finished { result, outcome, job, .. } = rollback;
-    recorder.tell(Fact::RollbackEnded(*outcome));
-    let what = match job {
-        Some(job) => format!("v{to} (as v{})", job.version),
+fn conclude(result: &JobResult, to: u64, recorder: &Recorder) {
+    let outcome = result.summary.outcome().unwrap_or(Outcome::Unknown);
+    recorder.tell(Fact::RollbackEnded(outcome));
+    let what = match result.job.version {
+        Some(version) => format!("v{to} (as v{version})"),
         None => format!("v{to}"),
     };
     if outcome.is_pass() {
-        let held = if *outcome == Outcome::Passed { "" } else { ", awaiting promotion" };
+        let held = if outcome == Outcome::Passed { "" } else { ", awaiting promotion" };
         let now = format!("reverted to {what}, {}{held}", result.summary.reason);
         recorder.tell(Fact::Observed(now.clone()));
         recorder.check(Step::Rollback.is(Status::Passed(now)));
@@ -111,5 +112,5 @@ fn conclude(rollback: &Finished, to: u64, recorder: &Recorder) {
         Some(cause) => Finding { code: plain.code, message: plain.message, spread: None, ..cause.clone() },
         None => plain,
     });
-    recorder.check(Step::Rollback.is(Status::Failed(*outcome, message)));
+    recorder.check(Step::Rollback.is(Status::Failed(outcome, message)));
 }

@@ -6,7 +6,7 @@ use super::monitor::Monitor;
 use crate::diagnose;
 use crate::http::{ErrorKind, Result};
 use crate::model::{
-    Canary, Code, Ending, Fact, Finding, NextStep, OnFailure, Outcome, Progress, Stage, Status, Step,
+    Canary, Code, Ending, Fact, Finding, NextStep, OnFailure, Outcome, Progress, Stage, Status, Step, Write,
 };
 use crate::nomad::model::Deployment;
 
@@ -15,12 +15,34 @@ pub fn follow(monitor: &mut Monitor) -> Result<Ending> {
     monitor.recorder.check(Step::Rollback.is(Status::Skipped("nothing was rolled back".into())));
     warn_of_limits(monitor);
     let ending = reach_ending(monitor)?;
+    Ok(conclude(monitor, ending))
+}
+
+/// Judges a version that has passed once more. `None` if it passes in the same way at once.
+pub fn confirm(monitor: &mut Monitor, outcome: Outcome) -> Result<Option<Ending>> {
+    monitor.watch.resume();
+    monitor.distrust_marks_so_far();
+    let ending = match monitor.current_verdict()? {
+        Some(ending) if ending.outcome == outcome => {
+            conclude(monitor, ending);
+            return Ok(None);
+        }
+        Some(ending) if ending.outcome.is_pass() || ending.outcome == Outcome::Superseded => ending,
+        _ => {
+            monitor.recorder.tell(Fact::Relapsed);
+            monitor.wait_for_verdict()?
+        }
+    };
+    Ok(Some(conclude(monitor, ending)))
+}
+
+fn conclude(monitor: &mut Monitor, ending: Ending) -> Ending {
     monitor.diagnose(ending.outcome);
     if ending.outcome == Outcome::Failed && monitor.operation.on_failure != OnFailure::Leave {
         fail_deployment(monitor);
     }
     monitor.recorder.tell(Fact::Resumable(next_step(monitor, ending.outcome)));
-    Ok(ending)
+    ending
 }
 
 fn reach_ending(monitor: &mut Monitor) -> Result<Ending> {
@@ -60,8 +82,13 @@ fn warn_of_limits(monitor: &Monitor) {
 
 /// If the deployment has moved on meanwhile, the next verdict will say how.
 fn promote(monitor: &mut Monitor) -> Result<()> {
-    let Some(id) = monitor.deployment().map(|deployment| deployment.id.clone()) else { return Ok(()) };
-    match monitor.cluster.nomad.promote(&id) {
+    let Some(id) = monitor.deployment().map(|deployment| deployment.id.clone()) else {
+        // A system rollout with no deployment is promoted by its next evaluation.
+        monitor.evaluate()?;
+        monitor.recorder.tell(Fact::Promoted);
+        return Ok(());
+    };
+    match monitor.recorder.write(Write::Promote, || monitor.cluster.nomad.promote(&id)) {
         Ok(()) => monitor.recorder.tell(Fact::Promoted),
         Err(error) if matches!(error.kind, ErrorKind::Rejected | ErrorKind::NotFound) => {
             monitor.watch.refresh()?;

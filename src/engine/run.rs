@@ -1,35 +1,42 @@
 //! Runs one operation: makes its change, follows the version to its goal, and gives the result.
 
+use std::time::{Duration, Instant};
+
 use super::cluster::Cluster;
 use super::failure::Failure;
 use super::monitor::Monitor;
 use super::pin::{self, Pinned};
 use super::recorder::Recorder;
-use super::{dispatch, register, revert, rollout};
-use crate::model::{Arrival, Change, Ending, Goal, JobResult, OnFailure, Operation, Outcome, Status, Step};
+use super::{dispatch, register, required_checks, revert, rollout};
+use crate::model::{
+    Arrival, Basis, Change, Ending, Fact, Goal, JobResult, Limits, OnFailure, Operation, Outcome, Status,
+    Step,
+};
 use crate::nomad::Nomad;
-use crate::nomad::model::{Deployment, Job, Kind};
+use crate::nomad::model::{Deployment, Kind};
 use crate::verdict::last_good::{self, History};
+use crate::verdict::{Rules, Target, VersionView, system};
 use crate::watch::{JobSource, Watch};
 
-/// An operation that has been run: its result, and what a release needs to take it back.
-pub struct Finished {
+/// A verdict this young is as much about the end of the run as a new one would be.
+const STILL_CURRENT: Duration = Duration::from_millis(500);
+
+/// An operation that has been run: its result, and what a release needs to confirm it or take it back.
+pub struct Finished<'a> {
     pub result: JobResult,
     pub outcome: Outcome,
-    /// The version that was judged, if it came to that.
-    pub job: Option<Job>,
     /// With `OnFailure::Rollback`: the version to go back to, or why there is none.
     pub last_good: Option<anyhow::Result<u64>>,
-    /// The version that Nomad's `auto_revert` has gone back to.
-    pub auto_reverted_to: Option<u64>,
+    judged_at: Instant,
+    /// Set if it came to judging a version.
+    monitor: Option<Monitor<'a>>,
 }
 
-pub fn run(operation: &Operation, cluster: &Cluster, recorder: &Recorder) -> Finished {
+pub fn run<'a>(operation: &'a Operation, cluster: &Cluster, recorder: &'a Recorder) -> Finished<'a> {
     let cluster = cluster.for_job(&operation.job).retrying_until(operation.limits.deadline);
     let nomad = &cluster.nomad;
-    let mut job = None;
     let mut last_good = None;
-    let mut auto_reverted_to = None;
+    let mut monitor = None;
     let outcome = recorder.run(|| {
         if matches!(operation.change, Change::Register(_)) {
             recorder.check(Step::Register.is(Status::Pending("Nomad to register the job".into())));
@@ -39,56 +46,92 @@ pub fn run(operation: &Operation, cluster: &Cluster, recorder: &Recorder) -> Fin
             _ => None,
         };
         let pinned = make_change(operation, nomad, recorder)?;
-        job = Some(pinned.target.job.clone());
         last_good = history.map(|history| last_good::for_rollback(&pinned.target.job, &history));
         if operation.goal == Goal::Accepted {
             return Ok(detach(operation, recorder));
         }
-        let mut monitor = Monitor::new(operation, &cluster, pinned, recorder);
-        let mut ending = rollout::follow(&mut monitor)?;
-        auto_reverted_to = monitor.deployment().and_then(Deployment::reverted_to);
+        let monitor = monitor.insert(Monitor::new(operation, cluster.clone(), pinned, recorder));
+        let mut ending = rollout::follow(monitor)?;
         if ending.outcome == Outcome::Passed && monitor.target.job.kind() == Kind::Periodic {
             ending.reason.extend(next_launch(operation, nomad));
         }
         Ok(ending)
     });
-    Finished { result: recorder.job_result(), outcome, job, last_good, auto_reverted_to }
+    if let Some(monitor) = &mut monitor {
+        monitor.watch.pause();
+    }
+    Finished { result: recorder.job_result(), outcome, last_good, judged_at: Instant::now(), monitor }
+}
+
+impl Finished<'_> {
+    pub fn target(&self) -> Option<&Target> {
+        self.monitor.as_ref().map(|monitor| &monitor.target)
+    }
+
+    /// The version that Nomad's `auto_revert` has gone back to.
+    pub fn auto_reverted_to(&self) -> Option<u64> {
+        self.monitor.as_ref()?.view().auto_reverted_to()
+    }
+
+    /// Judges a long-lived job that has passed again, as of now. Returns whether it passed at once.
+    pub fn confirm(&mut self) -> bool {
+        if self.judged_at.elapsed() < STILL_CURRENT {
+            return true;
+        }
+        let Some(monitor) = self.monitor.as_mut().filter(|monitor| monitor.target.job.kind().is_long_lived())
+        else {
+            return true;
+        };
+        let confirmed = rollout::confirm(monitor, self.outcome);
+        self.judged_at = Instant::now();
+        let Some(ending) = confirmed.transpose() else { return true };
+        self.outcome = monitor.recorder.end(ending.map_err(Failure::from));
+        self.result = monitor.recorder.job_result();
+        false
+    }
 }
 
 fn read_history(nomad: &Nomad, id: &str) -> Result<History, Failure> {
-    let snapshot = Watch::start(nomad, JobSource::new(id))?.into_snapshot();
-    Ok(History { snapshot, versions: nomad.versions(id)? })
+    let mut source = JobSource::new(id);
+    // A sample of the checks is enough to tell a version that is failing them.
+    source.count_marks_after(0);
+    let snapshot = Watch::start(nomad, source)?.into_snapshot();
+    Ok(History { snapshot, versions: nomad.versions(id)?.into_iter().map(|version| version.job).collect() })
 }
 
 fn make_change(operation: &Operation, nomad: &Nomad, recorder: &Recorder) -> Result<Pinned, Failure> {
-    let id = &operation.job.id;
-    match &operation.change {
-        Change::Register(registration) => {
-            register::register(registration, nomad, operation.limits.deadline, recorder)
-        }
-        Change::Dispatch(request) => dispatch::dispatch(id, request, nomad, recorder),
-        Change::Promote { version } => take_over(pin::existing(nomad, id, *version)?, recorder),
-        Change::Revert { from, to } => revert::revert(from, *to, nomad, recorder),
-        Change::None { version } => {
-            Ok(pin::existing(nomad, id, *version)?.announce(Arrival::Watching, recorder))
-        }
+    let Operation { job, change, limits, .. } = operation;
+    let existing = |version| {
+        let pinned = pin::existing(nomad, &job.id, version)?;
+        required_checks::verify(&pinned.target.job, None, limits)?;
+        Ok::<_, Failure>(pinned)
+    };
+    match change {
+        Change::Register(registration) => register::register(registration, nomad, limits, recorder),
+        Change::Dispatch(request) => dispatch::dispatch(&job.id, request, nomad, recorder),
+        Change::Promote { version } => take_over(existing(*version)?, limits, recorder),
+        Change::Revert { from, latest, to } => revert::revert(from, latest, *to, nomad, limits, recorder),
+        Change::None { version } => Ok(existing(*version)?.announce(Arrival::Watching, recorder)),
     }
 }
 
 /// What is already promoted is only judged, which lets a pipeline's retry, and a first deploy, pass through.
-fn take_over(pinned: Pinned, recorder: &Recorder) -> Result<Pinned, Failure> {
+fn take_over(pinned: Pinned, limits: &Limits, recorder: &Recorder) -> Result<Pinned, Failure> {
     let job = &pinned.target.job;
     if !job.kind().is_long_lived() {
         let message = format!("{} is a {} job, which has no canaries to promote", job.id, job.scheduler);
         return Err(Failure::usage(message));
     }
-    let has_canaries =
-        pinned.watch.snapshot().deployment_of(job).is_some_and(Deployment::has_unpromoted_canaries);
+    let snapshot = pinned.watch.snapshot();
+    let rules = Rules::from(limits);
+    let has_canaries = snapshot.deployment_of(job).is_some_and(Deployment::has_unpromoted_canaries)
+        || system::holds_canaries(&VersionView::new(&pinned.target, &rules, snapshot, pinned.watch.now()));
     Ok(pinned.announce(if has_canaries { Arrival::WithCanaries } else { Arrival::WithoutCanaries }, recorder))
 }
 
 fn detach(operation: &Operation, recorder: &Recorder) -> Ending {
     recorder.check(Step::Verdict.is(Status::Skipped("--detach was given".into())));
+    recorder.tell(Fact::RestsOn(Basis::Registered));
     let what = if matches!(operation.change, Change::Dispatch(_)) { "started" } else { "registered" };
     Ending::new(Outcome::Detached, format!("{what}, and not judged"))
 }

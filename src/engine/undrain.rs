@@ -2,12 +2,13 @@
 
 use super::cluster::Cluster;
 use super::failure::Failure;
+use super::nodes;
 use super::recorder::Recorder;
-use super::{nodes, parallel};
 use crate::deadline::Deadline;
-use crate::model::{Ending, Events, Fact, NodeFacts, Outcome, Progress, Record, Status, Step};
+use crate::model::{Ending, Events, Fact, NodeFacts, Outcome, Progress, Record, Status, Step, Write};
 use crate::nomad::Nomad;
 use crate::nomad::model::Node;
+use crate::parallel;
 use crate::watch::{StatusSource, Watch};
 
 const AWAITED: &str = "the node to be ready";
@@ -23,7 +24,7 @@ pub fn run(
     let chosen = nodes::resolve(&nomad, names)?;
     let entries: Vec<(&Node, Recorder)> =
         chosen.iter().map(|node| (node, Recorder::open(events, Record::of_node(node.into())))).collect();
-    Ok(parallel::map(&entries, |(node, recorder)| {
+    Ok(parallel::map_all(&entries, |(node, recorder)| {
         recorder.run(|| put_back(node, eligible, deadline, &nomad, recorder));
         recorder.record()
     }))
@@ -37,7 +38,7 @@ fn put_back(
     recorder: &Recorder,
 ) -> Result<Ending, Failure> {
     recorder.check(Step::Eligibility.is(Status::Pending(AWAITED.into())));
-    nomad.release_node(listed, eligible)?;
+    recorder.write(Write::Eligibility, || nomad.release_node(listed, eligible))?;
     let ending = Watch::start(nomad, StatusSource::new(&listed.id))?.until(deadline, |seen| {
         let Some(node) = seen.snapshot else {
             return Some(Ending::new(Outcome::Superseded, "the node was purged"));

@@ -1,7 +1,7 @@
 //! The handle on one server, and a single attempt at a request.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -9,6 +9,7 @@ use ureq::http::{self, Response};
 use ureq::{Agent, Body};
 
 use super::address::Address;
+use super::budget::{Budget, Lease};
 use super::error::{Error, Result};
 use super::names::Names;
 use super::reply;
@@ -43,6 +44,8 @@ pub type Notify = Arc<dyn Fn(Notice) + Send + Sync>;
 pub struct Client {
     pub(super) shared: Arc<Shared>,
     agent: Agent,
+    /// Set on a handle that has connections of its own.
+    lease: Option<Arc<Lease>>,
     is_closed: Arc<AtomicBool>,
     /// No request is retried past this.
     pub(super) retry_until: Deadline,
@@ -57,7 +60,14 @@ pub(super) struct Shared {
     basic_auth: Option<String>,
     pub notify: Notify,
     pub has_answered: AtomicBool,
-    pub in_outage: AtomicBool,
+    pub outage: Mutex<Outage>,
+    budget: Budget,
+}
+
+pub(super) struct Outage {
+    /// How many requests are being retried now.
+    pub retrying: usize,
+    pub last_ended: Instant,
 }
 
 impl Client {
@@ -78,8 +88,10 @@ impl Client {
                 basic_auth,
                 notify,
                 has_answered: AtomicBool::new(false),
-                in_outage: AtomicBool::new(false),
+                outage: Mutex::new(Outage { retrying: 0, last_ended: Instant::now() }),
+                budget: Budget::new(),
             }),
+            lease: None,
             is_closed: Arc::default(),
             retry_until: Deadline::NONE,
             retry_for: settings.retry_for,
@@ -106,10 +118,23 @@ impl Client {
         Self { is_optional: true, retry_for: self.retry_for.min(OPTIONAL_RETRY_FOR), ..self.clone() }
     }
 
-    /// A handle with connections of its own, which `close` can cut. A server limits the connections
-    /// of one address, so a long poll must not outlive its use.
-    pub fn closable(&self) -> Self {
-        Self { agent: self.shared.route.agent(), is_closed: Arc::default(), ..self.clone() }
+    /// A handle with this many connections of its own, if the budget has them. `close` cuts them, so
+    /// that a long poll does not outlive its use.
+    pub fn for_long_polls(&self, connections: usize) -> Option<Self> {
+        let lease = Some(Arc::new(self.shared.budget.try_to_hold(connections)?));
+        Some(Self { agent: self.shared.route.agent(), lease, is_closed: Arc::default(), ..self.clone() })
+    }
+
+    /// Runs one attempt at a request, which has to read its reply to the end, within the budget.
+    pub fn once<T>(&self, attempt: impl FnOnce() -> T) -> T {
+        let _turn = self.lease.is_none().then(|| self.shared.budget.wait_for_turn());
+        attempt()
+    }
+
+    /// Since when no request has had to be retried. `None` while one is.
+    pub fn reachable_since(&self) -> Option<Instant> {
+        let outage = self.shared.outage.lock().unwrap_or_else(PoisonError::into_inner);
+        (outage.retrying == 0).then_some(outage.last_ended)
     }
 
     pub fn close(&self) {

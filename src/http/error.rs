@@ -33,6 +33,12 @@ pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
     pub hint: Option<String>,
+    /// The status of the reply, if there was one.
+    pub status: Option<u16>,
+    /// The failure shows that the service never acted on the request.
+    pub is_undelivered: bool,
+    /// An earlier attempt at this write may have taken effect.
+    pub is_in_doubt: bool,
 }
 
 impl std::fmt::Display for Error {
@@ -45,7 +51,14 @@ impl std::error::Error for Error {}
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None }
+        Self {
+            kind,
+            message: message.into(),
+            hint: None,
+            status: None,
+            is_undelivered: false,
+            is_in_doubt: false,
+        }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
@@ -56,9 +69,22 @@ impl Error {
         matches!(self.kind, ErrorKind::Transient | ErrorKind::Absent)
     }
 
-    /// The service heard the request, and did nothing.
-    pub fn is_refusal(&self) -> bool {
-        matches!(self.kind, ErrorKind::Rejected | ErrorKind::Denied | ErrorKind::NotFound)
+    pub fn undelivered(self) -> Self {
+        Self { is_undelivered: true, ..self }
+    }
+
+    /// Whether the write that failed with this is known to have changed nothing.
+    pub fn changed_nothing(&self) -> bool {
+        let is_refusal = matches!(self.kind, ErrorKind::Rejected | ErrorKind::Denied | ErrorKind::NotFound);
+        !self.is_in_doubt && (is_refusal || self.is_undelivered)
+    }
+
+    /// A reply that the service did send, and that does not have the shape that we expect.
+    pub fn undecodable(names: &Names, why: impl std::fmt::Display) -> Self {
+        Self::new(ErrorKind::Unusable, format!("a reply cannot be decoded ({why})")).hint(format!(
+            "this version of {} may be too new for nomad-gate: please report it",
+            names.service
+        ))
     }
 
     /// A reply that something other than the service must have sent.
@@ -84,7 +110,8 @@ impl Error {
             }
             // A router with no backend answers 404 too, which must not read as "the job was purged".
             404 | 405 => error(ErrorKind::Absent).hint(names.wrong_address_hint()),
-            408 | 425 | 429 | 499 | 501.. => error(ErrorKind::Transient),
+            429 => error(ErrorKind::Transient).undelivered(),
+            408 | 425 | 499 | 501.. => error(ErrorKind::Transient),
             500 if is_page => error(ErrorKind::Transient),
             _ if is_page => error(ErrorKind::Unusable),
             _ => return None,
@@ -98,6 +125,7 @@ impl Error {
         let absent = |message: &str| {
             Self::new(ErrorKind::Absent, message)
                 .hint(format!("check {}, and that {} runs", names.address, names.service))
+                .undelivered()
         };
         match error {
             ureq::Error::Rustls(error) => handshake(names, &error),

@@ -1,6 +1,7 @@
 //! What every client needs: addresses, TLS, proxies and retries. It knows no service's paths or errors.
 
 mod address;
+mod budget;
 mod client;
 mod error;
 mod names;

@@ -4,6 +4,8 @@
 pub struct Names {
     /// `Nomad`.
     pub service: &'static str,
+    /// A header that only its own replies have.
+    pub own_header: &'static str,
     pub address: &'static str,
     pub address_flag: &'static str,
     pub example_address: &'static str,

@@ -22,11 +22,13 @@ pub fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
 }
 
 /// Decodes the body as it arrives, so that a large one is never held whole.
+/// A reply with the service's own header is its own, and asking again would not make it decodable.
 pub fn read_json<T: DeserializeOwned>(names: &Names, response: Response<Body>) -> Result<Json<T>> {
     read_up_to(names, response, MAX_MIB)
 }
 
 fn read_up_to<T: DeserializeOwned>(names: &Names, response: Response<Body>, max_mib: u64) -> Result<Json<T>> {
+    let is_from_service = response.headers().contains_key(names.own_header);
     let one_too_many = (max_mib << 20) + 1;
     let mut body = response.into_body().into_reader().take(one_too_many);
     let decoded = serde_json::from_reader(BufReader::with_capacity(32 * 1024, &mut body));
@@ -38,6 +40,7 @@ fn read_up_to<T: DeserializeOwned>(names: &Names, response: Response<Body>, max_
         Err(error) if error.is_io() || error.is_eof() => {
             Err(Error::new(ErrorKind::Transient, format!("the reply was cut short ({error})")))
         }
+        Err(error) if is_from_service => Err(Error::undecodable(names, error)),
         Err(error) => Err(Error::foreign_reply(names, error)),
     }
 }
@@ -62,7 +65,10 @@ pub fn accept(
     let mut body = Vec::new();
     match response.into_body().into_reader().take(256 * 1024).read_to_end(&mut body) {
         Err(error) => Err(Error::new(ErrorKind::Transient, format!("HTTP {status} was cut short ({error})"))),
-        Ok(_) => Err(classify(status.as_u16(), String::from_utf8_lossy(&body).trim())),
+        Ok(_) => {
+            let error = classify(status.as_u16(), String::from_utf8_lossy(&body).trim());
+            Err(Error { status: Some(status.as_u16()), ..error })
+        }
     }
 }
 

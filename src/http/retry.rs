@@ -1,5 +1,6 @@
 //! Riding out faults: reads are repeated, and a write only once it is known not to have landed.
 
+use std::sync::PoisonError;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -24,11 +25,13 @@ struct Attempts<'a> {
     client: &'a Client,
     since: Instant,
     failures: u32,
+    /// It is counted among the requests that are being retried.
+    is_in_outage: bool,
 }
 
 impl<'a> Attempts<'a> {
     fn new(client: &'a Client) -> Self {
-        Self { client, since: Instant::now(), failures: 0 }
+        Self { client, since: Instant::now(), failures: 0, is_in_outage: false }
     }
 
     /// How long the next attempt may stay silent. It grows, so that a slow server is heard in the end.
@@ -58,7 +61,7 @@ impl<'a> Attempts<'a> {
             let message = format!("cannot reach {server} for {}: {error}", words::span(self.since.elapsed()));
             return Err(Error { kind: ErrorKind::Outage, message, ..error });
         }
-        if !is_optional && !shared.in_outage.swap(true, Ordering::Relaxed) {
+        if !is_optional && self.join_outage() {
             let warning = format!("{server}: {error}; retrying for up to {}", words::span(limit));
             (shared.notify)(Notice::Warning(warning));
         }
@@ -68,12 +71,32 @@ impl<'a> Attempts<'a> {
         Ok(())
     }
 
-    fn succeed<T>(self, value: T) -> Result<T> {
-        if self.failures > 0 {
-            self.client.shared.in_outage.store(false, Ordering::Relaxed);
+    /// Returns whether this request is the first to meet the outage.
+    fn join_outage(&mut self) -> bool {
+        if std::mem::replace(&mut self.is_in_outage, true) {
+            return false;
         }
-        Ok(value)
+        let mut outage = self.client.shared.outage.lock().unwrap_or_else(PoisonError::into_inner);
+        outage.retrying += 1;
+        outage.retrying == 1
     }
+}
+
+impl Drop for Attempts<'_> {
+    fn drop(&mut self) {
+        if self.is_in_outage {
+            let mut outage = self.client.shared.outage.lock().unwrap_or_else(PoisonError::into_inner);
+            outage.retrying -= 1;
+            outage.last_ended = Instant::now();
+        }
+    }
+}
+
+fn require_writes_allowed() -> Result<()> {
+    if WRITES_ARE_FORBIDDEN.load(Ordering::SeqCst) {
+        return Err(Error::new(ErrorKind::Unusable, "the run has been interrupted").undelivered());
+    }
+    Ok(())
 }
 
 impl Client {
@@ -82,8 +105,8 @@ impl Client {
     pub fn retry<T>(&self, attempt: impl Fn(Duration) -> Result<T>) -> Result<T> {
         let mut attempts = Attempts::new(self);
         loop {
-            match attempt(attempts.read_timeout()) {
-                Ok(value) => return attempts.succeed(value),
+            match self.once(|| attempt(attempts.read_timeout())) {
+                Ok(value) => return Ok(value),
                 Err(error) => attempts.back_off(error)?,
             }
         }
@@ -97,20 +120,56 @@ impl Client {
         landed: impl Fn() -> Result<Option<T>>,
     ) -> Result<T> {
         let mut attempts = Attempts::new(self);
-        loop {
-            if WRITES_ARE_FORBIDDEN.load(Ordering::SeqCst) {
-                return Err(Error::new(ErrorKind::Unusable, "the run has been interrupted"));
-            }
+        let mut is_in_doubt = false;
+        let mut write = || loop {
+            require_writes_allowed()?;
             let is_repeat = attempts.failures > 0;
-            match attempt(is_repeat, attempts.read_timeout()) {
-                Ok(reply) => return attempts.succeed(reply),
+            match self.once(|| attempt(is_repeat, attempts.read_timeout())) {
+                Ok(reply) => return Ok(reply),
                 // The first attempt may have landed late, and be the reason for this refusal.
                 Err(error) if is_repeat && !error.is_retryable() => return landed()?.ok_or(error),
-                Err(error) => attempts.back_off(error)?,
+                Err(error) => {
+                    is_in_doubt |= !error.changed_nothing();
+                    attempts.back_off(error)?;
+                }
             }
             if let Some(reply) = landed()? {
-                return attempts.succeed(reply);
+                return Ok(reply);
             }
+        };
+        write().map_err(|error| Error { is_in_doubt, ..error })
+    }
+
+    /// For a write that nothing can make conditional. It is sent again only after a failure that shows
+    /// that it never arrived. After any other, `landed` looks for its effect for up to `look_for`.
+    pub fn write_at_most_once<T>(
+        &self,
+        attempt: impl Fn(Duration) -> Result<T>,
+        landed: impl Fn() -> Result<Option<T>>,
+        look_for: Duration,
+    ) -> Result<T> {
+        let mut attempts = Attempts::new(self);
+        let error = loop {
+            require_writes_allowed()?;
+            match self.once(|| attempt(attempts.read_timeout())) {
+                Ok(reply) => return Ok(reply),
+                Err(error) if error.changed_nothing() => attempts.back_off(error)?,
+                Err(error) => break error,
+            }
+        };
+        let look_for = self.retry_until.cap(look_for.min(self.retry_for));
+        let started = Instant::now();
+        loop {
+            if let Some(reply) = landed().map_err(|error| Error { is_in_doubt: true, ..error })? {
+                return Ok(reply);
+            }
+            if started.elapsed() >= look_for {
+                let message =
+                    format!("{error}, and no sign of the request came in {}", words::span(look_for));
+                return Err(Error { is_in_doubt: true, ..Error::new(ErrorKind::Outage, message) }
+                    .hint("it was not sent again, because it may still arrive and would then run twice"));
+            }
+            std::thread::sleep(Duration::from_millis(500));
         }
     }
 }

@@ -20,6 +20,7 @@ use ureq::{Agent, Proxy, ProxyProtocol};
 use url::Url;
 
 use super::address::{Address, bare_host, take_credentials, without_credentials};
+use super::budget::SHARED_CONNECTIONS;
 use super::error::{Error, ErrorKind, Result};
 use super::names::Names;
 use super::proxy;
@@ -63,7 +64,8 @@ impl Route {
             .user_agent(concat!("nomad-gate/", env!("CARGO_PKG_VERSION")))
             .input_buffer_size(BUFFER_BYTES)
             .output_buffer_size(BUFFER_BYTES)
-            .max_idle_connections_per_host(8)
+            .max_idle_connections(SHARED_CONNECTIONS)
+            .max_idle_connections_per_host(SHARED_CONNECTIONS)
             .build();
         let connector = SocketConnector(self.address.socket.clone())
             .chain(SocksConnector::default())

@@ -20,6 +20,7 @@ const MAX_REDIRECTS: usize = 5;
 
 pub const NAMES: Names = Names {
     service: "the server",
+    own_header: "Server",
     address: "the URL",
     address_flag: "its flag",
     example_address: "https://example.com",

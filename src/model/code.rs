@@ -8,6 +8,8 @@ pub enum Code {
     InvalidUsage,
     #[strum(serialize = "invalid-jobspec")]
     InvalidJobspec,
+    #[strum(serialize = "no-health-check")]
+    NoHealthCheck,
     #[strum(serialize = "refused")]
     Refused,
     #[strum(serialize = "not-found")]
@@ -16,6 +18,8 @@ pub enum Code {
     AccessDenied,
     #[strum(serialize = "unreachable")]
     Unreachable,
+    #[strum(serialize = "checks-unreadable")]
+    ChecksUnreadable,
     #[strum(serialize = "report-not-written")]
     ReportNotWritten,
     #[strum(serialize = "internal-error")]
@@ -60,6 +64,8 @@ pub enum Code {
     QuotaExhausted,
     #[strum(serialize = "deadline-missed")]
     DeadlineMissed,
+    #[strum(serialize = "rollout-stalled")]
+    RolloutStalled,
     #[strum(serialize = "check-failed")]
     CheckFailed,
     #[strum(serialize = "timed-out")]
@@ -76,6 +82,10 @@ pub enum Code {
     ScaleDown,
     #[strum(serialize = "auto-promote")]
     AutoPromote,
+    #[strum(serialize = "flag-unused")]
+    FlagUnused,
+    #[strum(serialize = "version-tagged")]
+    VersionTagged,
     #[strum(serialize = "old-version-running")]
     OldVersionRunning,
     #[strum(serialize = "already-unhealthy")]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::check::{Check, GroupCount};
 use super::finding::Finding;
 use super::outcome::{Ending, Outcome};
-use super::subject::{NodeFacts, PrunedNode, Reverter, TaskExit};
+use super::subject::{Basis, NodeFacts, PrunedNode, Reverter, TaskExit};
 use crate::nomad::model::Job;
 use crate::text::Line;
 
@@ -63,6 +63,12 @@ pub enum Fact {
     VerifyPrinted(Vec<Line>),
     PromotionAwaited,
     Promoted,
+    /// A system rollout has stalled, and we are asking Nomad to go on.
+    NextBatchRequested,
+    /// It had passed, and is not healthy at the end of the run.
+    Relapsed,
+    /// What the job's outcome rests on, if that is a pass.
+    RestsOn(Basis),
     TasksExited(Vec<TaskExit>),
 
     RollbackStarted {
@@ -93,6 +99,12 @@ pub enum Fact {
 pub enum Write {
     Register,
     Dispatch,
+    Promote,
+    Evaluate,
+    Revert,
+    Drain,
+    Eligibility,
+    PurgeNode,
 }
 
 #[derive(Clone, Debug)]
@@ -125,6 +137,8 @@ pub enum Arrival {
     WithCanaries,
     WithoutCanaries,
     Watching,
+    /// Someone else has made this version, and it is still our release.
+    SameRelease,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -20,7 +20,7 @@ impl Severity {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub code: Code,
     pub severity: Severity,
@@ -42,7 +42,7 @@ pub struct Finding {
     pub more: Option<Line>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Excerpt {
     /// `events`, `stderr`, `stdout`, `check`, `source`, `output`, or `note` for what could not be fetched.
     pub source: &'static str,

@@ -22,11 +22,11 @@ pub use fact::JobVersion;
 pub use fact::{Arrival, Fact, NextStep, Progress, Stage, Write};
 pub use finding::{Excerpt, Finding, Severity};
 pub use operation::{
-    Canary, Change, Dispatch, Gate, Goal, JobName, Limits, OnFailure, Operation, RegisterOptions,
-    Registration,
+    Canary, Change, CheckPolicy, Checks, Dispatch, Gate, Goal, JobName, Limits, OnFailure, Operation,
+    RegisterOptions, Registration,
 };
 pub use outcome::{Ending, Outcome};
 pub use record::Record;
 pub use result::{JobResult, RunResult};
-pub use subject::{JobFacts, NodeFacts, PruneAction, PrunedNode, Reverter, Subject, TaskExit};
+pub use subject::{Basis, JobFacts, NodeFacts, PruneAction, PrunedNode, Reverter, Subject, TaskExit};
 pub use summary::{CheckRecord, CheckState, Summary};

@@ -40,9 +40,11 @@ pub enum Change {
     Promote {
         version: Option<u64>,
     },
-    /// Registers version `to` again, so long as `from` is still the latest.
+    /// Registers version `to` again, so long as the job is still the release that began with `from`
+    /// and was last seen as `latest`. A count that was scaled since `from` is kept.
     Revert {
         from: Box<Job>,
+        latest: Box<Job>,
         to: u64,
     },
     /// Only watches, and never writes.
@@ -74,6 +76,7 @@ pub struct Dispatch {
     pub payload: Option<Vec<u8>>,
     pub idempotency_token: Option<String>,
     pub id_prefix_template: Option<String>,
+    pub priority: Option<u16>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -123,6 +126,33 @@ pub struct Limits {
     /// How many lines of stderr, and of stdout, a finding shows.
     pub log_lines: usize,
     pub follows_logs: bool,
+    pub checks: CheckPolicy,
+}
+
+/// What becomes of health checks that cannot be read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CheckPolicy {
+    pub mode: Checks,
+    /// For how long reading them is tried before the outcome is `unknown`.
+    pub retry_for: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Checks {
+    /// A fault is `unknown`. A site that does not let them be read gets a warning.
+    #[default]
+    Auto,
+    /// Every group has a check, and every check is read.
+    Required,
+    /// Whatever cannot be read is a warning.
+    Optional,
+}
+
+impl CheckPolicy {
+    /// The index after which a healthy mark can stand in for a reading: `index`, unless none can.
+    pub fn marks_count_after(self, index: u64) -> u64 {
+        if self.mode == Checks::Required { u64::MAX } else { index }
+    }
 }
 
 impl Operation {

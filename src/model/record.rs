@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::check::{Status, Step};
 use super::fact::{Arrival, Fact, NextStep, Write};
+use super::finding::Finding;
 use super::subject::{JobFacts, NodeFacts, Rollback, Subject};
 use super::summary::Summary;
 use crate::text::Line;
@@ -13,15 +14,15 @@ use crate::text::Line;
 pub struct Record {
     pub subject: Subject,
     pub summary: Summary,
-    /// The positions of the findings that `Fact::Diagnosed` will replace.
-    suspected: Vec<usize>,
+    /// The findings that the next `Fact::Diagnosed` replaces.
+    provisional: Vec<Finding>,
     /// What `now` goes back to if the write under way is refused.
     before_write: Option<Line>,
 }
 
 impl Record {
     fn new(subject: Subject, name: impl Into<Line>) -> Self {
-        Self { subject, summary: Summary::named(name), suspected: Vec::new(), before_write: None }
+        Self { subject, summary: Summary::named(name), provisional: Vec::new(), before_write: None }
     }
 
     pub fn of_jobspec(name: &str) -> Self {
@@ -60,6 +61,11 @@ impl Record {
             },
         }
         self.apply_to_summary(fact);
+        if let Subject::Job(job) = &mut self.subject
+            && self.summary.outcome().is_some_and(|outcome| !outcome.is_pass())
+        {
+            job.basis = None;
+        }
     }
 
     fn apply_to_summary(&mut self, fact: Fact) {
@@ -87,20 +93,17 @@ impl Record {
             Fact::Observed(now) => summary.now = Some(now.into()),
             Fact::Found(finding) | Fact::Noted(finding) => summary.findings.push(*finding),
             Fact::Suspected(finding) => {
-                self.suspected.push(summary.findings.len());
+                self.provisional.push((*finding).clone());
                 summary.findings.push(*finding);
             }
             Fact::Diagnosed(findings) => {
-                for position in self.suspected.drain(..).rev() {
-                    summary.findings.remove(position);
-                }
-                summary.findings.extend(findings);
+                summary.findings.retain(|finding| !self.provisional.contains(finding));
+                summary.findings.extend(findings.iter().cloned());
+                summary.findings.sort_by_key(|finding| (finding.severity, finding.code));
+                self.provisional = findings;
             }
             Fact::Resumable(step) => summary.next = step.map(|step| step.to_string().into()),
-            Fact::Ended(ending) => {
-                self.suspected.clear();
-                summary.end(ending);
-            }
+            Fact::Ended(ending) => summary.end(ending),
             Fact::Parsed { id, .. } => {
                 summary.name = Line::from(&id);
                 summary.title = Line::from(&id);
@@ -139,6 +142,12 @@ fn in_doubt(write: Write) -> &'static str {
     match write {
         Write::Register => "the job may have been registered, and then its rollout goes on in Nomad",
         Write::Dispatch => "the job may have been started, and then it goes on in Nomad",
+        Write::Promote => "the canaries may have been promoted, and then the rollout goes on in Nomad",
+        Write::Evaluate => "Nomad may have been asked for the next batch, and then it replaces that one",
+        Write::Revert => "the job may have been reverted, and then that rollout goes on in Nomad",
+        Write::Drain => "the drain may have been started, and then it goes on in Nomad",
+        Write::Eligibility => "the node's eligibility may have been changed: see `nomad node status`",
+        Write::PurgeNode => "one more node than is listed as removed may have been purged",
     }
 }
 
@@ -171,6 +180,7 @@ fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
             job.rollback =
                 Some(Rollback { by: *by, to_version: *to_version, as_version: None, outcome: None });
         }
+        Fact::RestsOn(basis) => job.basis = Some(*basis),
         Fact::RollbackDeclined => job.rollback = None,
         _ => {}
     }

@@ -24,6 +24,24 @@ pub struct JobFacts {
     pub check_index: Option<u64>,
     pub task_exits: Vec<TaskExit>,
     pub rollback: Option<Rollback>,
+    /// `None` unless the job has passed.
+    pub basis: Option<Basis>,
+}
+
+/// What a pass rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+pub enum Basis {
+    /// Every group's health checks were seen to pass, by us or by Nomad during this run.
+    #[strum(serialize = "checks")]
+    Checks,
+    /// Of some group, all that is known is that its tasks run.
+    #[strum(serialize = "running")]
+    Running,
+    #[strum(serialize = "completed")]
+    Completed,
+    /// Nomad has the job, and nothing of it was seen to run.
+    #[strum(serialize = "registered")]
+    Registered,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! The handle on one Nomad cluster: its token, namespace and region, and the ways to ask it something.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use ureq::Body;
@@ -10,6 +10,7 @@ use ureq::http::Response;
 use super::denial;
 use super::error::{NAMES, SERVICE};
 use super::login::Credentials;
+use super::model::List;
 use super::request::{Indexed, Query, Request};
 use super::settings::Settings;
 use crate::deadline::Deadline;
@@ -65,9 +66,18 @@ impl Nomad {
         Self { client: self.client.optional(), ..self.clone() }
     }
 
-    /// A handle for long polls and streams, which `close` cuts.
-    pub fn closable(&self) -> Self {
-        Self { client: self.client.closable(), ..self.clone() }
+    /// As `Client::for_long_polls`.
+    pub fn for_long_polls(&self, connections: usize) -> Option<Self> {
+        Some(Self { client: self.client.for_long_polls(connections)?, ..self.clone() })
+    }
+
+    pub fn reachable_since(&self) -> Option<Instant> {
+        self.client.reachable_since()
+    }
+
+    /// How long an unbroken outage may last.
+    pub fn retry_for(&self) -> Duration {
+        self.client.retry_for()
     }
 
     pub fn close(&self) {
@@ -110,12 +120,16 @@ impl Nomad {
     ) -> Result<Indexed<T>> {
         let request = request.clone().with("index", index).with("wait", format!("{}ms", wait.as_millis()));
         // Nomad adds up to a sixteenth to the wait.
-        self.attempt(&request, wait + wait / 16 + FIRST_READ_TIMEOUT / 2)
+        self.client.once(|| self.attempt(&request, wait + wait / 16 + FIRST_READ_TIMEOUT / 2))
     }
 
     /// A request that changes nothing.
     pub(super) fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
         self.client.retry(|read_timeout| Ok(self.attempt(request, read_timeout)?.value))
+    }
+
+    pub(super) fn list<T: DeserializeOwned>(&self, request: &Request) -> Result<Vec<T>> {
+        Ok(self.call::<List<T>>(request)?.0)
     }
 
     /// As `Client::write_once`. `request` is told whether it is a repeat.
@@ -152,7 +166,10 @@ impl Nomad {
             reply = self.send(&request.http, Some(&renewed), read_timeout);
         }
         reply.map_err(|error| match error.kind {
-            ErrorKind::Denied => denial::explain(error, request, self.namespace(), token.is_some()),
+            ErrorKind::Denied => http::Error {
+                status: error.status,
+                ..denial::explain(error, request, self.namespace(), token.is_some())
+            },
             _ => error,
         })
     }

@@ -5,6 +5,7 @@ use crate::words;
 
 pub const NAMES: Names = Names {
     service: "Nomad",
+    own_header: "X-Nomad-Index",
     address: "NOMAD_ADDR",
     address_flag: "--address",
     example_address: "https://nomad.example.com:4646",
@@ -58,6 +59,7 @@ pub(super) fn classify(status: u16, body: &str, is_read: bool) -> Error {
     let error = |kind| Error::new(kind, describe_reply(status, body));
     match status {
         400 | 500 if says(DENIALS) => error(ErrorKind::Denied),
+        500 if says(&["no cluster leader"]) => error(ErrorKind::Transient).undelivered(),
         500 if says(TRANSIENT) || lower.ends_with("eof") => error(ErrorKind::Transient),
         500 if is_read && !says(LASTING) => error(ErrorKind::Transient),
         _ => Error::new(ErrorKind::Rejected, body.trim_start_matches("rpc error: ")),
@@ -80,6 +82,21 @@ pub(super) fn foreign_reply(why: impl std::fmt::Display) -> Error {
 /// A conditional register found the job changed.
 pub fn is_index_conflict(error: &Error) -> bool {
     error.message.contains("Enforcing job modify index")
+}
+
+/// A conditional register or revert found the job changed.
+pub fn is_version_conflict(error: &Error) -> bool {
+    is_index_conflict(error) || error.message.contains("enforcing version")
+}
+
+/// A 403 or 404 that is not Nomad's own: something in between does not let this path through.
+pub fn is_blocked_by_proxy(error: &Error) -> bool {
+    let lower = error.message.to_ascii_lowercase();
+    match error.status {
+        Some(403) => !DENIALS.iter().any(|phrase| lower.contains(phrase)),
+        Some(404) => error.kind == ErrorKind::Absent,
+        _ => false,
+    }
 }
 
 pub fn is_unknown_region(error: &Error) -> bool {

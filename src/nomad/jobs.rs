@@ -1,6 +1,7 @@
 //! Reading jobs, and asking Nomad about a jobspec without writing it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -9,10 +10,12 @@ use super::client::Nomad;
 use super::error::foreign_reply;
 use super::model::{
     Allocation, AllocationPorts, CheckResult, Deployment, Evaluation, Job, Plan, ServiceRegistration,
-    Versions,
+List,
 };
 use super::request::{Needs, Query, Request};
 use crate::http::{Result, escape};
+
+const CHECKS_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) const READ: Needs = Needs::Capability("read-job");
 pub(super) const SUBMIT: Needs = Needs::Capability("submit-job");
@@ -27,19 +30,19 @@ impl Query<Job> {
     }
 }
 
-impl Query<Vec<Evaluation>> {
+impl Query<List<Evaluation>> {
     pub fn evaluations(job: &str) -> Self {
         Request::get(job_path(job, "/evaluations"), READ).into()
     }
 }
 
-impl Query<Vec<Deployment>> {
+impl Query<List<Deployment>> {
     pub fn deployments(job: &str) -> Self {
         Request::get(job_path(job, "/deployments"), READ).into()
     }
 }
 
-impl Query<Vec<Allocation>> {
+impl Query<List<Allocation>> {
     pub fn allocations(job: &str) -> Self {
         Request::get(job_path(job, "/allocations"), READ).into()
     }
@@ -59,19 +62,12 @@ impl Nomad {
         self.find(Query::job(id).request)
     }
 
-    /// The versions that Nomad still keeps, newest first.
-    pub fn versions(&self, id: &str) -> Result<Vec<Job>> {
-        let reply: Option<Versions> = self.find(Request::get(job_path(id, "/versions"), READ))?;
-        let mut versions = reply.unwrap_or_default().versions;
-        versions.sort_by_key(|job| std::cmp::Reverse(job.version));
-        Ok(versions)
-    }
-
-    /// Empty once the allocation has stopped.
+    /// Empty once the allocation has stopped. It is one attempt: whoever watches checks asks again anyway.
     pub fn check_results(&self, allocation: &str) -> Result<Vec<CheckResult>> {
         let request = Request::get(format!("/v1/client/allocation/{}/checks", escape(allocation)), READ);
-        let results: Option<BTreeMap<String, CheckResult>> = self.call(&request)?;
-        Ok(results.unwrap_or_default().into_values().collect())
+        let reply = self.client.once(|| self.attempt(&request, CHECKS_TIMEOUT))?;
+        let results: Option<BTreeMap<String, Option<CheckResult>>> = reply.value;
+        Ok(results.unwrap_or_default().into_values().map(Option::unwrap_or_default).collect())
     }
 
     pub fn ports(&self, job: &str) -> Result<Vec<AllocationPorts>> {

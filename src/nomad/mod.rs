@@ -13,13 +13,14 @@ mod register;
 mod request;
 mod rollouts;
 mod settings;
+pub mod versions;
 
 pub use client::Nomad;
 #[cfg(test)]
 pub use error::NAMES;
 pub use logs::{LogPosition, LogStream, LogTail};
 pub use nodes::DrainSpec;
-pub use register::{RegisterRequest, Registered};
+pub use register::{RegisterRequest, Registered, within_scaling_limits};
 pub use request::Query;
 pub use rollouts::DispatchRequest;
 pub use settings::Settings;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::client::Nomad;
 use super::error::foreign_reply;
 use super::jobs::READ;
-use super::model::{Allocation, Moment, Node, Unread};
+use super::model::{Allocation, Evaluation, Moment, Node, Unread};
 use super::request::{Needs, Query, Request};
 use crate::http::{Result, escape};
 
@@ -46,7 +46,7 @@ impl Query<Unread> {
 
 impl Nomad {
     pub fn nodes(&self) -> Result<Vec<Node>> {
-        self.call(&Request::get("/v1/nodes".into(), NODE_READ))
+        self.list(&Request::get("/v1/nodes".into(), NODE_READ))
     }
 
     pub fn node(&self, id: &str) -> Result<Option<Node>> {
@@ -55,7 +55,19 @@ impl Nomad {
 
     /// Leaves out, silently, those in namespaces that the token cannot read.
     pub fn node_allocations(&self, id: &str) -> Result<Vec<Allocation>> {
-        self.call(&Request::get(node_path(id, "/allocations"), NODE_READ))
+        self.list(&Request::get(node_path(id, "/allocations"), NODE_READ))
+    }
+
+    /// In every namespace.
+    pub fn blocked_evaluations(&self) -> Result<Vec<Evaluation>> {
+        self.in_namespace("*").list(&Request::get("/v1/evaluations".into(), READ).with("status", "blocked"))
+    }
+
+    /// In every namespace, and without their tasks' states.
+    pub fn wanted_allocations(&self) -> Result<Vec<Allocation>> {
+        let request = Request::get("/v1/allocations".into(), READ);
+        self.in_namespace("*")
+            .list(&request.with("filter", "DesiredStatus == \"run\"").with("task_states", false))
     }
 
     /// The time by the `Date` header of a reply, to the second.

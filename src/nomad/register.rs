@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::client::Nomad;
 use super::jobs::{READ, SUBMIT, job_path};
 use super::model::{Job, Unread};
-use super::request::Request;
+use super::request::{Query, Request};
 use crate::http::{Result, escape};
 
 pub struct RegisterRequest<'a> {
@@ -100,25 +100,27 @@ impl Nomad {
         )
     }
 
-    /// Whether two versions have the same specification.
     fn is_copy(&self, id: &str, one: u64, other: u64) -> Result<bool> {
-        const BOOKKEEPING: &[&str] = &[
-            "Version",
-            "VersionTag",
-            "Stable",
-            "Status",
-            "StatusDescription",
-            "SubmitTime",
-            "ModifyIndex",
-            "JobModifyIndex",
-            "NomadTokenID",
-        ];
-        let reply: Value = self.call(&Request::get(job_path(id, "/versions"), READ))?;
-        let specification = |version: u64| {
-            let mut job = reply["Versions"].as_array()?.iter().find(|job| job["Version"] == version)?.clone();
-            job.as_object_mut()?.retain(|key, _| !BOOKKEEPING.contains(&key.as_str()));
-            Some(job)
-        };
-        Ok(specification(one).is_some_and(|one| Some(one) == specification(other)))
+        let versions = self.versions(id)?;
+        let find = |number| versions.iter().find(|version| version.job.version == number);
+        Ok(find(one).zip(find(other)).is_some_and(|(one, other)| one.is_copy_of(other)))
     }
+
+    /// Asks the scheduler to look at the job again, and returns the index of that evaluation. If the
+    /// reply is lost, one that has appeared after `seen_until` is taken for ours.
+    pub fn evaluate(&self, id: &str, seen_until: u64) -> Result<u64> {
+        let request = Request::post(job_path(id, "/evaluate"), &json!({"JobID": id}), SUBMIT);
+        let landed = || {
+            let evaluations = self.read(&Query::evaluations(id))?.value.unwrap_or_default().0;
+            let ours = evaluations.iter().find(|one| one.is_from_register() && one.create_index > seen_until);
+            Ok(ours.map(|ours| Registered { eval_create_index: ours.create_index, ..Registered::default() }))
+        };
+        Ok(self.write_once(|_| request.clone(), landed)?.eval_create_index)
+    }
+}
+
+/// The nearest count that the group's `scaling` block, if it has one, lets Nomad accept.
+pub fn within_scaling_limits(group: &Value, count: u64) -> u64 {
+    let limit = |name: &str| group["Scaling"][name].as_u64();
+    count.max(limit("Min").unwrap_or(0)).min(limit("Max").unwrap_or(u64::MAX))
 }

@@ -28,6 +28,10 @@ pub fn narrate<'a>(fact: &'a Fact, record: &Record) -> Option<Narration<'a>> {
         }
         Fact::VerifyStarted(stage) => format!("verifying the {}", stage.noun()),
         Fact::PromotionAwaited => "waiting for someone to promote the canaries".into(),
+        Fact::NextBatchRequested => {
+            "Nomad has stopped after this batch, as it does once a system deployment has failed; asking for the next".into()
+        }
+        Fact::Relapsed => "no longer healthy, now that the rest of the run is done".into(),
         Fact::Promoted => "promoted the canaries".into(),
         Fact::RollbackStarted { by: Reverter::NomadGate, to_version } => {
             format!("rolling back to v{to_version}")
@@ -66,6 +70,7 @@ fn arrived(arrival: Arrival) -> &'static str {
         Arrival::WithCanaries => "has canaries to promote",
         Arrival::WithoutCanaries => "no canary awaits promotion",
         Arrival::Watching => "watching",
+        Arrival::SameRelease => "someone else made this version, which differs in counts at most; judging it",
     }
 }
 

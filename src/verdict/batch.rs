@@ -1,13 +1,13 @@
 //! Batch and sysbatch jobs pass when the job is dead and the last attempt in each slot completed
 //! by itself. Until it is dead, a failed allocation may yet be retried, whatever it says.
 
-use super::{Judgement, Verdict, VersionView, scheduling};
+use super::{Judgement, Verdict, VersionView, scheduling, slots};
 use crate::model::{GroupCount, Outcome, Status, Step};
-use crate::nomad::model::{Allocation, ClientStatus, Group};
+use crate::nomad::model::{Allocation, ClientStatus, Group, TaskState};
 
 pub fn judge(view: &VersionView) -> Judgement {
     let evaluation = scheduling::evaluation(view);
-    let is_over = view.snapshot.job.as_ref().is_some_and(|job| job.is_dead()) && !evaluation.is_pending();
+    let is_over = view.snapshot.job.as_ref().is_none_or(|job| job.is_dead()) && !evaluation.is_pending();
     let (statuses, counts): (Vec<_>, Vec<_>) =
         view.job.groups.iter().map(|g| completion(view, g, is_over)).unzip();
     let placement = match scheduling::placement(view) {
@@ -37,12 +37,12 @@ pub fn judge(view: &VersionView) -> Judgement {
 }
 
 fn completion(view: &VersionView, group: &Group, is_over: bool) -> (Status, GroupCount) {
-    let last_attempts: Vec<&Allocation> =
-        view.slots(group).iter().filter_map(|slot| slot.last().copied()).collect();
+    let last_attempts: Vec<&Allocation> = view.last_attempts(group).collect();
     let desired = if view.runs_on_every_node() { last_attempts.len() } else { group.count };
     let completed = last_attempts.iter().filter(|allocation| completed_by_itself(group, allocation)).count();
-    let spoiled = last_attempts.iter().find(|a| a.has_ended() && !completed_by_itself(group, a));
-    let status = match spoiled {
+    let unfinished = last_attempts.iter().filter(|a| a.has_ended() && !completed_by_itself(group, a));
+    let worst = unfinished.min_by_key(|allocation| !allocation.has_failed());
+    let status = match worst {
         _ if group.count == 0 => Status::Skipped("the count is 0".into()),
         // Nomad calls a job dead as soon as it has asked its allocations to stop.
         _ if !is_over || last_attempts.iter().any(|allocation| !allocation.has_ended()) => {
@@ -50,6 +50,10 @@ fn completion(view: &VersionView, group: &Group, is_over: bool) -> (Status, Grou
         }
         Some(last) if last.has_failed() => {
             Status::failed(format!("{} failed, with no retry left", view.slot_name(last)))
+        }
+        Some(last) if last.was_collected() => slots::collected_unseen(view, last),
+        Some(last) if last.exceeded_max_run_duration() => {
+            Status::failed(format!("{} was killed at its max_run_duration", view.slot_name(last)))
         }
         Some(last) => Status::failed(format!("{} was ended before it had finished", view.slot_name(last))),
         None if desired == 0 => Status::Skipped("no eligible node ran this group".into()),
@@ -65,14 +69,30 @@ fn completion(view: &VersionView, group: &Group, is_over: bool) -> (Status, Grou
     (status, GroupCount { group: group.name.clone(), desired, healthy: completed })
 }
 
-/// A task killed by a stop or a drain is `complete` too. Sidecars are always killed, and a leader's
-/// exit kills the rest, so a kill counts only if the allocation was told to go.
+/// Whether every slot was seen to end, so that the job's result is known even if the job is gone.
+pub fn was_seen_to_end(view: &VersionView) -> bool {
+    let has_result = |group: &Group| {
+        let is_filled = view.runs_on_every_node() || view.slots(group).len() >= group.count;
+        is_filled
+            && view.last_attempts(group).all(|last| last.has_failed() || completed_by_itself(group, last))
+    };
+    view.job.kind().is_batch() && view.all_ours().next().is_some() && view.job.groups.iter().all(has_result)
+}
+
+/// A task that was killed is `complete` too. Sidecars are always killed, and a leader's exit kills the
+/// other main tasks, so a kill counts if the allocation was told to go, or no main task escaped it.
 pub fn completed_by_itself(group: &Group, allocation: &Allocation) -> bool {
+    let is_main = |name: &str| group.task(name).is_none_or(|task| task.lifecycle.is_none());
+    let main_tasks = || allocation.tasks().filter(|(name, _)| is_main(name)).map(|(_, state)| state);
     let was_told_to_go = !allocation.is_wanted() || allocation.desired_transition.migrate;
-    let mut main_tasks =
-        allocation.tasks().filter(|(name, _)| group.task(name).is_none_or(|t| t.lifecycle.is_none()));
+    let was_killed = if was_told_to_go {
+        main_tasks().any(TaskState::was_killed)
+    } else {
+        main_tasks().all(TaskState::was_killed)
+    };
     allocation.client_status == ClientStatus::Complete
         && !allocation.has_failed()
-        && allocation.tasks().next().is_some()
-        && !(was_told_to_go && main_tasks.any(|(_, state)| state.was_killed()))
+        && !allocation.exceeded_max_run_duration()
+        && main_tasks().next().is_some()
+        && !was_killed
 }

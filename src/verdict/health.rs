@@ -1,7 +1,19 @@
 //! Whether one allocation is healthy now.
 
-use super::{Now, Snapshot};
-use crate::nomad::model::{Allocation, CheckResult, ClientStatus, Group, HealthPolicy, Job};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use super::reading::{Obstacle, Reading};
+use super::snapshot::{Now, Snapshot};
+use crate::model::{CheckPolicy, Checks, Outcome, Status};
+use crate::nomad::model::{Allocation, CheckResult, ClientStatus, Group, HealthPolicy, Job, TaskState};
+use crate::words;
+
+static CONSUL_IS_NOT_READ: LazyLock<Obstacle> = LazyLock::new(|| Obstacle {
+    why: "Consul checks are not in Nomad's API".into(),
+    is_by_design: true,
+    lasted: Duration::ZERO,
+});
 
 pub struct HealthRules<'a> {
     job: &'a Job,
@@ -9,11 +21,15 @@ pub struct HealthRules<'a> {
     pub policy: HealthPolicy,
     snapshot: &'a Snapshot,
     now: Now,
+    checks: CheckPolicy,
+    /// A healthy mark from after this index can stand in for a reading of the checks.
+    marks_count_after: u64,
     /// An unhealthy mark from before this index says nothing of the present.
     ignore_unhealthy_until: u64,
 }
 
 impl<'a> HealthRules<'a> {
+    /// No healthy mark stands in for a reading until `with_evidence` says which may.
     pub fn new(
         job: &'a Job,
         group: &'a Group,
@@ -21,87 +37,190 @@ impl<'a> HealthRules<'a> {
         snapshot: &'a Snapshot,
         now: Now,
     ) -> Self {
-        Self { job, group, policy, snapshot, now, ignore_unhealthy_until: 0 }
+        let checks = CheckPolicy::default();
+        Self {
+            job,
+            group,
+            policy,
+            snapshot,
+            now,
+            checks,
+            marks_count_after: u64::MAX,
+            ignore_unhealthy_until: 0,
+        }
+    }
+
+    pub fn with_evidence(self, checks: CheckPolicy, marks_count_after: u64) -> Self {
+        Self { checks, marks_count_after: checks.marks_count_after(marks_count_after), ..self }
     }
 
     /// The mark stays for life, even on a drain's replacement that was merely slow. It can be set
     /// aside only where we can see everything that Nomad went by.
     pub fn ignoring_unhealthy_marks_until(self, index: u64) -> Self {
-        Self { ignore_unhealthy_until: if !self.group.has_consul_checks() { index } else { 0 }, ..self }
+        Self { ignore_unhealthy_until: if self.group.has_consul_checks() { 0 } else { index }, ..self }
     }
 
-    /// Either Nomad found it healthy and nothing has happened since, or we see that it is. Nomad's
-    /// word alone is not enough: a crashed allocation keeps `Healthy: true`.
+    /// Nomad's healthy mark alone is not enough: a crashed allocation keeps it.
     pub fn is_healthy(&self, allocation: &Allocation) -> bool {
-        let checks = self.checks_are_green(allocation);
+        self.is_healthy_but_for_checks(allocation)
+            && self.checks_allow(allocation)
+            && self.checks_have_held(allocation)
+    }
+
+    pub fn is_healthy_but_for_checks(&self, allocation: &Allocation) -> bool {
         self.is_up(allocation)
             && self.deployment_health(allocation) != Some(false)
-            && checks != Some(false)
-            && (self.is_marked_healthy(allocation)
-                || (self.has_run_long_enough(allocation)
-                    && checks == Some(true)
-                    && self.checks_have_held(allocation)))
+            && (self.is_marked_healthy(allocation) || self.has_run_long_enough(allocation))
     }
 
     /// It is meant to run, and every task that should be running is.
     pub fn is_up(&self, allocation: &Allocation) -> bool {
-        let is_in_order = |(name, state): (&str, &crate::nomad::model::TaskState)| match self
-            .group
-            .task(name)
-            .and_then(|task| task.lifecycle.as_ref())
-        {
+        allocation.is_wanted()
+            && allocation.client_status == ClientStatus::Running
+            && allocation.tasks().any(|(_, state)| state.is_running())
+            && allocation.tasks().all(|(name, state)| self.is_task_in_order(name, state))
+    }
+
+    fn is_task_in_order(&self, name: &str, state: &TaskState) -> bool {
+        match self.group.task(name).and_then(|task| task.lifecycle.as_ref()) {
             _ if state.failed => false,
             Some(lifecycle) if lifecycle.hook == "poststop" => true,
             Some(lifecycle) if !lifecycle.sidecar => state.is_running() || state.is_dead(),
             _ => state.is_running(),
-        };
-        allocation.is_wanted()
-            && allocation.client_status == ClientStatus::Running
-            && allocation.tasks().any(|(_, state)| state.is_running())
-            && allocation.tasks().all(is_in_order)
+        }
     }
 
-    /// An in-place update keeps what was said of the version before, which does not count.
+    /// Nomad's mark. An in-place update keeps the mark of the version before, which does not count.
     pub fn deployment_health(&self, allocation: &Allocation) -> Option<bool> {
-        let word = &allocation.deployment_status;
+        let mark = &allocation.deployment_status;
         let is_outdated =
-            allocation.job_version == self.job.version && word.modify_index < self.job.job_modify_index;
-        word.healthy
-            .filter(|&healthy| !is_outdated && (healthy || word.modify_index > self.ignore_unhealthy_until))
+            allocation.job_version == self.job.version && mark.modify_index < self.job.job_modify_index;
+        mark.healthy
+            .filter(|&healthy| !is_outdated && (healthy || mark.modify_index > self.ignore_unhealthy_until))
     }
 
+    /// Nomad marked it healthy, and no task has restarted since.
     pub fn is_marked_healthy(&self, allocation: &Allocation) -> bool {
         let marked_at = allocation.deployment_status.timestamp.0;
         self.deployment_health(allocation) == Some(true)
             && allocation.tasks().all(|(_, state)| state.restarts == 0 || state.last_restart.0 < marked_at)
     }
 
-    /// Every task start moves `modify_time`, and it is on the servers' clock, as `now` is. A task
-    /// whose last run was short has to outlast that run as well, or a slow crash loop would pass.
+    /// The mark is recent enough to say that the checks pass.
+    pub fn has_fresh_mark(&self, allocation: &Allocation) -> bool {
+        self.is_marked_healthy(allocation)
+            && allocation.deployment_status.modify_index > self.marks_count_after
+    }
+
+    /// Every task start moves `modify_time`, and it is on the servers' clock, as `now` is.
     pub fn has_run_long_enough(&self, allocation: &Allocation) -> bool {
         let crashed_runs = allocation.tasks().filter_map(|(_, state)| state.last_crashed_run());
-        let to_outlast = crashed_runs.filter(|run| *run < self.policy.healthy_deadline.duration()).max();
-        self.now.moment.since(allocation.modify_time)
-            >= self.policy.min_healthy_time.duration() + to_outlast.unwrap_or_default()
+        self.now.moment.since(allocation.modify_time) >= self.time_to_outlast(crashed_runs)
     }
 
-    /// One green moment of a check that was failing is not health.
-    fn checks_have_held(&self, allocation: &Allocation) -> bool {
-        let reading = self.snapshot.checks.get(&allocation.id).filter(|_| self.policy.uses_checks());
-        reading.is_none_or(|reading| {
-            !reading.has_failed_before || reading.green_for >= self.policy.min_healthy_time.duration()
-        })
+    /// Whether it has run for longer than `failed`, which it replaces, did.
+    pub fn has_outlasted(&self, allocation: &Allocation, failed: &Allocation) -> bool {
+        let mut crashed_runs = failed.tasks().filter_map(|(_, state)| state.fatal_run()).peekable();
+        crashed_runs.peek().is_none()
+            || allocation.time_running(self.now.moment) >= self.time_to_outlast(crashed_runs)
     }
 
-    /// `None` while they have yet to be read.
-    pub fn checks_are_green(&self, allocation: &Allocation) -> Option<bool> {
-        if !self.policy.uses_checks() || !self.group.has_native_checks() {
-            return Some(true);
+    /// A slow crash loop would pass, if a task only had to last for `min_healthy_time`. A run that
+    /// lasted past `healthy_deadline` was no such loop.
+    fn time_to_outlast(&self, crashed_runs: impl Iterator<Item = Duration>) -> Duration {
+        let longest = crashed_runs.filter(|run| *run < self.policy.healthy_deadline.duration()).max();
+        self.policy.min_healthy_time.duration() + longest.unwrap_or_default()
+    }
+
+    /// Whether the group has a check that bears on its health.
+    pub fn has_checks(&self) -> bool {
+        self.policy.uses_checks() && (self.group.has_native_checks() || self.group.has_consul_checks())
+    }
+
+    /// With no check that bears on health, there is none to fail.
+    pub fn checks(&self, allocation: &Allocation) -> Reading<'a> {
+        match self.native_checks(allocation) {
+            Reading::Passing if self.policy.uses_checks() && self.group.has_consul_checks() => {
+                Reading::Unreadable(&CONSUL_IS_NOT_READ)
+            }
+            reading => reading,
         }
-        let results = self.snapshot.current_checks(allocation).filter(|results| !results.is_empty())?;
-        Some(results.iter().all(CheckResult::is_green))
     }
 
+    pub fn native_checks(&self, allocation: &Allocation) -> Reading<'a> {
+        if !self.policy.uses_checks() || !self.group.has_native_checks() {
+            return Reading::Passing;
+        }
+        self.snapshot
+            .checks
+            .get(&allocation.id)
+            .map_or(Reading::Pending, |history| history.reading(allocation))
+    }
+
+    /// They were read and pass, or something that is accepted stands in for that.
+    pub fn checks_allow(&self, allocation: &Allocation) -> bool {
+        match self.checks(allocation) {
+            Reading::Passing => true,
+            Reading::Failing => false,
+            // Of a large group that Nomad has just marked healthy, only a sample is read.
+            Reading::Pending => self.is_unread(allocation) && self.has_fresh_mark(allocation),
+            Reading::Unreadable(obstacle) => self.has_fresh_mark(allocation) || self.excuses(obstacle),
+        }
+    }
+
+    /// A check was seen to fail, or has yet to run.
+    pub fn checks_object(&self, allocation: &Allocation) -> bool {
+        match self.checks(allocation) {
+            Reading::Failing => true,
+            Reading::Pending => !self.is_unread(allocation),
+            Reading::Passing | Reading::Unreadable(_) => false,
+        }
+    }
+
+    fn is_unread(&self, allocation: &Allocation) -> bool {
+        self.snapshot.current_checks(allocation).is_none()
+    }
+
+    /// Whether `--checks` turns this obstacle into a warning.
+    pub fn excuses(&self, obstacle: &Obstacle) -> bool {
+        match self.checks.mode {
+            Checks::Auto => obstacle.is_by_design,
+            Checks::Optional => true,
+            Checks::Required => false,
+        }
+    }
+
+    /// Set once only a reading of its checks is missing, and trying for one has gone on for long enough.
+    pub fn give_up_on_reading(&self, allocation: &Allocation) -> Option<Status> {
+        let Reading::Unreadable(obstacle) = self.checks(allocation) else { return None };
+        let is_worth_retrying = !obstacle.is_by_design && obstacle.lasted < self.checks.retry_for;
+        if is_worth_retrying || self.checks_allow(allocation) || !self.is_healthy_but_for_checks(allocation) {
+            return None;
+        }
+        let since = if obstacle.is_by_design {
+            String::new()
+        } else {
+            format!(" for {}", words::span(obstacle.lasted))
+        };
+        let message = format!(
+            "the checks of {} on {} could not be read{since}: {}; --checks optional would pass without them",
+            self.group.name, allocation.node_name, obstacle.why
+        );
+        Some(Status::Failed(Outcome::Unknown, message))
+    }
+
+    /// One passing moment of a check that was failing is not health.
+    pub fn checks_have_held(&self, allocation: &Allocation) -> bool {
+        let Some(history) = self.snapshot.checks.get(&allocation.id) else { return true };
+        let Some(failure_index) = history.last_failure_index else { return true };
+        let was_marked_since =
+            self.is_marked_healthy(allocation) && allocation.deployment_status.modify_index > failure_index;
+        !self.policy.uses_checks()
+            || was_marked_since
+            || history.passing_for >= self.policy.min_healthy_time.duration()
+    }
+
+    /// Also one that the group's `health_check` setting leaves out.
     pub fn failing_check(&self, allocation: &Allocation) -> Option<&'a CheckResult> {
         self.snapshot.current_checks(allocation)?.iter().find(|result| result.is_failing())
     }

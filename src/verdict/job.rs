@@ -1,16 +1,16 @@
 //! The verdict on one job version, by the rule for its kind.
 
-use super::judgement::Judgement;
+use super::judgement::{Judgement, Verdict};
 use super::view::VersionView;
-use super::{batch, registration, rollout, service, system};
+use super::{basis, batch, registration, service, superseded, system};
 use crate::model::Outcome;
 use crate::nomad::model::Kind;
 
 pub fn judge(view: &VersionView) -> Judgement {
-    if let Some(reason) = rollout::superseded(view) {
+    if let Some(reason) = superseded::reason(view) {
         return Judgement::reached(Outcome::Superseded, reason);
     }
-    match view.job.kind() {
+    let mut judgement = match view.job.kind() {
         Kind::Service => service::judge(view),
         Kind::System => system::judge(view),
         Kind::Batch | Kind::Sysbatch => batch::judge(view),
@@ -19,5 +19,11 @@ pub fn judge(view: &VersionView) -> Judgement {
             Outcome::Unknown,
             format!("there is no rule for \"{}\" jobs", view.job.scheduler),
         ),
+    };
+    if let Verdict::Reached(ending) = &mut judgement.verdict
+        && ending.outcome.is_pass()
+    {
+        ending.reason.extend(basis::qualification(view));
     }
+    judgement
 }

@@ -6,6 +6,8 @@ use crate::model::{Check, Ending, Fact, GroupCount, Outcome, Status};
 pub enum Verdict {
     /// For what, to follow "waiting for".
     Waiting(String),
+    /// All is well so far, and Nomad will not go on by itself.
+    Stalled(String),
     Reached(Ending),
 }
 
@@ -17,7 +19,7 @@ impl Verdict {
     pub fn ending(&self) -> Option<Ending> {
         match self {
             Self::Reached(ending) => Some(ending.clone()),
-            Self::Waiting(_) => None,
+            Self::Waiting(_) | Self::Stalled(_) => None,
         }
     }
 

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 
-use super::{Now, Rules, Snapshot, Target, VersionView};
+use super::{Now, Reading, Rules, Snapshot, Target, VersionView};
+use crate::model::CheckPolicy;
 use crate::nomad::model::{Allocation, Job};
 
 /// A job as it was before this run touched it.
@@ -40,16 +41,17 @@ pub fn for_rollback(ours: &Job, before: &History) -> anyhow::Result<u64> {
 }
 
 fn was_good(job: &Job, before: &Snapshot, now: Now) -> bool {
-    let target = Target { job: job.clone(), evaluation_index: 0, arrival_index: 0 };
-    let limits = Rules { placement_timeout: Duration::ZERO, max_failures: None };
+    let target = Target::new(job.clone(), 0);
+    let limits =
+        Rules { placement_timeout: Duration::ZERO, max_failures: None, checks: CheckPolicy::default() };
     let view = VersionView::new(&target, &limits, before, now);
     let mut served = 0;
     let mut is_whole = true;
     for group in &job.groups {
         let rules = view.health_rules(group);
-        for last in view.slots(group).iter().filter_map(|slot| slot.last()) {
+        for last in view.last_attempts(group) {
             let is_crashing = last.restarts() > 0 && !rules.is_healthy(last);
-            let is_unwell = last.is_live() && (is_crashing || rules.checks_are_green(last) == Some(false));
+            let is_unwell = last.is_live() && (is_crashing || rules.checks_object(last));
             if is_unwell || last.has_failed() || rules.deployment_health(last) == Some(false) {
                 return false;
             }
@@ -65,10 +67,9 @@ fn was_good(job: &Job, before: &Snapshot, now: Now) -> bool {
                 && a.tasks().any(|(_, state)| state.exit_code().is_some())
                 && !a.has_failed()
         };
-        let up = view
-            .ours(group)
-            .iter()
-            .filter(|a| ran_until_replaced(a) || (rules.is_up(a) && rules.checks_are_green(a) == Some(true)));
+        let up = view.ours(group).iter().filter(|a| {
+            ran_until_replaced(a) || (rules.is_up(a) && matches!(rules.native_checks(a), Reading::Passing))
+        });
         let up = up.count();
         served += up;
         is_whole &= view.runs_on_every_node() || up >= group.count;

@@ -1,6 +1,8 @@
 //! The rules, as pure functions: what was asked for, a snapshot and the time go in; checks come out.
 
+mod basis;
 pub mod batch;
+mod canary;
 pub mod drain;
 pub mod fit;
 mod health;
@@ -8,21 +10,24 @@ mod job;
 mod judgement;
 pub mod last_good;
 pub mod prune;
+mod reading;
 mod registration;
-mod rollout;
 pub mod scheduling;
 mod service;
 mod slots;
 mod snapshot;
 pub mod soak;
-mod system;
+mod superseded;
+pub mod system;
 #[cfg(test)]
 pub mod tests;
 mod view;
 
+pub use basis::basis;
+pub use canary::canary_count;
 pub use health::HealthRules;
 pub use job::judge;
 pub use judgement::{Judgement, Verdict};
-pub use rollout::canary_count;
-pub use snapshot::{CheckReading, Now, Snapshot};
+pub use reading::{Obstacle, Reading};
+pub use snapshot::{Contact, Now, Snapshot};
 pub use view::{Rules, Target, VersionView};

@@ -1,30 +1,82 @@
 //! When a long-lived group that is not healthy yet never will be.
 
-use super::{HealthRules, VersionView};
+use std::time::Duration;
+
+use super::health::HealthRules;
+use super::scheduling;
+use super::view::VersionView;
 use crate::model::{Outcome, Status};
 use crate::nomad::model::{Allocation, Group, Moment};
 use crate::words;
+
+/// How long the scheduler has to have been idle before we take it that nothing more will come.
+const SETTLING_TIME: Duration = Duration::from_secs(3);
 
 /// The worst that can be said of any slot. Under a deployment, only failing fast says anything:
 /// otherwise the deployment's own deadline will. Without one, nothing else would end the wait.
 pub fn trouble<'a>(view: &VersionView<'a>, group: &'a Group) -> Option<Status> {
     let has_active_deployment = view.active_rollout(group).is_some();
-    if has_active_deployment && view.rules.max_failures.is_none() {
-        return None;
-    }
     let rules = view.health_rules(group);
     let last_placement = last_first_attempt(view);
-    let slots = view.slots(group);
-    let unhealthy = slots.iter().filter(|slot| !slot.iter().any(|allocation| rules.is_healthy(allocation)));
-    let troubles = unhealthy.filter_map(|slot| {
-        let late = || {
-            slot.last()
-                .filter(|_| !has_active_deployment)
-                .and_then(|last| overdue(view, &rules, last, last_placement))
-        };
-        fatal_failure(view, group, &rules, slot).map(Status::failed).or_else(late)
-    });
-    troubles.min_by_key(|status| !matches!(status, Status::Failed(Outcome::Failed, _)))
+    let mut unknown = None;
+    let mut has_failing_check = false;
+    for slot in view.slots(group).iter().filter(|slot| !slot.iter().any(|a| rules.is_healthy(a))) {
+        let Some(last) = slot.last() else { continue };
+        if (!has_active_deployment || view.rules.max_failures.is_some())
+            && let Some(why) = fatal_failure(view, group, &rules, slot)
+        {
+            return Some(Status::failed(why));
+        }
+        // Once Nomad has marked an allocation healthy, the deployment has no deadline for it any more.
+        let is_left_to_nomad = has_active_deployment && rules.deployment_health(last) != Some(true);
+        if !is_left_to_nomad && let Some(why) = overdue(view, &rules, last, last_placement) {
+            return Some(Status::failed(why));
+        }
+        has_failing_check |= rules.is_up(last) && rules.checks_object(last);
+        if unknown.is_none() && !is_left_to_nomad {
+            unknown = rules.give_up_on_reading(last);
+        }
+        if view.runs_on_every_node() && last.was_collected() && last.is_wanted() {
+            unknown = Some(collected_unseen(view, last));
+        }
+    }
+    if let Some(why) = abandoned(view, group) {
+        return Some(Status::failed(why));
+    }
+    // A check that fails will give a verdict, which says more than "unknown" does.
+    if has_failing_check { None } else { unknown }
+}
+
+pub fn collected_unseen(view: &VersionView, allocation: &Allocation) -> Status {
+    let why =
+        format!("{} ended, and Nomad collected it before its result was seen", view.slot_name(allocation));
+    Status::Failed(Outcome::Unknown, why)
+}
+
+pub fn has_failed_allocations(view: &VersionView) -> bool {
+    let has_unhealthy = view
+        .deployment
+        .is_some_and(|deployment| deployment.groups.values().any(|group| group.unhealthy_allocs > 0));
+    has_unhealthy || view.all_ours().any(|allocation| allocation.has_failed() || allocation.restarts() > 0)
+}
+
+/// A service has too few allocations, and nothing is under way that would make more. That is what a
+/// failure leaves once Nomad has collected it.
+fn abandoned(view: &VersionView, group: &Group) -> Option<String> {
+    let filled = view.last_attempts(group).filter(|last| last.is_wanted() && !last.was_collected()).count();
+    let is_under_way = view.deployment.is_some_and(|deployment| deployment.is_active())
+        || view.snapshot.evaluations.iter().any(|e| e.is_pending() || e.is_blocked())
+        || scheduling::shortages(view).iter().any(|shortage| shortage.group == group.name);
+    let has_settled = view.now.watched_since(view.snapshot.latest_moment()) >= SETTLING_TIME;
+    if view.runs_on_every_node() || filled >= group.count || is_under_way || !has_settled {
+        return None;
+    }
+    Some(format!(
+        "{} has {filled} of {} at v{}, and Nomad is placing no more; it has collected the records of what failed",
+        group.name,
+        words::count(group.count, "allocation"),
+        view.job.version
+    ))
 }
 
 fn fatal_failure(
@@ -63,8 +115,8 @@ fn will_be_replaced(view: &VersionView, group: &Group, failed: &Allocation) -> b
 
 /// When the job last got further, as opposed to trying again.
 fn last_first_attempt(view: &VersionView) -> Moment {
-    let all = view.job.groups.iter().flat_map(|group| view.ours(group));
-    all.filter(|a| a.reschedule_tracker.events.is_empty()).map(|a| a.create_time).max().unwrap_or_default()
+    let first_attempts = view.all_ours().filter(|a| a.reschedule_tracker.events.is_empty());
+    first_attempts.map(|a| a.create_time).max().unwrap_or_default()
 }
 
 /// The `update` block's deadlines, applied as a deployment would.
@@ -73,13 +125,14 @@ fn overdue(
     rules: &HealthRules,
     last: &Allocation,
     last_placement: Moment,
-) -> Option<Status> {
+) -> Option<String> {
+    // One that is up, with no check against it, needs only time or a reading. The next crash ends the wait.
+    if !last.is_wanted() || last.was_collected() || (rules.is_up(last) && !rules.checks_object(last)) {
+        return None;
+    }
     let stalled = view.now.watched_since(last_placement);
     let healthy = rules.policy.healthy_deadline.duration();
     let progress = rules.policy.progress_deadline.duration();
-    if !last.is_wanted() {
-        return None;
-    }
     let (name, limit) =
         if !last.has_failed() && stalled.min(view.now.watched_since(last.create_time)) > healthy {
             ("healthy_deadline", healthy)
@@ -88,15 +141,5 @@ fn overdue(
         } else {
             return None;
         };
-    let slot = view.slot_name(last);
-    match rules.checks_are_green(last).filter(|_| rules.is_up(last)) {
-        // It has just come up, and shortages only time. The next crash ends the wait.
-        Some(true) => None,
-        None if rules.is_up(last) => rules
-            .has_run_long_enough(last)
-            .then(|| Status::Failed(Outcome::Unknown, format!("the checks of {slot} cannot be read"))),
-        _ => {
-            Some(Status::failed(format!("{slot} is not healthy after its {name} of {}", words::span(limit))))
-        }
-    }
+    Some(format!("{} is not healthy after its {name} of {}", view.slot_name(last), words::span(limit)))
 }

@@ -1,8 +1,9 @@
 //! What is known of one job at one time.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::reading::CheckHistory;
 use crate::nomad::model::{Allocation, CheckResult, Deployment, Evaluation, Job, Moment};
 
 #[derive(Clone, Debug, Default)]
@@ -12,18 +13,16 @@ pub struct Snapshot {
     pub evaluations: Vec<Evaluation>,
     pub deployments: Vec<Deployment>,
     pub allocations: Vec<Allocation>,
-    /// By allocation ID. A reading outlives its allocation, because Nomad's own does not.
-    pub checks: HashMap<String, CheckReading>,
+    /// By allocation ID.
+    pub checks: HashMap<String, CheckHistory>,
+    pub contact: Option<Contact>,
 }
 
-#[derive(Clone, Debug)]
-pub struct CheckReading {
-    pub results: Vec<CheckResult>,
-    /// The allocation's modify index at the time. Once that moves, the reading is only evidence.
-    pub modify_index: u64,
-    /// For how long every reading has been green, and whether one before that was not.
-    pub green_for: Duration,
-    pub has_failed_before: bool,
+/// Nomad answered at `at`, and no request has had to be retried since `unbroken_since`.
+#[derive(Clone, Copy, Debug)]
+pub struct Contact {
+    pub at: Instant,
+    pub unbroken_since: Instant,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -52,8 +51,7 @@ impl Snapshot {
 
     /// Results that still describe the allocation.
     pub fn current_checks(&self, allocation: &Allocation) -> Option<&[CheckResult]> {
-        let reading = self.checks.get(&allocation.id)?;
-        (reading.modify_index == allocation.modify_index).then_some(&reading.results[..])
+        self.checks.get(&allocation.id)?.current(allocation)
     }
 
     /// The latest time that a server has stamped on anything here.

@@ -1,34 +1,124 @@
 //! A system job passes when every eligible node runs it healthily, at least one does, and none was
 //! exhausted. A deploy token often cannot read nodes, so the scheduler's own work says which are
-//! eligible: once it has finished, they are the nodes where it wants our version.
+//! eligible: they are the nodes where it wants our version, or has yet to replace an older one.
 
-use super::{Judgement, VersionView, rollout, scheduling};
-use crate::nomad::model::{Allocation, ClientStatus, Group};
+use super::judgement::{Judgement, Verdict};
+use super::view::VersionView;
+use super::{scheduling, service};
+use crate::model::{Check, GroupCount, Outcome, Status, Step};
+use crate::nomad::model::{Allocation, ClientStatus, Deployment, Evaluation, Group, Kind};
+use crate::words;
 
 pub fn judge(view: &VersionView) -> Judgement {
     let is_busy = scheduling::is_busy(view);
-    let is_rolling = is_busy || view.deployment.is_some_and(|deployment| deployment.is_active());
+    // Before 1.11, an idle scheduler has reached every node but those that are not eligible.
+    let will_replace_outdated = is_busy || has_system_deployments(view);
     let nodes = |group: &Group| {
-        let served =
-            view.slots(group).iter().filter(|slot| slot.last().is_some_and(|a| is_counted(a))).count();
-        let still_to_come =
-            if is_rolling { outdated(view).filter(|a| a.group == group.name).count() } else { 0 };
-        if group.count == 0 { 0 } else { served + still_to_come }
+        if group.count == 0 {
+            return 0;
+        }
+        let outdated = outdated(view).filter(|a| will_replace_outdated && a.group == group.name);
+        served(view, group) + outdated.count()
     };
+    let mut judgement = service::judge_with_counts(view, nodes);
+    if is_stalled(view) {
+        return judge_stalled(view, judgement);
+    }
+    if judgement.verdict.outcome() != Some(Outcome::Passed) {
+        return judgement;
+    }
     let groups = &view.job.groups;
-    let runs_nowhere =
-        groups.iter().all(|group| nodes(group) == 0) && groups.iter().any(|group| group.count > 0);
-    let unfinished = if is_busy {
-        Some("the scheduler to reach every node")
-    } else if runs_nowhere {
-        Some("a node to run it")
-    } else if view.deployment.is_some() && outdated(view).next().is_some() {
-        // Where there are no deployments (before 1.11), an ineligible node keeps its old version.
-        Some("the old version to stop")
-    } else {
-        None
-    };
-    rollout::judge(view, nodes, unfinished.map(String::from))
+    if is_busy {
+        judgement.verdict = Verdict::Waiting("the scheduler to reach every node".into());
+    } else if groups.iter().all(|group| nodes(group) == 0) && groups.iter().any(|group| group.count > 0) {
+        judgement.verdict = Verdict::Waiting("a node to run it".into());
+    }
+    judgement
+}
+
+/// From 1.11, once a system job's deployment has failed or been cancelled, later versions get none.
+/// Nomad then replaces `max_parallel` allocations for each evaluation, and makes no further one.
+fn is_stalled(view: &VersionView) -> bool {
+    has_system_deployments(view)
+        && view.deployment.is_none_or(Deployment::has_succeeded)
+        && view.auto_reverted_to().is_none()
+        && !scheduling::is_busy(view)
+        && outdated(view).next().is_some()
+}
+
+pub fn holds_canaries(view: &VersionView) -> bool {
+    view.job.kind() == Kind::System && is_stalled(view) && is_held(view)
+}
+
+/// Whether another evaluation would put this version on more nodes, with no deployment to hold it back.
+pub fn would_spread(view: &VersionView) -> bool {
+    has_system_deployments(view)
+        && !view.deployment.is_some_and(Deployment::is_active)
+        && outdated(view).next().is_some()
+}
+
+fn judge_stalled(view: &VersionView, judgement: Judgement) -> Judgement {
+    let Judgement { mut checks, groups, verdict } = judgement;
+    if verdict.outcome().is_some_and(|outcome| !outcome.is_pass()) {
+        return Judgement { verdict, checks, groups };
+    }
+    let reached: usize = view.job.groups.iter().map(|group| served(view, group)).sum();
+    let healthy: usize = groups.iter().map(|count| count.healthy).sum();
+    let is_placed = !checks.iter().any(|check| check.step != Step::Health && check.status.is_pending());
+    let nodes = words::some_of(outdated(view).map(|allocation| &allocation.node_name), 5);
+    if reached == 0 && is_placed {
+        let why = format!(
+            "no node runs v{}, and Nomad has stopped; an older version runs on {nodes}",
+            view.job.version
+        );
+        set(&mut checks, Step::Health, &Status::failed(&why));
+        return Judgement::of(checks, groups, Verdict::reached(Outcome::Failed, why));
+    }
+    let is_batch_healthy = is_placed && healthy >= reached;
+    if is_held(view) {
+        let canaries = format!("{healthy} of {reached} canaries healthy");
+        let status = if is_batch_healthy {
+            Status::Passed(canaries.clone())
+        } else {
+            Status::Pending(format!("canaries ({healthy} of {reached} healthy)"))
+        };
+        set(&mut checks, Step::Canary, &status);
+        set(&mut checks, Step::Health, &Status::Skipped("the canaries have not been promoted".into()));
+        return Judgement::of(checks, groups, Verdict::reached(Outcome::AwaitingPromotion, canaries));
+    }
+    if !is_batch_healthy {
+        return Judgement::of(checks, groups, Verdict::Waiting("the latest batch to be healthy".into()));
+    }
+    let why = format!(
+        "the rollout has stalled at {} nodes, with an older version on {nodes}",
+        GroupCount::total(&groups)
+    );
+    Judgement { verdict: Verdict::Stalled(why), checks, groups }
+}
+
+fn set(checks: &mut [Check], step: Step, status: &Status) {
+    for check in checks.iter_mut().filter(|check| check.step == step) {
+        check.status = status.clone();
+    }
+}
+
+/// With no deployment Nomad holds no canaries, so the first batch stands for them. Asking for the
+/// next evaluation is then their promotion.
+fn is_held(view: &VersionView) -> bool {
+    let is_promotion = |e: &Evaluation| e.is_from_register() && e.create_index > view.job.job_modify_index;
+    view.deployment.is_none()
+        && view.job.needs_promotion()
+        && !view.snapshot.evaluations.iter().any(is_promotion)
+}
+
+/// Whether the server is 1.11 or later, which a deploy token cannot ask it.
+fn has_system_deployments(view: &VersionView) -> bool {
+    !view.snapshot.deployments.is_empty() || view.snapshot.evaluations.iter().any(Evaluation::is_from_1_11)
+}
+
+/// The number of nodes that have been given our version.
+fn served(view: &VersionView, group: &Group) -> usize {
+    view.last_attempts(group).filter(|allocation| is_counted(allocation)).count()
 }
 
 /// A disconnected node is not eligible.
@@ -37,6 +127,6 @@ fn is_counted(allocation: &Allocation) -> bool {
 }
 
 fn outdated<'a>(view: &VersionView<'a>) -> impl Iterator<Item = &'a Allocation> + use<'a> {
-    let version = view.job.version;
-    view.snapshot.allocations.iter().filter(move |a| a.job_version != version && a.is_live() && is_counted(a))
+    let target = view.target;
+    view.snapshot.allocations.iter().filter(move |a| !target.includes(a) && a.is_live() && is_counted(a))
 }

@@ -3,17 +3,44 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::{HealthRules, Now, Snapshot};
+use super::health::HealthRules;
+use super::snapshot::{Now, Snapshot};
+use crate::model::{CheckPolicy, Limits};
 use crate::nomad::model::{Allocation, Deployment, Group, GroupRollout, Job, Kind};
 
 #[derive(Clone, Debug)]
 pub struct Target {
     /// The server's copy of the version. A purge restarts versions at 0; its `create_index` tells.
     pub job: Job,
+    /// The oldest version whose allocations count as ours. It is not `job` once an autoscaler, say,
+    /// has made a newer version of the same release.
+    pub first: Job,
     /// Evaluations made before this index have not seen our request.
     pub evaluation_index: u64,
     /// What was last modified at or before this index happened before we came.
     pub arrival_index: u64,
+    /// A healthy mark from after this index can stand in for a reading of the checks.
+    pub marks_count_after: u64,
+    /// The job's versions show that Nomad reverted this one to that, though its deployment is gone.
+    pub auto_reverted_to: Option<u64>,
+}
+
+impl Target {
+    pub fn new(job: Job, arrival_index: u64) -> Self {
+        Self {
+            first: job.clone(),
+            evaluation_index: job.job_modify_index,
+            job,
+            arrival_index,
+            marks_count_after: arrival_index,
+            auto_reverted_to: None,
+        }
+    }
+
+    pub fn includes(&self, allocation: &Allocation) -> bool {
+        (self.first.version..=self.job.version).contains(&allocation.job_version)
+            && allocation.create_index >= self.job.create_index
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +48,21 @@ pub struct Rules {
     pub placement_timeout: Duration,
     /// Failures in a row that end a rollout early; `None` leaves it to Nomad's deadline.
     pub max_failures: Option<usize>,
+    pub checks: CheckPolicy,
 }
+
+impl From<&Limits> for Rules {
+    fn from(limits: &Limits) -> Self {
+        Self {
+            placement_timeout: limits.placement_timeout,
+            max_failures: limits.max_failures,
+            checks: limits.checks,
+        }
+    }
+}
+
+/// The attempts at one place that a group has to fill, oldest first.
+pub type Slot<'a> = Vec<&'a Allocation>;
 
 pub struct VersionView<'a> {
     pub target: &'a Target,
@@ -31,6 +72,7 @@ pub struct VersionView<'a> {
     pub deployment: Option<&'a Deployment>,
     pub now: Now,
     ours: HashMap<&'a str, Vec<&'a Allocation>>,
+    slots: HashMap<&'a str, Vec<Slot<'a>>>,
 }
 
 impl<'a> VersionView<'a> {
@@ -41,16 +83,19 @@ impl<'a> VersionView<'a> {
         let is_rolled_out = job.kind() == Kind::Service && deployment.is_none_or(Deployment::has_succeeded);
         let is_ours = |a: &&Allocation| {
             let was_replaced = a.has_ended() && a.modify_index < replaced_until;
-            (belongs_to(job, a) && !was_replaced) || (is_rolled_out && was_passed_over(job, a))
+            (target.includes(a) && !ended_before_version(&target.first, a) && !was_replaced)
+                || (is_rolled_out && was_passed_over(job, a))
         };
         let mut ours: HashMap<&str, Vec<&Allocation>> = HashMap::new();
         for allocation in snapshot.allocations.iter().filter(is_ours) {
             ours.entry(&allocation.group).or_default().push(allocation);
         }
-        for group in ours.values_mut() {
-            group.sort_by_key(|allocation| allocation.create_index);
+        let mut slots = HashMap::new();
+        for (group, allocations) in &mut ours {
+            allocations.sort_by_key(|allocation| allocation.create_index);
+            slots.insert(*group, into_slots(job, allocations));
         }
-        Self { target, job, rules, snapshot, deployment, now, ours }
+        Self { target, job, rules, snapshot, deployment, now, ours, slots }
     }
 
     /// The group's allocations at our version, oldest first.
@@ -58,31 +103,32 @@ impl<'a> VersionView<'a> {
         self.ours.get(group.name.as_str()).map_or(&[], Vec::as_slice)
     }
 
-    /// The same, as one list of attempts for each place that the group has to fill.
-    pub fn slots(&self, group: &Group) -> Vec<Vec<&'a Allocation>> {
-        let mut positions: HashMap<&str, usize> = HashMap::new();
-        let mut slots: Vec<Vec<&Allocation>> = Vec::new();
-        for &allocation in self.ours(group) {
-            let key = if self.runs_on_every_node() { &allocation.node_id } else { &allocation.name };
-            let position = *positions.entry(key).or_insert(slots.len());
-            match slots.get_mut(position) {
-                Some(slot) => slot.push(allocation),
-                None => slots.push(vec![allocation]),
-            }
-        }
-        slots
+    pub fn all_ours(&self) -> impl Iterator<Item = &'a Allocation> {
+        self.job.groups.iter().flat_map(|group| self.ours(group)).copied()
+    }
+
+    pub fn slots(&self, group: &Group) -> &[Slot<'a>] {
+        self.slots.get(group.name.as_str()).map_or(&[], Vec::as_slice)
+    }
+
+    /// The latest allocation in each slot.
+    pub fn last_attempts(&self, group: &Group) -> impl Iterator<Item = &'a Allocation> + use<'a, '_> {
+        self.slots(group).iter().filter_map(|slot| slot.last().copied())
     }
 
     pub fn runs_on_every_node(&self) -> bool {
         self.job.kind().runs_on_every_node()
     }
 
-    /// `web[0]`, or `web on node2`.
+    /// `web[0]`, `web on node2`, or for a sysbatch group with a count, `web[1] on node2`.
     pub fn slot_name(&self, allocation: &Allocation) -> String {
-        if self.runs_on_every_node() {
-            return format!("{} on {}", allocation.group, allocation.node_name);
+        let Allocation { name, group, node_name, .. } = allocation;
+        let index = name.rfind('[').map_or("", |at| &name[at..]);
+        if !self.runs_on_every_node() {
+            return format!("{group}{index}");
         }
-        format!("{}{}", allocation.group, allocation.name.rfind('[').map_or("", |at| &allocation.name[at..]))
+        let has_several = self.job.group(group).is_some_and(|group| group.count > 1);
+        format!("{group}{} on {node_name}", if has_several { index } else { "" })
     }
 
     /// The group's part in a deployment that is under way.
@@ -90,19 +136,36 @@ impl<'a> VersionView<'a> {
         self.deployment.filter(|deployment| deployment.is_active())?.groups.get(&group.name)
     }
 
+    /// The version that `auto_revert` went back to from ours.
+    pub fn auto_reverted_to(&self) -> Option<u64> {
+        self.deployment.and_then(Deployment::reverted_to).or(self.target.auto_reverted_to)
+    }
+
     pub fn health_rules(&self, group: &'a Group) -> HealthRules<'a> {
         let is_rolled_out = self.deployment.is_none_or(Deployment::has_succeeded);
-        let rules = HealthRules::new(self.job, group, group.health_policy(), self.snapshot, self.now);
-        rules.ignoring_unhealthy_marks_until(if is_rolled_out { self.target.arrival_index } else { 0 })
+        HealthRules::new(self.job, group, group.health_policy(), self.snapshot, self.now)
+            .with_evidence(self.rules.checks, self.target.marks_count_after)
+            .ignoring_unhealthy_marks_until(if is_rolled_out { self.target.arrival_index } else { 0 })
     }
 
     /// While a deployment is judging the group, an allocation also needs Nomad's healthy mark.
-    pub fn healthy(&self, group: &'a Group) -> impl Iterator<Item = &'a Allocation> {
+    pub fn healthy(&self, group: &'a Group) -> Vec<&'a Allocation> {
         let rules = self.health_rules(group);
         let needs_mark = self.active_rollout(group).is_some();
-        self.ours(group).iter().copied().filter(move |allocation| {
-            rules.is_healthy(allocation) && (!needs_mark || rules.deployment_health(allocation) == Some(true))
-        })
+        let mut healthy = Vec::new();
+        for slot in self.slots(group) {
+            let mut before: Option<&Allocation> = None;
+            for &allocation in slot {
+                if rules.is_healthy(allocation)
+                    && (!needs_mark || rules.deployment_health(allocation) == Some(true))
+                    && before.is_none_or(|before| rules.has_outlasted(allocation, before))
+                {
+                    healthy.push(allocation);
+                }
+                before = Some(allocation);
+            }
+        }
+        healthy
     }
 
     pub fn changed_during_run(&self, allocation: &Allocation) -> bool {
@@ -110,15 +173,28 @@ impl<'a> VersionView<'a> {
     }
 }
 
-fn belongs_to(job: &Job, allocation: &Allocation) -> bool {
-    // Any update by the scheduler stamps an allocation with the current version, even one that had
-    // ended before that version was submitted.
-    let ended_before_version = allocation.has_ended()
+/// A sysbatch group may have a count above 1, so there a slot is a node and a name.
+fn into_slots<'a>(job: &Job, allocations: &[&'a Allocation]) -> Vec<Slot<'a>> {
+    let mut positions: HashMap<(&str, &str), usize> = HashMap::new();
+    let mut slots: Vec<Slot> = Vec::new();
+    for &allocation in allocations {
+        let node = if job.kind().runs_on_every_node() { allocation.node_id.as_str() } else { "" };
+        let position = *positions.entry((node, &allocation.name)).or_insert(slots.len());
+        match slots.get_mut(position) {
+            Some(slot) => slot.push(allocation),
+            None => slots.push(vec![allocation]),
+        }
+    }
+    slots
+}
+
+/// Any update by the scheduler stamps an allocation with the current version, even one that had
+/// ended before that version was submitted.
+fn ended_before_version(job: &Job, allocation: &Allocation) -> bool {
+    allocation.has_ended()
+        && !allocation.was_collected()
         && allocation.create_index < job.job_modify_index
-        && allocation.last_event_time() < job.submit_time;
-    allocation.job_version == job.version
-        && allocation.create_index >= job.create_index
-        && !ended_before_version
+        && allocation.last_event_time() < job.submit_time
 }
 
 /// An update in place passes over a failed allocation, which keeps its slot and its old version.
@@ -136,7 +212,6 @@ fn system_replacement_index(job: &Job, snapshot: &Snapshot) -> u64 {
     if job.kind() != Kind::System || snapshot.deployment_of(job).is_some_and(Deployment::has_failed) {
         return 0;
     }
-    let registers =
-        snapshot.evaluations.iter().filter(|e| e.is_complete() && e.triggered_by == "job-register");
+    let registers = snapshot.evaluations.iter().filter(|e| e.is_complete() && e.is_from_register());
     registers.map(|evaluation| evaluation.create_index).max().unwrap_or(0)
 }

@@ -1,16 +1,17 @@
 //! How one job is read and followed.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
 use super::checks::{CheckPoller, Scope};
 use super::feed::Feeds;
+use super::memory;
 use super::watcher::Source;
 use crate::http::{Error, ErrorKind, Result};
-use crate::nomad::model::{Job, Moment};
+use crate::nomad::model::{Job, List, Moment};
 use crate::nomad::{Nomad, Query};
-use crate::verdict::Snapshot;
+use crate::verdict::{Contact, Snapshot};
 
 pub struct JobSource {
     id: String,
@@ -39,52 +40,64 @@ impl JobSource {
     pub fn set_soaking(&mut self, soaking: bool) {
         self.checks.is_soaking = soaking;
     }
+
+    /// Of the allocations that Nomad marks healthy after this index, only a sample has its checks read.
+    pub fn count_marks_after(&mut self, index: u64) {
+        self.checks.marks_count_after = index;
+    }
 }
 
 fn has_deployments(snapshot: &Snapshot) -> bool {
     snapshot.job.as_ref().map(Job::kind).is_some_and(|kind| kind.is_long_lived())
 }
 
-/// Reads a list into `slot`, and returns the bytes that it took.
+/// Reads a list, and keeps its index and size.
 fn list<T: DeserializeOwned>(
     nomad: &Nomad,
-    query: Query<Vec<T>>,
-    slot: &mut Vec<T>,
+    query: Query<List<T>>,
     index: &mut u64,
-) -> Result<u64> {
+    bytes: &mut u64,
+) -> Result<Vec<T>> {
     let reply = nomad.read(&query)?;
-    *slot = reply
-        .value
-        .ok_or_else(|| Error::new(ErrorKind::Unusable, "Nomad has no list where it always has one"))?;
     *index = reply.index;
-    Ok(reply.bytes)
+    *bytes += reply.bytes;
+    let list = reply
+        .value
+        .ok_or_else(|| Error::new(ErrorKind::Unusable, "Nomad has no list where it always has one"));
+    Ok(list?.0)
+}
+
+fn note_contact(nomad: &Nomad, snapshot: &mut Snapshot) {
+    let at = Instant::now();
+    snapshot.contact = Some(Contact { at, unbroken_since: nomad.reachable_since().unwrap_or(at) });
 }
 
 impl Source for JobSource {
     type Snapshot = Snapshot;
     const READS_A_SECOND: usize = 1;
+    const FEEDS: usize = 4;
 
     /// Causes are read before their effects. So if the evaluation is complete, its deployment is in
     /// the list; if the job is dead or the deployment over, the allocations are final.
     fn read(&mut self, nomad: &Nomad, snapshot: &mut Snapshot) -> Result<u64> {
         let Self { id, indexes, checks } = self;
-        let mut bytes =
-            list(nomad, Query::evaluations(id), &mut snapshot.evaluations, &mut indexes.evaluations)?;
+        let mut bytes = 0;
+        snapshot.evaluations = list(nomad, Query::evaluations(id), &mut indexes.evaluations, &mut bytes)?;
         let job = nomad.read(&Query::job(id))?;
-        (snapshot.job, indexes.job) = (job.value, job.index);
+        snapshot.job = job.value;
+        indexes.job = job.index;
         if has_deployments(snapshot) {
-            bytes +=
-                list(nomad, Query::deployments(id), &mut snapshot.deployments, &mut indexes.deployments)?;
+            let deployments = list(nomad, Query::deployments(id), &mut indexes.deployments, &mut bytes)?;
+            memory::update_deployments(&mut snapshot.deployments, deployments);
         }
-        // The list can be tens of megabytes, so the old one goes first.
-        snapshot.allocations = Vec::new();
-        bytes += list(nomad, Query::allocations(id), &mut snapshot.allocations, &mut indexes.allocations)?;
-        // An outage is waited out, so that it cannot hide a failing check. Clients that stay out of
-        // reach while the servers answer are no reason to give up.
-        if checks.read_all(nomad, snapshot) {
+        let allocations = list(nomad, Query::allocations(id), &mut indexes.allocations, &mut bytes)?;
+        memory::update_allocations(&mut snapshot.allocations, allocations);
+        // An outage of Nomad itself is waited out, so that it is not taken for a fault of the clients.
+        if checks.read_all(nomad, snapshot).unread > 0 {
             nomad.job(id)?;
             checks.read_all(nomad, snapshot);
         }
+        note_contact(nomad, snapshot);
         Ok(bytes + job.bytes)
     }
 
@@ -92,20 +105,28 @@ impl Source for JobSource {
         let Self { id, indexes, .. } = self;
         feeds.part(Query::job(id), indexes.job, |whole, job| whole.job = job);
         feeds.part(Query::evaluations(id), indexes.evaluations, |whole, all| {
-            whole.evaluations = all.unwrap_or_default()
+            whole.evaluations = all.unwrap_or_default().0;
         });
         feeds.part(Query::allocations(id), indexes.allocations, |whole, all| {
-            whole.allocations = all.unwrap_or_default()
+            memory::update_allocations(&mut whole.allocations, all.unwrap_or_default().0);
         });
         if has_deployments(snapshot) {
             feeds.part(Query::deployments(id), indexes.deployments, |whole, all| {
-                whole.deployments = all.unwrap_or_default();
+                memory::update_deployments(&mut whole.deployments, all.unwrap_or_default().0);
             });
         }
     }
 
-    fn probe(&mut self, nomad: &Nomad, snapshot: &mut Snapshot, quiet_for: Duration) -> bool {
-        self.checks.poll(nomad, snapshot, quiet_for)
+    fn probe(&mut self, nomad: &Nomad, snapshot: &mut Snapshot, quiet_for: Duration) -> Result<bool> {
+        let Some(round) = self.checks.poll(nomad, snapshot, quiet_for) else { return Ok(false) };
+        if self.checks.is_soaking {
+            // A blocking query that is silent may be cut off, so only an answer shows that we are watching.
+            if round.read == 0 || round.unread > 0 {
+                nomad.job(&self.id)?;
+            }
+            note_contact(nomad, snapshot);
+        }
+        Ok(round.read + round.unread > 0)
     }
 
     fn latest_moment(snapshot: &Snapshot) -> Moment {

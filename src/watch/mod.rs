@@ -1,8 +1,10 @@
 //! Keeping a snapshot current, by blocking queries and by reading checks.
 
+mod check_reader;
 mod checks;
 mod feed;
 mod job;
+mod memory;
 mod node;
 mod pace;
 mod watcher;

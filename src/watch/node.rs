@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::checks::Scope;
 use super::feed::Feeds;
 use super::job::JobSource;
+use super::memory;
 use super::watcher::Source;
 use crate::http::Result;
 use crate::nomad::model::{Moment, Node};
@@ -23,29 +24,36 @@ impl NodeSource {
     pub fn new(id: &str) -> Self {
         Self { id: id.to_owned(), index: 0, jobs: BTreeMap::new() }
     }
+
+    /// Reads this job too from now on.
+    pub fn include(&mut self, job: JobKey) {
+        self.jobs.entry(job).or_insert_with_key(|(_, id)| JobSource::with_scope(id, Scope::Drain));
+    }
 }
 
 impl Source for NodeSource {
     type Snapshot = NodeSnapshot;
     const READS_A_SECOND: usize = 3;
+    const FEEDS: usize = 3;
 
     /// What left is read before what replaced it, so that the replacements' health is the latest news.
     fn read(&mut self, nomad: &Nomad, snapshot: &mut NodeSnapshot) -> Result<u64> {
         let reply = nomad.read(&Query::node(&self.id))?;
-        (snapshot.node, self.index) = (reply.value, reply.index);
+        snapshot.node = reply.value;
+        self.index = reply.index;
         let Some(node) = &snapshot.node else { return Ok(reply.bytes) };
-        snapshot.allocations = nomad.node_allocations(&self.id)?;
+        memory::update_allocations(&mut snapshot.allocations, nomad.node_allocations(&self.id)?);
         for allocation in
             snapshot.allocations.iter().filter(|allocation| drain::is_involved(node, allocation))
         {
-            self.jobs
-                .entry(drain::key(allocation))
-                .or_insert_with(|| JobSource::with_scope(&allocation.job_id, Scope::Drain));
+            self.include(drain::key(allocation));
         }
-        self.jobs.iter_mut().try_fold(reply.bytes, |bytes, (key, source)| {
-            let job = snapshot.jobs.entry(key.clone()).or_default();
-            Ok(bytes + source.read(&nomad.in_namespace(&key.0), job)?)
-        })
+        let mut bytes = reply.bytes;
+        for (key, source) in &mut self.jobs {
+            bytes +=
+                source.read(&nomad.in_namespace(&key.0), snapshot.jobs.entry(key.clone()).or_default())?;
+        }
+        Ok(bytes)
     }
 
     /// Following each job would take more connections than Nomad allows one address, so changes
@@ -56,14 +64,14 @@ impl Source for NodeSource {
         feeds.on_any_change(Query::any("evaluations"), 0);
     }
 
-    fn probe(&mut self, nomad: &Nomad, snapshot: &mut NodeSnapshot, quiet_for: Duration) -> bool {
+    fn probe(&mut self, nomad: &Nomad, snapshot: &mut NodeSnapshot, quiet_for: Duration) -> Result<bool> {
         let mut has_read = false;
         for (key, job) in &mut snapshot.jobs {
             if let Some(source) = self.jobs.get_mut(key) {
-                has_read |= source.probe(&nomad.in_namespace(&key.0), job, quiet_for);
+                has_read |= source.probe(&nomad.in_namespace(&key.0), job, quiet_for)?;
             }
         }
-        has_read
+        Ok(has_read)
     }
 
     fn latest_moment(snapshot: &NodeSnapshot) -> Moment {
@@ -86,10 +94,12 @@ impl StatusSource {
 impl Source for StatusSource {
     type Snapshot = Option<Node>;
     const READS_A_SECOND: usize = 1;
+    const FEEDS: usize = 1;
 
     fn read(&mut self, nomad: &Nomad, snapshot: &mut Option<Node>) -> Result<u64> {
         let reply = nomad.read(&Query::node(&self.id))?;
-        (*snapshot, self.index) = (reply.value, reply.index);
+        *snapshot = reply.value;
+        self.index = reply.index;
         Ok(reply.bytes)
     }
 

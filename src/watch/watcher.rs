@@ -14,11 +14,15 @@ use crate::verdict::Now;
 
 /// How often rules that depend on the time get another look.
 const TICK: Duration = Duration::from_millis(200);
+const SHORTEST_POLL_GAP: Duration = Duration::from_secs(1);
+const LONGEST_POLL_GAP: Duration = Duration::from_secs(5);
 
 pub trait Source {
     type Snapshot: Default + Send + 'static;
     /// The limit on full reads.
     const READS_A_SECOND: usize;
+    /// How many blocking queries `subscribe` starts at most.
+    const FEEDS: usize;
 
     /// Brings the snapshot up to date, in an order that makes its parts safe to judge together.
     /// Returns the bytes read.
@@ -27,8 +31,8 @@ pub trait Source {
     fn subscribe(&self, feeds: &Feeds<Self::Snapshot>, snapshot: &Self::Snapshot);
 
     /// Polls what no blocking query covers, if that is due. Returns whether it did.
-    fn probe(&mut self, _: &Nomad, _: &mut Self::Snapshot, _quiet_for: Duration) -> bool {
-        false
+    fn probe(&mut self, _: &Nomad, _: &mut Self::Snapshot, _quiet_for: Duration) -> Result<bool> {
+        Ok(false)
     }
 
     fn latest_moment(_: &Self::Snapshot) -> Moment {
@@ -42,6 +46,8 @@ pub struct Observation<'a, T> {
     pub now: Now,
     /// False when only the time has moved since the last look.
     pub is_new: bool,
+    /// The snapshot is from one ordered read, and not pieced together from blocking queries.
+    pub is_confirmed: bool,
 }
 
 pub struct Watch<S: Source> {
@@ -51,6 +57,7 @@ pub struct Watch<S: Source> {
     subscription: Option<Subscription<S::Snapshot>>,
     pace: Pace,
     read_took: Duration,
+    last_read: Instant,
     is_fresh: bool,
     is_new: bool,
     started: Instant,
@@ -81,6 +88,7 @@ impl<S: Source> Watch<S> {
             subscription: None,
             pace: Pace::new(S::READS_A_SECOND),
             read_took: Duration::ZERO,
+            last_read: started,
             is_fresh: false,
             is_new: true,
             started,
@@ -118,7 +126,12 @@ impl<S: Source> Watch<S> {
                 self.read()?;
             }
             let is_new = std::mem::take(&mut self.is_new);
-            let answer = rule(Observation { snapshot: &self.snapshot, now: self.now(), is_new });
+            let answer = rule(Observation {
+                snapshot: &self.snapshot,
+                now: self.now(),
+                is_new,
+                is_confirmed: self.is_fresh,
+            });
             match (answer, std::mem::take(&mut self.is_fresh)) {
                 (Some(answer), true) => return Ok(Some(answer)),
                 (Some(_), false) => self.refresh()?,
@@ -126,6 +139,18 @@ impl<S: Source> Watch<S> {
                 (None, _) => self.await_change()?,
             }
         }
+    }
+
+    /// Ends the blocking queries, and keeps what is known.
+    pub fn pause(&mut self) {
+        self.subscription = None;
+        self.is_fresh = false;
+    }
+
+    /// After a pause. What happened meanwhile was not watched, so deadlines count from now.
+    pub fn resume(&mut self) {
+        self.started = Instant::now();
+        self.pace = Pace::new(S::READS_A_SECOND);
     }
 
     pub fn refresh(&mut self) -> Result<()> {
@@ -143,6 +168,7 @@ impl<S: Source> Watch<S> {
         let started = Instant::now();
         let bytes = self.source.read(&self.nomad, &mut self.snapshot)?;
         self.read_took = started.elapsed();
+        self.last_read = Instant::now();
         self.pace.record(bytes);
         self.is_fresh = true;
         self.note_change();
@@ -150,11 +176,10 @@ impl<S: Source> Watch<S> {
     }
 
     fn await_change(&mut self) -> Result<()> {
-        let subscription = self.subscription.get_or_insert_with(|| {
-            let (feeds, updates) = Feeds::new(self.nomad.closable());
-            self.source.subscribe(&feeds, &self.snapshot);
-            Subscription { feeds, updates }
-        });
+        if self.subscription.is_none() {
+            self.subscription = self.subscribe();
+        }
+        let Some(subscription) = &self.subscription else { return self.poll() };
         let first = subscription.updates.recv_timeout(TICK).ok();
         let updates: Vec<_> = first.into_iter().chain(subscription.updates.try_iter().take(8)).collect();
         let has_changed = !updates.is_empty();
@@ -176,7 +201,25 @@ impl<S: Source> Watch<S> {
             self.changed = Instant::now();
             self.note_change();
         }
-        self.is_new |= self.source.probe(&self.nomad, &mut self.snapshot, self.changed.elapsed());
+        self.probe()
+    }
+
+    /// `None` while the run's budget has no connections left for blocking queries.
+    fn subscribe(&self) -> Option<Subscription<S::Snapshot>> {
+        let (feeds, updates) = Feeds::new(self.nomad.for_long_polls(S::FEEDS)?);
+        self.source.subscribe(&feeds, &self.snapshot);
+        Some(Subscription { feeds, updates })
+    }
+
+    /// Stands in for the blocking queries, and reads less often as the wait grows.
+    fn poll(&mut self) -> Result<()> {
+        std::thread::sleep(TICK);
+        let gap = (self.started.elapsed() / 10).clamp(SHORTEST_POLL_GAP, LONGEST_POLL_GAP);
+        if self.last_read.elapsed() >= gap { self.refresh() } else { self.probe() }
+    }
+
+    fn probe(&mut self) -> Result<()> {
+        self.is_new |= self.source.probe(&self.nomad, &mut self.snapshot, self.changed.elapsed())?;
         Ok(())
     }
 

@@ -9,6 +9,7 @@ mod causes;
 mod deploy;
 mod dispatch;
 mod drain;
+mod evidence;
 mod faults;
 mod jobspec;
 mod plan;

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use super::lenient::Plain;
 use super::{Date, Moment, Phrase};
 
 model! {
@@ -122,10 +123,17 @@ pub enum ClientStatus {
     Lost,
     /// Its node is disconnected.
     Unknown,
+    /// Never sent by Nomad: it stopped listing the allocation before we saw how that ended.
+    #[serde(skip_deserializing)]
+    Collected,
     #[default]
     #[serde(other)]
     Other,
 }
+
+impl Plain for TaskStates {}
+impl Plain for DesiredStatus {}
+impl Plain for ClientStatus {}
 
 impl Allocation {
     pub fn tasks(&self) -> impl Iterator<Item = (&str, &TaskState)> {
@@ -140,6 +148,29 @@ impl Allocation {
     /// The client runs it no more, or has been given up on.
     pub fn has_ended(&self) -> bool {
         matches!(self.client_status, ClientStatus::Complete | ClientStatus::Failed | ClientStatus::Lost)
+            || self.was_collected()
+    }
+
+    pub fn was_collected(&self) -> bool {
+        self.client_status == ClientStatus::Collected
+    }
+
+    /// From 2.0.3, the client kills the tasks and reports `complete`, with no other sign than this text.
+    pub fn exceeded_max_run_duration(&self) -> bool {
+        let events = self.tasks().flat_map(|(_, state)| &state.events).map(|event| &event.display_message);
+        events.chain([&self.client_description]).any(|text| text.contains("exceeded max_run_duration"))
+    }
+
+    /// For how long its tasks have been running at least. `now` is on the servers' clock, and the
+    /// events are on the client's, so only differences between events are used.
+    pub fn time_running(&self, now: Moment) -> Duration {
+        let events = || self.tasks().flat_map(|(_, state)| &state.events);
+        let received = events().filter(|event| event.kind == "Received").map(|event| event.time).min();
+        let started = events().filter(|event| event.kind == "Started").map(|event| event.time).max();
+        let by_events = started
+            .zip(received)
+            .map(|(started, received)| now.since(self.create_time).saturating_sub(started.since(received)));
+        by_events.unwrap_or_default().max(now.since(self.modify_time))
     }
 
     pub fn is_live(&self) -> bool {
@@ -200,9 +231,15 @@ impl TaskState {
 
     /// How long it had run when it last exited by itself and was restarted.
     pub fn last_crashed_run(&self) -> Option<Duration> {
-        if self.restarts == 0 || self.is_dead() {
-            return None;
-        }
+        if self.restarts == 0 || self.is_dead() { None } else { self.last_run() }
+    }
+
+    /// How long it had run when it exited by itself for the last time, and so failed.
+    pub fn fatal_run(&self) -> Option<Duration> {
+        if self.failed { self.last_run() } else { None }
+    }
+
+    fn last_run(&self) -> Option<Duration> {
         let end = self.events.iter().rposition(|event| event.kind == "Terminated")?;
         let start = self.events[..end].last().filter(|event| event.kind == "Started")?;
         Some(self.events[end].time.since(start.time))

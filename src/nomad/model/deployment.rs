@@ -49,6 +49,11 @@ impl Deployment {
         !self.has_succeeded() && !self.has_failed() && !self.was_cancelled()
     }
 
+    /// Why it failed, as a clause.
+    pub fn failure(&self) -> String {
+        format!("the deployment failed: {}", self.status_description)
+    }
+
     /// Failed through the API, and not by a deadline.
     pub fn was_failed_by_hand(&self) -> bool {
         self.has_failed() && self.status_description.starts_with("Deployment marked as failed")

@@ -1,9 +1,12 @@
 use std::collections::BTreeMap;
 
+use serde::de::IgnoredAny;
+
 use super::Moment;
 
 model! {
     struct Evaluation(id: String = "ID") {
+        namespace: String,
         job_id: String = "JobID",
         node_id: String = "NodeID",
         status: String,
@@ -11,6 +14,7 @@ model! {
         triggered_by: String,
         /// Why each group that could not be placed could not.
         shortages: BTreeMap<String, Shortage> = "FailedTGAllocs",
+        plan_annotations: Option<IgnoredAny>,
         snapshot_index: u64,
         create_index: u64,
         modify_index: u64,
@@ -34,6 +38,16 @@ impl Evaluation {
 
     pub fn is_blocked(&self) -> bool {
         self.status == "blocked"
+    }
+
+    /// A register or a revert made it, or someone asked for it.
+    pub fn is_from_register(&self) -> bool {
+        self.triggered_by == "job-register"
+    }
+
+    /// Evaluations have plan annotations from the same release on as system jobs have deployments.
+    pub fn is_from_1_11(&self) -> bool {
+        self.plan_annotations.is_some()
     }
 
     /// Due to run. One that waits out a disconnected node's grace period is not part of a rollout.

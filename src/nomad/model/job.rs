@@ -19,10 +19,14 @@ model! {
         datacenters: Vec<String>,
         node_pool: String,
         groups: Vec<Group> = "TaskGroups",
+        update: Option<HealthPolicy>,
         periodic: Option<Periodic>,
         parameterized: Option<Parameterized> = "ParameterizedJob",
         dispatched: bool,
+        dispatch_idempotency_token: String,
         multiregion: Option<IgnoredAny>,
+        version_tag: Option<IgnoredAny>,
+        priority: u16,
     }
 
     struct Periodic {
@@ -123,8 +127,6 @@ model! {
         on_update: String,
         interval: Span,
     }
-
-    struct Versions(versions: Vec<Job> = "Versions") {}
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -181,6 +183,12 @@ impl Job {
             .filter(|update| update.canary > 0)
             .peekable();
         policies.peek().is_some() && policies.all(|update| update.auto_promote)
+    }
+
+    /// Whether it has canaries that someone has to promote.
+    pub fn needs_promotion(&self) -> bool {
+        let has_canaries = |group: &Group| group.update.as_ref().is_some_and(|update| update.canary > 0);
+        self.groups.iter().any(has_canaries) && !self.promotes_itself()
     }
 
     /// `periodic`, `parameterized`, or else the scheduler's name. A job cannot change from one to another.

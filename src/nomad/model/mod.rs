@@ -1,7 +1,5 @@
 //! What Nomad sends back. A model names only the fields that we use, and takes a missing or null
-//! one as empty, except for the one that tells the real thing from any other JSON object.
-
-use serde::{Deserialize, Deserializer};
+//! one as empty, in a list or a map too, except for the one that tells the real thing from any other JSON object.
 
 macro_rules! model {
     ($(
@@ -17,10 +15,12 @@ macro_rules! model {
             $(#[serde(rename = $key_name)] pub $key: $key_type,)?
             $(
                 $(#[$field_attribute])*
-                #[serde(default, deserialize_with = "super::or_empty" $(, rename = $field_name)?)]
+                #[serde(default, deserialize_with = "super::lenient::Lenient::read" $(, rename = $field_name)?)]
                 pub $field: $type,
             )*
         }
+
+        impl super::lenient::Plain for $name {}
     )*};
 }
 
@@ -31,6 +31,7 @@ mod deployment;
 mod evaluation;
 mod fault;
 mod job;
+mod lenient;
 mod node;
 mod phrase;
 mod plan;
@@ -45,15 +46,10 @@ pub use deployment::*;
 pub use evaluation::*;
 pub use fault::*;
 pub use job::*;
+pub use lenient::List;
 pub use node::*;
 pub use phrase::*;
 pub use plan::*;
 pub use shortage::*;
 pub use task_event::*;
 pub use time::*;
-
-fn or_empty<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
-    deserializer: D,
-) -> Result<T, D::Error> {
-    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
-}

@@ -26,6 +26,8 @@ model! {
 
     struct LastDrain {
         status: String,
+        started_at: Date,
+        updated_at: Date,
     }
 
     struct NodeEvent {

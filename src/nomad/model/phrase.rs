@@ -17,6 +17,8 @@ thread_local! {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Phrase(Arc<Box<str>>);
 
+impl super::lenient::Plain for Phrase {}
+
 impl Phrase {
     pub fn as_str(&self) -> &str {
         &self.0

@@ -4,6 +4,8 @@ use serde::{Deserialize, Deserializer};
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
+use super::lenient::Plain;
+
 /// Nanoseconds since 1970 on a clock in the cluster, never on ours, which may be wrong.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub struct Moment(pub i64);
@@ -58,3 +60,7 @@ impl Span {
         Duration::from_nanos(u64::try_from(self.0).unwrap_or(0))
     }
 }
+
+impl Plain for Moment {}
+impl Plain for Date {}
+impl Plain for Span {}

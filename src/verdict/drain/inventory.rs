@@ -67,6 +67,8 @@ pub struct AffectedGroup {
     pub healthy_before: HashSet<String>,
     /// Replacements are newer than this.
     pub index: u64,
+    /// The job's latest index when the run came to the node.
+    pub arrival_index: u64,
 }
 
 impl AffectedGroup {
@@ -92,7 +94,7 @@ pub(super) fn serves(allocation: &Allocation, group: &str) -> bool {
 pub(super) fn is_serving(rules: &HealthRules, allocation: &Allocation) -> bool {
     rules.is_up(allocation)
         && rules.deployment_health(allocation) != Some(false)
-        && rules.checks_are_green(allocation) != Some(false)
+        && !rules.checks_object(allocation)
 }
 
 impl NodeSnapshot {
@@ -181,6 +183,7 @@ impl Inventory {
             count: group.count,
             healthy: (healthy_before.len() + moved_in_health.len()).min(group.count),
             healthy_before: healthy_before.iter().map(|allocation| allocation.id.clone()).collect(),
+            arrival_index: snapshot.latest_index(),
             index: first_replacement.unwrap_or_else(|| snapshot.latest_index()),
         })
     }

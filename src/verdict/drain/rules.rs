@@ -10,10 +10,10 @@ use super::inventory::{
 use crate::model::{GroupCount, Outcome, Status, Step};
 use crate::nomad::model::{Allocation, ClientStatus, Group, HealthPolicy, Node};
 use crate::verdict::scheduling::GroupShortage;
-use crate::verdict::{HealthRules, Judgement, Now, Snapshot, Verdict};
+use crate::verdict::{HealthRules, Judgement, Now, Reading, Rules, Snapshot, Verdict};
 use crate::words;
 
-pub fn judge(inventory: &Inventory, seen: &NodeSnapshot, placement_timeout: Duration, now: Now) -> Judgement {
+pub fn judge(inventory: &Inventory, seen: &NodeSnapshot, limits: &Rules, now: Now) -> Judgement {
     let Some(node) = &seen.node else {
         return Judgement::reached(Outcome::Superseded, "the node was purged".into());
     };
@@ -27,7 +27,7 @@ pub fn judge(inventory: &Inventory, seen: &NodeSnapshot, placement_timeout: Dura
     let mut checks = Vec::new();
     let mut counts = Vec::new();
     for affected in &inventory.services {
-        let (status, count) = replacement(inventory, affected, seen, placement_timeout, now);
+        let (status, count) = replacement(inventory, affected, seen, limits, now);
         checks.push(Step::Health.of(&affected.name(), status));
         counts.push(count);
     }
@@ -99,7 +99,7 @@ fn replacement(
     inventory: &Inventory,
     affected: &AffectedGroup,
     seen: &NodeSnapshot,
-    timeout: Duration,
+    limits: &Rules,
     now: Now,
 ) -> (Status, GroupCount) {
     let name = affected.name();
@@ -109,12 +109,16 @@ fn replacement(
             GroupCount { group: name, desired: 0, healthy: 0 },
         );
     };
-    let rules = health_rules(job, group, snapshot, now);
+    let rules = health_rules(job, group, snapshot, now).with_evidence(limits.checks, affected.arrival_index);
     let members = snapshot.allocations.iter().filter(|allocation| serves(allocation, &affected.group));
     let (here, elsewhere): (Vec<&Allocation>, Vec<&Allocation>) =
         members.partition(|a| a.node_id == inventory.node_id);
     let is_healthy = |a: &Allocation| {
-        if affected.healthy_before.contains(&a.id) { is_serving(&rules, a) } else { rules.is_healthy(a) }
+        if affected.healthy_before.contains(&a.id) {
+            is_serving(&rules, a) && rules.checks_allow(a)
+        } else {
+            rules.is_healthy(a)
+        }
     };
     let desired = affected.healthy.min(group.count);
     let healthy = elsewhere.iter().filter(|a| is_healthy(a)).count();
@@ -135,6 +139,10 @@ fn replacement(
         Status::Passed(format!("{healthy} of {desired} healthy elsewhere"))
     } else if bad.len() > group.count - desired {
         Status::failed(format!("a replacement for {name} is not healthy"))
+    } else if !elsewhere.iter().any(|a| rules.is_up(a) && rules.checks_object(a))
+        && let Some(unknown) = elsewhere.iter().find_map(|a| rules.give_up_on_reading(a))
+    {
+        unknown
     } else if here.iter().chain(&elsewhere).filter(|a| a.is_live()).count() < desired
         && let Some(shortage) = shortage(snapshot, group)
     {
@@ -145,7 +153,7 @@ fn replacement(
                 format!("no room for {name}, and the deadline would kill the rest of it"),
             )
         } else {
-            shortage.status(shortage.waited(elsewhere.iter().copied(), now), timeout)
+            shortage.status(shortage.waited(elsewhere.iter().copied(), now), limits.placement_timeout)
         }
     } else {
         Status::Pending(format!("{name} to be healthy elsewhere ({healthy} of {desired})"))
@@ -165,8 +173,7 @@ fn cannot_become_healthy(rules: &HealthRules, allocation: &Allocation, now: Now)
     let HealthPolicy { healthy_deadline, min_healthy_time, .. } = &rules.policy;
     // The health timer starts once the ephemeral disk has arrived, just before the first task is set up.
     let age = now.moment.since(allocation.create_time).saturating_sub(allocation.preparation_time());
-    let is_failing =
-        rules.checks_are_green(allocation) == Some(false) && rules.failing_check(allocation).is_some();
+    let is_failing = matches!(rules.checks(allocation), Reading::Failing);
     let is_too_late = age > healthy_deadline.duration().saturating_sub(min_healthy_time.duration());
     // Nomad 1.6 gives no verdict outside a deployment.
     let is_overdue =

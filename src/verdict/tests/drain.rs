@@ -28,7 +28,7 @@ impl Drained {
         old.client_status = ClientStatus::Complete;
         drained.job.allocations.insert(0, replacement);
         read_checks(&mut drained.job, &["success"]);
-        drained.node.last_drain = Some(LastDrain { status: "complete".into() });
+        drained.node.last_drain = Some(LastDrain { status: "complete".into(), ..LastDrain::default() });
         drained
     }
 
@@ -51,7 +51,7 @@ impl Drained {
 
     fn outcome(&self, waited: Duration) -> Option<Outcome> {
         let now = after(&self.job, waited);
-        drain::judge(&self.inventory, &self.seen(), RULES.placement_timeout, now).verdict.outcome()
+        drain::judge(&self.inventory, &self.seen(), &RULES, now).verdict.outcome()
     }
 }
 

@@ -12,8 +12,6 @@ fn recorded_replies_get_their_verdicts() {
         ("canaries_that_need_a_promotion", Some(AwaitingPromotion), AwaitingPromotion),
         ("an_unchanged_service_that_has_since_crashed", Some(Failed), Failed),
         ("a_service_too_big_for_any_node", None, Unplaced),
-        // Its checks were not recorded, and unread checks are no evidence.
-        ("a_service_with_no_deployment", None, Outcome::Unknown),
         ("a_system_job_that_crashes_on_one_node", Some(Failed), Failed),
         ("a_system_job_in_a_datacenter_that_does_not_exist", None, Unplaced),
         ("a_system_job_with_no_room_on_one_node", None, Unplaced),
@@ -44,6 +42,7 @@ const SPOILS_ANY: &[Spoiler] = &[
     |a| a.client_status = ClientStatus::Pending,
     |a| a.client_status = ClientStatus::Lost,
     |a| a.client_status = ClientStatus::Other,
+    |a| a.client_status = ClientStatus::Collected,
     |a| a.task_states.0.clear(),
     |a| a.task_states.0[0].1.failed = true,
 ];
@@ -61,6 +60,8 @@ const SPOILS_RUNNING: &[Spoiler] = &[
 ];
 const SPOILS_FINISHED: &[Spoiler] = &[
     |a| a.client_status = ClientStatus::Running,
+    |a| a.client_description = "allocation exceeded max_run_duration".into(),
+    |a| a.task_states.0[0].1.events.insert(0, TaskEvent { kind: "Killing".into(), ..TaskEvent::default() }),
     |a| {
         a.desired_status = DesiredStatus::Stop;
         a.task_states.0[0].1.events.insert(0, TaskEvent { kind: "Killing".into(), ..TaskEvent::default() });
@@ -158,6 +159,50 @@ proptest! {
         apply(&harm, &target, &mut snapshot);
         prop_assert!(!outcome(&target, &snapshot, Duration::from_secs(waited)).is_some_and(Outcome::is_pass));
     }
+}
+
+/// Its checks were not recorded, and unread checks are no evidence.
+#[test]
+fn a_service_with_no_deployment_needs_its_checks_read() {
+    for version in VERSIONS {
+        let (target, mut snapshot) = recorded(version, "a_service_with_no_deployment");
+        assert_eq!(outcome(&target, &snapshot, MUCH_LATER), None);
+        make_unreadable(&mut snapshot, false, MUCH_LATER);
+        assert_eq!(outcome(&target, &snapshot, MUCH_LATER), Some(Outcome::Unknown));
+        read_checks(&mut snapshot, &["success"]);
+        assert_eq!(outcome(&target, &snapshot, MUCH_LATER), Some(Passed));
+    }
+}
+
+#[test]
+fn an_allocation_that_vanished_unseen_does_not_shrink_what_is_expected() {
+    for name in ["an_unchanged_system_job", "a_sysbatch_job"] {
+        let (target, mut snapshot) = recorded("1.11.3", name);
+        snapshot.allocations[0].client_status = ClientStatus::Collected;
+        snapshot.allocations[0].modify_index = target.arrival_index + 1;
+        assert_eq!(outcome(&target, &snapshot, MUCH_LATER), Some(Outcome::Unknown), "{name}");
+    }
+}
+
+#[test]
+fn a_batch_job_that_was_seen_to_end_keeps_its_result_when_nomad_collects_it() {
+    for (name, expected) in [("a_sysbatch_job", Passed), ("one_of_three_batch_allocations_fails", Failed)] {
+        let (target, mut snapshot) = recorded("1.11.3", name);
+        snapshot.job = None;
+        snapshot.evaluations.clear();
+        assert_eq!(outcome(&target, &snapshot, AT_ONCE), Some(expected), "{name}");
+    }
+}
+
+#[test]
+fn null_is_taken_anywhere() {
+    let deployment =
+        json!({"ID": "d", "Status": null, "TaskGroups": {"idle": null, "web": {"DesiredTotal": null}}});
+    let deployments = List::<Deployment>::deserialize(json!([null, deployment])).unwrap().0;
+    assert_eq!(deployments[0].groups.keys().collect::<Vec<_>>(), ["web"]);
+    let job =
+        json!({"ID": "j", "Datacenters": [null], "TaskGroups": [null, {"Tasks": [null], "Update": null}]});
+    assert_eq!(Job::deserialize(job).unwrap().groups.len(), 1);
 }
 
 #[test]

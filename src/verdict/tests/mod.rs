@@ -12,12 +12,17 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::reading::CheckHistory;
 use super::*;
-use crate::model::Outcome;
+use crate::model::{CheckPolicy, Checks, Outcome};
 use crate::nomad::model::*;
 
 pub const VERSIONS: [&str; 2] = ["1.6.3", "1.11.3"];
-pub const RULES: Rules = Rules { placement_timeout: Duration::from_secs(300), max_failures: Some(2) };
+pub const RULES: Rules = Rules {
+    placement_timeout: Duration::from_secs(300),
+    max_failures: Some(2),
+    checks: CheckPolicy { mode: Checks::Auto, retry_for: Duration::from_secs(120) },
+};
 pub const AT_ONCE: Duration = Duration::ZERO;
 pub const MUCH_LATER: Duration = Duration::from_secs(3600);
 
@@ -35,7 +40,7 @@ pub fn recorded(version: &str, name: &str) -> (Target, Snapshot) {
         serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     let snapshot =
         Snapshot { job: Some(job.clone()), evaluations, deployments, allocations, ..Snapshot::default() };
-    (Target { evaluation_index: job.job_modify_index, arrival_index: snapshot.latest_index(), job }, snapshot)
+    (Target::new(job, snapshot.latest_index()), snapshot)
 }
 
 pub fn outcome(target: &Target, snapshot: &Snapshot, waited: Duration) -> Option<Outcome> {
@@ -65,12 +70,19 @@ pub fn read_checks(snapshot: &mut Snapshot, statuses: &[&str]) {
     for (allocation, status) in live.zip(statuses.iter().cycle()) {
         let result =
             CheckResult { check: "ready".into(), status: (*status).into(), ..CheckResult::default() };
-        let reading = CheckReading {
+        let reading = CheckHistory {
             results: vec![result],
             modify_index: allocation.modify_index,
-            green_for: Duration::ZERO,
-            has_failed_before: *status != "success",
+            last_failure_index: (*status != "success").then_some(allocation.modify_index),
+            ..CheckHistory::default()
         };
         snapshot.checks.insert(allocation.id.clone(), reading);
+    }
+}
+
+pub fn make_unreadable(snapshot: &mut Snapshot, is_by_design: bool, lasted: Duration) {
+    read_checks(snapshot, &["success"]);
+    for history in snapshot.checks.values_mut() {
+        history.obstacle = Some(Obstacle { why: "HTTP 502".into(), is_by_design, lasted });
     }
 }

@@ -1,0 +1,38 @@
+//! Doing the same work on many items at once.
+
+use std::sync::{Mutex, PoisonError};
+
+/// Uses `most_threads` at most, this one included. The results are in the order of the items.
+pub fn map<I, R>(items: I, most_threads: usize, work: impl Fn(I::Item) -> R + Sync) -> Vec<R>
+where
+    I: IntoIterator<IntoIter: ExactSizeIterator + Send, Item: Send>,
+    R: Send,
+{
+    let items = items.into_iter();
+    let mut results: Vec<Option<R>> = (0..items.len()).map(|_| None).collect();
+    let threads = items.len().min(most_threads);
+    let queue = Mutex::new(items.zip(&mut results));
+    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let serve = || {
+        while let Some((item, result)) = next() {
+            *result = Some(work(item));
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 1..threads {
+            // If the system has no more threads to give, those that there are do the work.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, serve);
+        }
+        serve();
+    });
+    results.into_iter().flatten().collect()
+}
+
+/// A thread for each item. The connection budget, not this, keeps the load on the servers in bounds.
+pub fn map_all<I, R>(items: I, work: impl Fn(I::Item) -> R + Sync) -> Vec<R>
+where
+    I: IntoIterator<IntoIter: ExactSizeIterator + Send, Item: Send>,
+    R: Send,
+{
+    map(items, usize::MAX, work)
+}

@@ -1,0 +1,61 @@
+//! What is known of one allocation's checks.
+
+use std::time::Duration;
+
+use crate::nomad::model::{Allocation, CheckResult};
+
+/// Only `Passing` is evidence of health.
+#[derive(Clone, Copy, Debug)]
+pub enum Reading<'a> {
+    Passing,
+    Failing,
+    /// A check has yet to run, or we have yet to ask since the allocation changed.
+    Pending,
+    Unreadable(&'a Obstacle),
+}
+
+/// Why checks could not be read.
+#[derive(Clone, Debug)]
+pub struct Obstacle {
+    pub why: String,
+    /// It is how the site is set up, as when a proxy forbids the path, so trying again cannot help.
+    pub is_by_design: bool,
+    /// For how long every attempt has failed.
+    pub lasted: Duration,
+}
+
+/// The attempts at reading one allocation's checks. It outlives the allocation, because Nomad's own
+/// results do not.
+#[derive(Clone, Debug, Default)]
+pub struct CheckHistory {
+    /// From the last attempt that worked.
+    pub results: Vec<CheckResult>,
+    /// The allocation's modify index at that time. Once it moves, the results are only evidence of a cause.
+    pub modify_index: u64,
+    /// For how long every reading has passed.
+    pub passing_for: Duration,
+    /// The allocation's modify index at the last reading that did not pass.
+    pub last_failure_index: Option<u64>,
+    /// Set if the last attempt did not work.
+    pub obstacle: Option<Obstacle>,
+}
+
+impl CheckHistory {
+    /// The results, if they still describe the allocation.
+    pub fn current(&self, allocation: &Allocation) -> Option<&[CheckResult]> {
+        (self.modify_index == allocation.modify_index && !self.results.is_empty()).then_some(&self.results)
+    }
+
+    /// A failure that was seen stays known when later attempts do not work. A success does not.
+    pub fn reading(&self, allocation: &Allocation) -> Reading<'_> {
+        let results = self.current(allocation);
+        if results.is_some_and(|results| results.iter().any(CheckResult::is_failing)) {
+            return Reading::Failing;
+        }
+        match (&self.obstacle, results) {
+            (Some(obstacle), _) => Reading::Unreadable(obstacle),
+            (None, Some(results)) if results.iter().all(CheckResult::is_green) => Reading::Passing,
+            (None, _) => Reading::Pending,
+        }
+    }
+}

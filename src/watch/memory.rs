@@ -1,0 +1,51 @@
+//! What was seen stays known. Nomad collects ended allocations and deployments, also in mid-run, and
+//! a failure must not vanish with them.
+
+use std::collections::HashSet;
+
+use crate::nomad::model::{Allocation, ClientStatus, Deployment};
+
+/// Takes the new list, and keeps what is no longer on it. One that was not seen to end is marked so.
+pub fn update_allocations(known: &mut Vec<Allocation>, mut listed: Vec<Allocation>) {
+    let ids: HashSet<&str> = listed.iter().map(|allocation| allocation.id.as_str()).collect();
+    known.retain(|allocation| !ids.contains(allocation.id.as_str()));
+    for allocation in known.iter_mut().filter(|allocation| !allocation.has_ended()) {
+        allocation.client_status = ClientStatus::Collected;
+    }
+    listed.append(known);
+    *known = listed;
+}
+
+/// A deployment that vanishes before it was seen to end says nothing, and the job is judged on what runs.
+pub fn update_deployments(known: &mut Vec<Deployment>, listed: Vec<Deployment>) {
+    known.retain(|old| !old.is_active() && !listed.iter().any(|new| new.id == old.id));
+    known.extend(listed);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_allocation_that_is_no_longer_listed_keeps_its_result_and_never_runs_on() {
+        let allocation =
+            |id: &str, client_status| Allocation { id: id.into(), client_status, ..Default::default() };
+        let mut known = vec![
+            allocation("listed", ClientStatus::Pending),
+            allocation("failed", ClientStatus::Failed),
+            allocation("running", ClientStatus::Running),
+        ];
+        update_allocations(&mut known, vec![allocation("listed", ClientStatus::Running)]);
+        let statuses: Vec<_> = known.iter().map(|allocation| allocation.client_status).collect();
+        assert_eq!(statuses, [ClientStatus::Running, ClientStatus::Failed, ClientStatus::Collected]);
+    }
+
+    #[test]
+    fn only_an_ended_deployment_is_remembered() {
+        let deployment =
+            |status: &str| Deployment { id: status.into(), status: status.into(), ..Default::default() };
+        let mut known = vec![deployment("failed"), deployment("running")];
+        update_deployments(&mut known, Vec::new());
+        assert!(known.len() == 1 && known[0].has_failed());
+    }
+}

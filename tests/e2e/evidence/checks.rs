@@ -1,0 +1,170 @@
+//! A check that cannot be read is not a check that passes.
+
+use std::time::{Duration, Instant};
+
+use super::Fault;
+use crate::support::{Action, Gate, Job, Scene, eventually};
+
+fn checked(scene: &Scene) -> Job {
+    scene.service().checked(&scene.path("sick"))
+}
+
+fn on_checks(scene: &Scene, status: u16, body: &str) -> Fault {
+    Fault::new(scene, Action::Reply(status, body.into()), |request| request.path().ends_with("/checks"))
+}
+
+fn through(fault: &Fault, gate: Gate) -> Gate {
+    gate.args(&["--retry-for", "4s"]).env("NOMAD_ADDR", fault.address())
+}
+
+#[test]
+fn only_a_mark_from_this_run_stands_in_for_a_reading() {
+    let scene = Scene::shared();
+    let fault = on_checks(&scene, 502, "");
+    let deploy = || through(fault.set(true), scene.deploy(&checked(&scene)));
+    let first = deploy().run().exits(0).says("rests on Nomad's healthy mark");
+    assert_eq!(first.subject()["basis"], "checks");
+
+    let node = scene.live()[0]["NodeName"].as_str().unwrap().to_owned();
+    let unchanged = deploy().run().exits(6).finds("checks-unreadable");
+    assert!(unchanged.subject()["basis"].is_null());
+    unchanged.says(&format!("on {node} could not be read")).says("HTTP 502").says("--checks optional");
+
+    let optional = deploy().args(&["--checks", "optional"]).run().exits(0).says("health checks not read");
+    assert_eq!(optional.finding("not-everything-judged")["severity"], "warning");
+    assert_eq!(optional.subject()["basis"], "running");
+}
+
+#[test]
+fn a_proxy_that_forbids_the_path_is_a_warning_unless_checks_are_required() {
+    let scene = Scene::shared();
+    // With no deployment Nomad marks nothing, so only the site's set-up can excuse the checks.
+    let job = checked(&scene).update("max_parallel", 0);
+    for (status, body) in [(403, "<html>Forbidden</html>"), (404, "no route")] {
+        let fault = on_checks(&scene, status, body);
+        let deploy = || through(fault.set(true), scene.deploy(&job));
+        deploy().args(&["--soak", "1s"]).run().exits(0).says("nothing shows that they pass");
+        deploy().args(&["--checks", "required"]).run().exits(6).finds("checks-unreadable");
+    }
+    let nomads_own = on_checks(&scene, 404, "No path to node");
+    through(nomads_own.set(true), scene.deploy(&job)).run().exits(6).says("No path to node");
+}
+
+#[test]
+fn required_accepts_no_mark_for_a_reading() {
+    let scene = Scene::shared();
+    let deploy = || scene.deploy(&checked(&scene)).args(&["--checks", "required"]);
+    through(on_checks(&scene, 502, "").set(true), deploy()).run().exits(6).finds("checks-unreadable");
+    assert_eq!(deploy().run().exits(0).subject()["basis"], "checks");
+}
+
+#[test]
+fn required_refuses_a_group_with_no_check_before_any_write() {
+    let scene = Scene::shared();
+    let first = scene.jobspec(&Job::new(&format!("{}-first", scene.id), "batch"));
+    for job in [scene.service(), scene.system(), checked(&scene).update("health_check", "task_states")] {
+        let output = scene.gate(&["deploy", &first, &scene.jobspec(&job), "--checks", "required"]).run();
+        assert_eq!(output.exits(5).says("web has no check").finding("no-health-check")["line"], 3);
+        assert!(scene.api.list(&format!("/v1/jobs?prefix={}", scene.id)).is_empty());
+    }
+    scene.register(&scene.service());
+    scene.gate(&["wait", &scene.id, "--checks", "required"]).run().exits(5).finds("no-health-check");
+}
+
+#[test]
+fn a_canary_is_not_promoted_on_a_mark_from_before_its_gate() {
+    let scene = Scene::shared();
+    scene.establish(&scene.service(), 1);
+    let fault = on_checks(&scene, 502, "");
+    let deploy =
+        scene.deploy(&checked(&scene).update("canary", 1)).args(&["--canary", "promote", "--verify", "true"]);
+    through(fault.set(true), deploy).run().exits(6).finds("checks-unreadable");
+    through(&fault, scene.gate(&["promote", &scene.id])).run().exits(6).finds("checks-unreadable");
+    assert_eq!(scene.deployment(1)["TaskGroups"]["web"]["Promoted"], false);
+}
+
+#[test]
+fn a_held_canary_whose_check_has_since_failed_ends_the_promotion() {
+    let scene = Scene::shared();
+    scene.establish(&scene.service(), 1);
+    scene.deploy(&checked(&scene).update("canary", 1).update("healthy_deadline", "20s")).run().exits(0);
+    scene.write("sick", "");
+    until_failing(&scene, 1);
+    scene.gate(&["promote", &scene.id]).run().exits(1).says("the database is away");
+    assert_eq!((scene.deployment(1)["Status"].as_str(), scene.running(0)), (Some("failed"), 1));
+}
+
+fn until_failing(scene: &Scene, count: usize) {
+    eventually("the checks to fail", || {
+        let checks =
+            |one: &serde_json::Value| format!("/v1/client/allocation/{}/checks", one["ID"].as_str().unwrap());
+        scene.live().iter().filter(|one| scene.api.get(&checks(one)).to_string().contains("failure")).count()
+            == count
+    });
+}
+
+#[test]
+fn one_unreadable_allocation_hides_no_other() {
+    let scene = Scene::shared();
+    let job =
+        scene.service().checked(&scene.path("sick$NOMAD_ALLOC_INDEX")).count(2).update("max_parallel", 2);
+    scene.establish(&job.update("healthy_deadline", "20s"), 2);
+    scene.write("sick1", "");
+    until_failing(&scene, 1);
+    let well = scene.live().into_iter().find(|one| one["Name"].as_str().unwrap().ends_with("[0]")).unwrap();
+    let path = format!("{}/checks", well["ID"].as_str().unwrap());
+    let fault =
+        Fault::new(&scene, Action::Reply(500, String::new()), move |request| request.path().ends_with(&path));
+    through(fault.set(true), scene.gate(&["wait", &scene.id])).run().exits(1).says("the database is away");
+}
+
+#[test]
+fn a_soak_with_unreadable_checks_is_unknown() {
+    let scene = Scene::shared();
+    let fault = on_checks(&scene, 502, "");
+    let running = through(&fault, scene.deploy(&checked(&scene)))
+        .args(&["--soak", "6s"])
+        .spawn()
+        .until_it_says("soaking");
+    fault.set(true);
+    assert_eq!(running.finish().exits(6).finds("checks-unreadable").check("soak"), "failed");
+}
+
+#[test]
+fn an_outage_extends_a_soak() {
+    const SOAK: Duration = Duration::from_secs(8);
+    for job in [checked, |scene: &Scene| scene.service()] {
+        let scene = Scene::shared();
+        let outage = Fault::new(&scene, Action::Reply(502, String::new()), |_| true);
+        let deploy = scene.deploy(&job(&scene)).args(&["--soak", "8s"]).env("NOMAD_ADDR", outage.address());
+        let running = deploy.spawn().until_it_says("soaking");
+        outage.set(true);
+        let began = Instant::now();
+        eventually("the outage to outlast the soak", || began.elapsed() > SOAK);
+        outage.set(false);
+        let ended = Instant::now();
+        running.finish().exits(0);
+        // A lower bound only, which no load can break: half of the soak was still to be watched.
+        assert!(ended.elapsed() > SOAK / 2);
+    }
+}
+
+#[test]
+fn a_pass_says_what_it_rests_on() {
+    let scene = Scene::shared();
+    let named = |name: &str, kind| Job::new(&format!("{}-{name}", scene.id), kind);
+    let jobs = [
+        checked(&scene),
+        named("plain", "service"),
+        named("mixed", "service").checked("/nonexistent").and_group("worker", &scene.service()),
+        named("batch", "batch"),
+        named("later", "batch").in_job("parameterized {}"),
+    ];
+    let paths = jobs.map(|job| scene.jobspec(&job));
+    let output =
+        scene.gate(&["deploy", "--parallel"]).args(&paths.each_ref().map(String::as_str)).run().exits(0);
+    let bases: Vec<_> =
+        output.result["jobs"].as_array().unwrap().iter().map(|job| job["basis"].clone()).collect();
+    assert_eq!(bases, ["checks", "running", "running", "completed", "registered"]);
+    output.says("1 of 1 healthy (running, no health check)").says("(worker: running, no health check)");
+}
