@@ -63,7 +63,7 @@ fn table(command: &clap::Command) -> String {
 #[test]
 fn the_reference_lists_exactly_these_commands_and_flags() {
     let definition = Cli::command();
-    let mut page = "# Commands and flags\n\nA test keeps this page equal to `--help`. A flag may also be written as the `nomad` CLI writes it: `-var x=1`,\n`-detach=false`. Durations need a unit: `90s`, `5m`, `1h30m`. Nothing ever prompts.\n".to_owned();
+    let mut page = "# Commands and flags\n\nA test keeps this page equal to `--help`. A flag may also be written as the `nomad` CLI writes it: `-var x=1`,\n`-detach=false`. Of several uses of a switch, the last wins. Durations need a unit: `90s`, `5m`, `1h30m`. Nothing ever prompts.\n".to_owned();
     for command in definition.get_subcommands() {
         let aliases: String =
             command.get_visible_aliases().map(|alias| format!(" Also `{alias}`.")).collect();

@@ -51,7 +51,8 @@ fn start(parent: &Job, dispatch: &Dispatch, nomad: &Nomad) -> http::Result<(Stri
     let (mut child, mut is_replay) = nomad.dispatch(&parent.id, &request)?;
     let in_doubt = |error| http::Error { is_in_doubt: true, ..error };
     if nomad.job(&child).map_err(in_doubt)?.is_none()
-        && let Some(real) = nomad.child_with_token(&parent.id, &request.idempotency_token).map_err(in_doubt)?
+        && let Some(real) =
+            nomad.child_with_token(&parent.id, &request.idempotency_token).map_err(in_doubt)?
     {
         child = real;
         is_replay = true;

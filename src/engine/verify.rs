@@ -60,7 +60,9 @@ pub fn run(
 fn environment(monitor: &Monitor, stage: Stage) -> http::Result<BTreeMap<String, String>> {
     let view = monitor.view();
     let healthy = view.job.groups.iter().flat_map(|group| view.healthy(group));
-    let tested = healthy.filter(|allocation| stage == Stage::Rollout || view.deployment.is_none() || allocation.deployment_status.canary);
+    let tested = healthy.filter(|allocation| {
+        stage == Stage::Rollout || view.deployment.is_none() || allocation.deployment_status.canary
+    });
     let tested: Vec<&Allocation> = tested.take(MAX_ALLOCATIONS).collect();
     let ids: Vec<&str> = tested.iter().map(|allocation| allocation.id.as_str()).collect();
     let mut variables = BTreeMap::from([
@@ -72,7 +74,7 @@ fn environment(monitor: &Monitor, stage: Stage) -> http::Result<BTreeMap<String,
         ("ALLOCATIONS".into(), ids.join(" ")),
         ("ADDRESSES".into(), String::new()),
     ]);
-    let addresses = addresses::of(monitor.cluster, view.job, &tested)?;
+    let addresses = addresses::of(&monitor.cluster, view.job, &tested)?;
     if addresses.is_empty() {
         let message =
             "the verify command gets no addresses, so a loop over NOMAD_GATE_ADDRESSES tests nothing";

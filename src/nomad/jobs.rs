@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 use super::client::Nomad;
 use super::error::foreign_reply;
 use super::model::{
-    Allocation, AllocationPorts, CheckResult, Deployment, Evaluation, Job, Plan, ServiceRegistration,
-List,
+    Allocation, AllocationPorts, CheckResult, Deployment, Evaluation, Job, List, Plan, ServiceRegistration,
 };
 use super::request::{Needs, Query, Request};
 use crate::http::{Result, escape};

@@ -99,7 +99,8 @@ impl Nomad {
     pub fn evaluations_of_children(&self, parent: &str) -> Result<Vec<Evaluation>> {
         let prefix = format!("{parent}/");
         let filter = format!("JobID contains {}", Value::from(prefix.as_str()));
-        let mut all: Vec<Evaluation> = self.list(&Request::get("/v1/evaluations".into(), READ).with("filter", filter))?;
+        let mut all: Vec<Evaluation> =
+            self.list(&Request::get("/v1/evaluations".into(), READ).with("filter", filter))?;
         all.retain(|evaluation| evaluation.job_id.starts_with(&prefix));
         Ok(all)
     }
