@@ -122,10 +122,14 @@ impl Running {
         self.child.try_wait().unwrap().is_some()
     }
 
+    pub fn has_said(&self, wanted: &str) -> bool {
+        text(&self.stderr).contains(wanted)
+    }
+
     /// Waits until stderr has `wanted` while the command is still running.
     #[track_caller]
     pub fn until_it_says(mut self, wanted: &str) -> Self {
-        eventually(wanted, || text(&self.stderr).contains(wanted) || self.has_ended());
+        eventually(wanted, || self.has_said(wanted) || self.has_ended());
         assert!(
             !self.has_ended(),
             "it has ended, and should still be at {wanted:?}:\n{}",

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use super::{Request, Response};
@@ -36,6 +36,7 @@ pub enum Action {
 pub struct Proxy {
     pub address: String,
     requests: Arc<Mutex<Vec<Request>>>,
+    connections: Arc<Mutex<Vec<Weak<TcpStream>>>>,
     is_closed: Arc<AtomicBool>,
 }
 
@@ -46,17 +47,20 @@ impl Proxy {
         let proxy = Self {
             address: format!("http://{}", listener.local_addr().unwrap()),
             requests: Arc::default(),
+            connections: Arc::default(),
             is_closed: Arc::default(),
         };
         let is_closed = proxy.is_closed.clone();
+        let connections = proxy.connections.clone();
         let handler =
             Arc::new(Handler { upstream, decide: Box::new(decide), requests: proxy.requests.clone() });
         std::thread::spawn(move || {
-            for client in listener.incoming().flatten() {
+            for client in listener.incoming().flatten().map(Arc::new) {
                 if is_closed.load(Ordering::SeqCst) {
                     break;
                 }
                 let handler = handler.clone();
+                connections.lock().unwrap().push(Arc::downgrade(&client));
                 std::thread::spawn(move || handler.serve(&client));
             }
         });
@@ -82,6 +86,13 @@ impl Proxy {
                 Action::Pass
             }
         })
+    }
+
+    /// As a proxy's restart does, to blocking queries too.
+    pub fn cut_connections(&self) {
+        for client in self.connections.lock().unwrap().iter().filter_map(Weak::upgrade) {
+            let _ = client.shutdown(Shutdown::Both);
+        }
     }
 
     pub fn requests(&self) -> Vec<Request> {
