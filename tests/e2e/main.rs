@@ -11,6 +11,7 @@ mod dispatch;
 mod drain;
 mod evidence;
 mod faults;
+mod histories;
 mod jobspec;
 mod plan;
 mod prune;
