@@ -42,7 +42,11 @@ fn plan(
         changed: !plan.diff.is_empty() || is_only_untagged,
         check_index: plan.job_modify_index,
         current_version: submission.current.as_ref().map(|current| current.version),
-diff: if shows_diff { diff::describe_diff(&name.id, &plan.diff, &registration.job) } else { Vec::new() },
+        diff: if shows_diff {
+            diff::describe_diff(&name.id, &plan.diff, &registration.job)
+        } else {
+            Vec::new()
+        },
     });
     let job = submission.typed();
     let summary = if is_only_untagged {

@@ -213,6 +213,10 @@ impl<'a> HealthRules<'a> {
     pub fn checks_have_held(&self, allocation: &Allocation) -> bool {
         let Some(history) = self.snapshot.checks.get(&allocation.id) else { return true };
         let Some(failure_index) = history.last_failure_index else { return true };
+        // Nothing more can be learnt of it. Whether that is acceptable is for `checks_allow` to say.
+        if history.obstacle.is_some() {
+            return true;
+        }
         let was_marked_since =
             self.is_marked_healthy(allocation) && allocation.deployment_status.modify_index > failure_index;
         !self.policy.uses_checks()

@@ -56,6 +56,7 @@ fn checks_that_nomad_leaves_out_are_left_out() {
     let mut readiness = snapshot.clone();
     for reading in readiness.checks.values_mut() {
         reading.results[0].mode = "readiness".into();
+        reading.last_failure_index = None;
     }
     assert_eq!(outcome(&target, &readiness, AT_ONCE), Some(Outcome::Passed));
 
