@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use super::spelling;
-use crate::report::{Options, Platform};
+use crate::report::{Options, Platform, Repository};
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Reports")]
@@ -101,6 +101,7 @@ impl Output {
             summary: self.summary,
             dotenv: self.dotenv,
             ui_url: self.ui_url,
+            repository: Repository::from_environment(),
         }
     }
 }

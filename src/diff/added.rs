@@ -1,6 +1,8 @@
 //! A new job, group or task, in short. Nomad's diff lists each of its hundred defaults, so this is
 //! made from the job as it was written: what says most with its value, and the rest by name.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::nomad::model::{Diff, FieldDiff};
@@ -69,6 +71,8 @@ fn block(name: &str, value: &Value) -> Diff {
     for (name, value) in value.as_object().into_iter().flatten() {
         add_fields(&mut block, name, value);
     }
+    // Nomad's parser gives a map's keys in no fixed order. The sort is stable, so a list keeps its own.
+    block.fields.sort_by_key(|field| field.name.split('[').next().map(str::to_owned));
     block
 }
 
@@ -83,7 +87,7 @@ fn add_fields(diff: &mut Diff, name: &str, value: &Value) {
             return;
         }
         Value::Object(entries) => {
-            for (key, item) in entries {
+            for (key, item) in entries.iter().collect::<BTreeMap<_, _>>() {
                 add_fields(diff, &format!("{name}[{key}]"), item);
             }
             return;

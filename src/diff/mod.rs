@@ -2,6 +2,7 @@
 
 mod actions;
 mod added;
+mod changes;
 mod lines;
 mod masking;
 mod plan;
@@ -10,4 +11,5 @@ mod templates;
 mod tests;
 
 pub use actions::describe_actions;
+pub use changes::describe_changes;
 pub use plan::describe_diff;

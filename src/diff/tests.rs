@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use super::describe_diff;
 use super::masking::{is_secret_name, mask_inside};
+use super::{describe_changes, describe_diff};
 use crate::secrets;
 
 fn field(name: &str, old: &str, new: &str) -> Value {
@@ -113,4 +113,34 @@ fn the_value_that_a_secret_replaces_is_masked_wherever_it_was() {
 fn an_argument_after_a_secret_flag_is_masked_past_the_tenth_too() {
     let fields = [field("args[10]", "one", "two"), field("args[9]", "--password", "--password")];
     assert_eq!(task_diff(&fields, &[]), ["~ args[10]: *** => ***"]);
+}
+
+#[test]
+fn a_deploy_gives_the_values_of_images_and_counts_only() {
+    let config = [
+        field("args[0]", "a", "b"),
+        field("args[1]", "", "c"),
+        field("command", "x", "x"),
+        field("image", "app:1", "app:2"),
+    ];
+    let objects = json!([
+        {"Type": "Edited", "Name": "Config", "Fields": config},
+        {"Type": "Edited", "Name": "Resources", "Fields": [field("CPU", "100", "200")]},
+    ]);
+    let task = json!({"Type": "Edited", "Name": "app", "Fields": [field("Env[MODE]", "a", "b")], "Objects": objects});
+    let groups = json!([
+        {"Type": "Edited", "Name": "web", "Fields": [field("Count", "2", "3")], "Tasks": [task]},
+        {"Type": "None", "Name": "cache"},
+        {"Type": "Added", "Name": "worker", "Fields": [field("Count", "", "1"), field("Meta[a]", "", "b")]},
+    ]);
+    let diff = serde_json::from_value(json!({"Type": "Edited", "TaskGroups": groups})).unwrap();
+    let lines: Vec<String> = describe_changes(&diff).iter().map(ToString::to_string).collect();
+    assert_eq!(
+        lines,
+        [
+            "web: count 2 → 3",
+            "web/app: image app:1 → app:2, Env[MODE], args, Resources",
+            "worker: added, count 1"
+        ]
+    );
 }

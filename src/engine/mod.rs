@@ -1,6 +1,7 @@
 //! Runs operations, releases and drains. Every write to the cluster is made here.
 
 mod addresses;
+mod changes;
 mod cluster;
 mod dispatch;
 pub mod drain;

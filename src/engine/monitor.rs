@@ -254,6 +254,8 @@ fn tell_state(recorder: &Recorder, view: &VersionView, judgement: &Judgement) {
     if let Some(deployment) = view.deployment {
         recorder.tell(Fact::DeploymentSeen(deployment.id.clone()));
     }
+    let (healthy, desired) = verdict::canary_count(view);
+    recorder.tell(Fact::CanariesCounted { healthy, desired });
     recorder.tell(judgement.fact());
     recorder.tell(Fact::Observed(diagnose::what_runs(view.snapshot)));
 }

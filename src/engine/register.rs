@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::changes;
 use super::failure::Failure;
 use super::load::typed;
 use super::pin::{self, Pinned};
@@ -79,7 +80,11 @@ pub fn register(
         (Arrival::Registered, "registered")
     };
     recorder.check(Step::Register.is(Status::Passed(format!("v{} is {what}", job.version))));
-    Ok(pinned.announce(arrival, recorder))
+    let pinned = pinned.announce(arrival, recorder);
+    if let (Arrival::Registered, Some(previous)) = (arrival, &submission.current) {
+        changes::tell(&pinned.target.job, previous.version, nomad, recorder);
+    }
+    Ok(pinned)
 }
 
 pub fn nomad_warnings(text: &str) -> Vec<Finding> {

@@ -42,6 +42,9 @@ pub fn run(entries: &[Entry], order: Order, cluster: &Cluster) -> Vec<Record> {
             confirm(entries, &mut finished, cluster);
         }
         if finished.iter().any(|one| one.outcome.calls_for_rollback()) {
+            for (entry, finished) in entries.iter().zip(&finished) {
+                rollback::announce(&entry.operation, finished, &entry.recorder);
+            }
             for (entry, finished) in entries.iter().zip(&finished).rev() {
                 rollback::take_back(&entry.operation, finished, cluster, &entry.recorder);
             }

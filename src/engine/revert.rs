@@ -6,7 +6,7 @@ use super::failure::Failure;
 use super::pin::{self, Pinned};
 use super::recorder::Recorder;
 use crate::http::ErrorKind;
-use crate::model::{Arrival, Limits, Write};
+use crate::model::{Arrival, Fact, Limits, Write};
 use crate::nomad::model::Job;
 use crate::nomad::versions::{self, Version};
 use crate::nomad::{self, Nomad, RegisterRequest, Registered};
@@ -43,6 +43,9 @@ pub fn revert(
             Some(job) => register_copy(&job, to, current, nomad),
             None => nomad.revert(current, to),
         });
+        if reply.as_ref().is_ok_and(|reply| !reply.overtaken) {
+            recorder.tell(Fact::Reverted { as_version: current.version + 1 });
+        }
         let has_lost_race = match &reply {
             Ok(reply) => reply.overtaken,
             Err(error) => error.kind == ErrorKind::Rejected && nomad::error::is_version_conflict(error),

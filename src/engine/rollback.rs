@@ -12,6 +12,15 @@ use crate::model::{
 use crate::nomad::model::{Deployment, Job};
 use crate::watch::{JobSource, Watch};
 
+/// Says that `take_back` is to come, so that a run that is cut short first can name what it leaves live.
+pub fn announce(operation: &Operation, finished: &Finished, recorder: &Recorder) {
+    if let (OnFailure::Rollback { .. }, Some(Ok(to)), None) =
+        (operation.on_failure, &finished.last_good, finished.auto_reverted_to())
+    {
+        recorder.tell(Fact::RollbackDue { to_version: *to });
+    }
+}
+
 /// Takes back what `operation` did, if it asked for that.
 pub fn take_back(operation: &Operation, finished: &Finished, cluster: &Cluster, recorder: &Recorder) {
     let (OnFailure::Rollback { timeout }, Some(target), Some(last_good), None) =

@@ -7,7 +7,7 @@ use super::failure::Failure;
 use super::monitor::Monitor;
 use super::pin::{self, Pinned};
 use super::recorder::Recorder;
-use super::{dispatch, register, required_checks, revert, rollout};
+use super::{changes, dispatch, register, required_checks, revert, rollout};
 use crate::model::{
     Arrival, Basis, Change, Ending, Fact, Goal, JobResult, Limits, OnFailure, Operation, Outcome, Status,
     Step,
@@ -35,6 +35,7 @@ pub struct Finished<'a> {
 pub fn run<'a>(operation: &'a Operation, cluster: &Cluster, recorder: &'a Recorder) -> Finished<'a> {
     let cluster = cluster.for_job(&operation.job).retrying_until(operation.limits.deadline);
     let nomad = &cluster.nomad;
+    recorder.tell(Fact::InRegion(nomad.region().map(Into::into)));
     let mut last_good = None;
     let mut monitor = None;
     let outcome = recorder.run(|| {
@@ -52,6 +53,9 @@ pub fn run<'a>(operation: &'a Operation, cluster: &Cluster, recorder: &'a Record
         }
         let monitor = monitor.insert(Monitor::new(operation, cluster.clone(), pinned, recorder));
         let mut ending = rollout::follow(monitor)?;
+        if ending.outcome.calls_for_rollback() {
+            changes::tell_of_old_version(&monitor.view(), nomad, recorder);
+        }
         if ending.outcome == Outcome::Passed && monitor.target.job.kind() == Kind::Periodic {
             ending.reason.extend(next_launch(operation, nomad));
         }

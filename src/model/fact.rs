@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::check::{Check, GroupCount};
 use super::finding::Finding;
 use super::outcome::{Ending, Outcome};
-use super::subject::{Basis, NodeFacts, PrunedNode, Reverter, TaskExit};
+use super::subject::{Basis, NodeFacts, OldVersion, PrunedNode, Reverter, TaskExit};
 use crate::nomad::model::Job;
 use crate::text::Line;
 
@@ -21,6 +21,11 @@ pub enum Fact {
         checks: Vec<Check>,
         groups: Vec<GroupCount>,
         waiting_for: Option<String>,
+    },
+    /// Those that have yet to be promoted; none are desired once they have been.
+    CanariesCounted {
+        healthy: usize,
+        desired: usize,
     },
     Progressed(Progress),
     /// What runs now, and whether that may still change.
@@ -42,6 +47,8 @@ pub enum Fact {
         namespace: String,
         kind: String,
     },
+    /// `None` if neither the jobspec nor the user has named one.
+    InRegion(Option<Line>),
     Planned {
         changed: bool,
         check_index: u64,
@@ -57,6 +64,12 @@ pub enum Fact {
     },
     /// The verdict is going to be about this version.
     Pinned(JobVersion, Arrival),
+    /// The pinned version is of this run's making, and this is how it differs from the one before.
+    Replaced {
+        previous_version: u64,
+        changes: Vec<Line>,
+    },
+    OldVersionSeen(OldVersion),
     DeploymentSeen(String),
     SoakStarted(Stage, Duration),
     VerifyStarted(Stage),
@@ -71,6 +84,14 @@ pub enum Fact {
     RestsOn(Basis),
     TasksExited(Vec<TaskExit>),
 
+    /// The release has failed, and this job is going to be taken back when its turn comes.
+    RollbackDue {
+        to_version: u64,
+    },
+    /// Nomad has taken a revert. `Pinned` follows, but only after some reads.
+    Reverted {
+        as_version: u64,
+    },
     RollbackStarted {
         by: Reverter,
         to_version: u64,

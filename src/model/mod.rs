@@ -9,6 +9,7 @@ mod operation;
 mod outcome;
 mod record;
 mod result;
+mod state;
 mod subject;
 mod summary;
 #[cfg(test)]
@@ -28,5 +29,8 @@ pub use operation::{
 pub use outcome::{Ending, Outcome};
 pub use record::Record;
 pub use result::{JobResult, RunResult};
-pub use subject::{Basis, JobFacts, NodeFacts, PruneAction, PrunedNode, Reverter, Subject, TaskExit};
+pub use state::State;
+pub use subject::{
+    Basis, JobFacts, NodeFacts, OldVersion, PruneAction, PrunedNode, Reverter, Subject, TaskExit,
+};
 pub use summary::{CheckRecord, CheckState, Summary};

@@ -70,6 +70,19 @@ impl Outcome {
         self.into()
     }
 
+    /// For people, to follow the name of a job or a command.
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::AwaitingPromotion => "awaiting promotion",
+            Self::Detached => "not judged",
+            Self::Unplaced => "not placed",
+            Self::TimedOut => "timed out",
+            Self::Invalid => "refused",
+            Self::Unknown => "left without a verdict",
+            Self::Passed | Self::Failed | Self::Superseded | Self::Interrupted(_) => self.name(),
+        }
+    }
+
     pub fn is_pass(self) -> bool {
         self.exit_code() == 0
     }

@@ -3,7 +3,7 @@
 
 use std::time::Instant;
 
-use super::check::{Status, Step};
+use super::check::{GroupCount, Status, Step};
 use super::fact::{Arrival, Fact, NextStep, Write};
 use super::finding::Finding;
 use super::subject::{JobFacts, NodeFacts, Rollback, Subject};
@@ -90,6 +90,10 @@ impl Record {
                     summary.reason = what.into();
                 }
             }
+            Fact::CanariesCounted { healthy, desired } => {
+                summary.canaries =
+                    (desired > 0).then(|| GroupCount { group: "canaries".into(), desired, healthy });
+            }
             Fact::Observed(now) => summary.now = Some(now.into()),
             Fact::Found(finding) | Fact::Noted(finding) => summary.findings.push(*finding),
             Fact::Suspected(finding) => {
@@ -125,7 +129,13 @@ impl Record {
             }
             // The checks and findings stay those of the version that was taken back.
             Fact::InRollback(fact) => match *fact {
-                Fact::Pinned(job, _) => self.apply_to_summary(Fact::Resumable(Some(NextStep::Wait(job)))),
+                Fact::Reverted { .. } => self.start_counting_rollback(),
+                Fact::Pinned(job, _) => {
+                    self.start_counting_rollback();
+                    self.apply_to_summary(Fact::Resumable(Some(NextStep::Wait(job))));
+                }
+                Fact::Judged { groups, .. } if !groups.is_empty() => summary.reverted_groups = Some(groups),
+                Fact::CanariesCounted { .. } => self.apply_to_summary(*fact),
                 Fact::Observed(_) | Fact::Resumable(_) | Fact::WriteSent(_) | Fact::WriteRefused => {
                     self.apply_to_summary(*fact);
                 }
@@ -135,6 +145,11 @@ impl Record {
             Fact::Forecast(lines) => summary.details = lines,
             _ => {}
         }
+    }
+
+    fn start_counting_rollback(&mut self) {
+        self.summary.canaries = None;
+        self.summary.reverted_groups = Some(Vec::new());
     }
 }
 
@@ -173,12 +188,27 @@ fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
             job.kind = Some(Line::from(&pinned.kind));
             job.version = Some(pinned.version);
             job.changed |= matches!(arrival, Arrival::Registered | Arrival::Reverted);
+            job.was_unchanged |= *arrival == Arrival::Unchanged;
         }
+        Fact::InRegion(region) => job.region = region.clone(),
+        Fact::Replaced { previous_version, changes } => {
+            job.previous_version = Some(*previous_version);
+            job.changes = changes.clone();
+        }
+        Fact::OldVersionSeen(old) => job.old_version = Some(old.clone()),
+        Fact::Promoted => job.was_promoted = true,
+        Fact::RollbackDue { to_version } => job.rollback_due = Some(*to_version),
         Fact::DeploymentSeen(id) => job.deployment_id = Some(id.into()),
         Fact::TasksExited(exits) => job.task_exits = exits.clone(),
         Fact::RollbackStarted { by, to_version } => {
-            job.rollback =
-                Some(Rollback { by: *by, to_version: *to_version, as_version: None, outcome: None });
+            job.rollback = Some(Rollback {
+                by: *by,
+                to_version: *to_version,
+                as_version: None,
+                outcome: None,
+                basis: None,
+            });
+            job.rollback_due = None;
         }
         Fact::RestsOn(basis) => job.basis = Some(*basis),
         Fact::RollbackDeclined => job.rollback = None,
@@ -186,11 +216,12 @@ fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
     }
     let Some(rollback) = &mut job.rollback else { return };
     match fact {
-        Fact::InRollback(fact) => {
-            if let Fact::Pinned(pinned, _) = &**fact {
-                rollback.as_version = Some(pinned.version);
-            }
-        }
+        Fact::InRollback(fact) => match &**fact {
+            Fact::Reverted { as_version } => rollback.as_version = Some(*as_version),
+            Fact::Pinned(pinned, _) => rollback.as_version = Some(pinned.version),
+            Fact::RestsOn(basis) => rollback.basis = Some(*basis),
+            _ => {}
+        },
         Fact::RollbackEnded(outcome) => rollback.outcome = Some(*outcome),
         // The run was cut short in the middle of the rollback.
         Fact::Ended(ending) => _ = rollback.outcome.get_or_insert(ending.outcome),

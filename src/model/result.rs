@@ -1,11 +1,14 @@
 //! What a run gives back. The exit code comes from here, and reports only read it.
 
+use std::collections::BTreeMap;
+
 use super::check::{Status, Step};
 use super::code::Code;
 use super::fact::Fact;
 use super::finding::Finding;
 use super::outcome::{Ending, Outcome};
 use super::record::Record;
+use super::state::State;
 use super::subject::{JobFacts, NodeFacts, PrunedNode, Subject};
 use super::summary::Summary;
 
@@ -53,6 +56,9 @@ impl RunResult {
     pub fn cut_short(command: &str, mut records: Vec<Record>, ending: Ending) -> Self {
         let Ending { outcome, reason } = ending;
         let code = if outcome == Outcome::Unknown { Code::InternalError } else { Code::Interrupted };
+        for record in &mut records {
+            note_unfinished_rollback(record, &reason);
+        }
         let was_waiting = records.iter().any(|record| record.summary.is_waiting());
         for record in records.iter_mut().filter(|record| record.summary.is_waiting()) {
             let awaited = record.summary.awaited();
@@ -114,6 +120,39 @@ impl RunResult {
 
     pub fn outcome(&self) -> Outcome {
         self.decisive().and_then(Summary::outcome).unwrap_or(Outcome::Unknown)
+    }
+
+    /// The run in one line: `1 changed, 6 unchanged`. With one job or none, it is the decisive message.
+    pub fn summary(&self) -> String {
+        if self.jobs.len() < 2 {
+            return self.decisive().map(Summary::message).unwrap_or_default();
+        }
+        let mut counts = BTreeMap::<State, usize>::new();
+        for JobResult { job, summary } in &self.jobs {
+            *counts.entry(State::of(summary, Some(job))).or_default() += 1;
+        }
+        let parts: Vec<String> =
+            counts.iter().map(|(state, count)| format!("{count} {}", state.words())).collect();
+        parts.join(", ")
+    }
+}
+
+/// Says what a run that ends now leaves behind: a revert that nobody judged, or a version that was to be taken back.
+fn note_unfinished_rollback(record: &mut Record, reason: &str) {
+    let Subject::Job(job) = &record.subject else { return };
+    if let (Some(to), Some(version)) = (job.rollback_due, job.version) {
+        let why = format!("{reason} before its turn, so v{version} stays");
+        let finding = Finding::warning(Code::NotRolledBack, format!("not rolled back: {why}"))
+            .hint(format!("v{to} is the version to go back to"));
+        record.apply(Fact::Checked(Step::Rollback.is(Status::Skipped(why))));
+        record.apply(Fact::Noted(Box::new(finding)));
+    } else if let Some(rollback) = job.rollback.as_ref().filter(|rollback| rollback.outcome.is_none())
+        && let Some(version) = rollback.as_version
+    {
+        let to = rollback.to_version;
+        record.apply(Fact::Observed(format!(
+            "reverted to v{to} (as v{version}), which goes on in Nomad and was not judged"
+        )));
     }
 }
 

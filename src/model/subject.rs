@@ -26,6 +26,44 @@ pub struct JobFacts {
     pub rollback: Option<Rollback>,
     /// `None` unless the job has passed.
     pub basis: Option<Basis>,
+    pub region: Option<Line>,
+    /// The version that this run replaced.
+    pub previous_version: Option<u64>,
+    /// How `version` differs from that.
+    pub changes: Vec<Line>,
+    pub old_version: Option<OldVersion>,
+    /// The run submitted the job, and Nomad had it already.
+    pub was_unchanged: bool,
+    pub was_promoted: bool,
+    /// The version that it is going to be taken back to, until that starts.
+    pub rollback_due: Option<u64>,
+}
+
+impl JobFacts {
+    pub fn is_planned(&self) -> bool {
+        self.check_index.is_some()
+    }
+
+    pub fn is_batch(&self) -> bool {
+        self.kind.as_ref().is_some_and(|kind| kind.as_str().ends_with("batch"))
+    }
+
+    /// What the health of the version that the run leaves behind rests on.
+    pub fn live_basis(&self) -> Option<Basis> {
+        match &self.rollback {
+            Some(rollback) => rollback.basis.filter(|_| rollback.outcome.is_some_and(Outcome::is_pass)),
+            None => self.basis,
+        }
+    }
+}
+
+/// The versions before one that has not passed.
+#[derive(Clone, Debug)]
+pub struct OldVersion {
+    /// How many of their allocations still run.
+    pub running: usize,
+    /// How they fail, if they do.
+    pub failure: Option<Line>,
 }
 
 /// What a pass rests on.
@@ -59,6 +97,7 @@ pub struct Rollback {
     pub as_version: Option<u64>,
     /// `None` while it is under way.
     pub outcome: Option<Outcome>,
+    pub basis: Option<Basis>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]

@@ -27,6 +27,10 @@ pub struct Summary {
     pub next: Option<Line>,
     checks: Vec<CheckRecord>,
     pub groups: Vec<GroupCount>,
+    /// Those that await promotion, over all groups.
+    pub(super) canaries: Option<GroupCount>,
+    /// Once a rollback has made a version, the counts of that.
+    pub(super) reverted_groups: Option<Vec<GroupCount>>,
     pub findings: Vec<Finding>,
     /// A plan's diff, or a list of what would move.
     pub details: Vec<Line>,
@@ -96,6 +100,23 @@ impl Summary {
 
     pub fn checks(&self) -> &[CheckRecord] {
         &self.checks
+    }
+
+    /// The counts of what is live: of the rollback if there is one, and of the canaries alone until
+    /// they are promoted. `groups` stays with the version that was judged.
+    pub fn live_counts(&self) -> &[GroupCount] {
+        match &self.canaries {
+            Some(canaries) => std::slice::from_ref(canaries),
+            None => self.reverted_groups().unwrap_or(&self.groups),
+        }
+    }
+
+    pub fn counts_canaries(&self) -> bool {
+        self.canaries.is_some()
+    }
+
+    pub fn reverted_groups(&self) -> Option<&[GroupCount]> {
+        self.reverted_groups.as_deref()
     }
 
     /// A check that stops passing takes a pass back with it.

@@ -49,6 +49,10 @@ impl Nomad {
         self.namespace.as_deref().unwrap_or("default")
     }
 
+    pub fn region(&self) -> Option<&str> {
+        self.region.as_deref()
+    }
+
     pub fn in_namespace(&self, namespace: &str) -> Self {
         Self { namespace: Some(namespace.to_owned()), ..self.clone() }
     }

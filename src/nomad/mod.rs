@@ -1,6 +1,7 @@
 //! Nomad's HTTP API: its paths, its error texts and its typed replies. Knows nothing of verdicts.
 
 mod access;
+mod changes;
 mod client;
 mod denial;
 pub mod error;

@@ -39,13 +39,13 @@ impl Bars {
             vec![status]
         });
         bars[0].set_message(format!("{}: waiting for {}", summary.title, summary.awaited()));
-        let width = summary
-            .groups
-            .iter()
-            .map(|group| Line::from(&group.group).as_str().chars().count())
-            .max()
-            .unwrap_or(0);
-        for (position, group) in summary.groups.iter().take(MAX_GROUPS).enumerate() {
+        let counts = summary.live_counts();
+        let width =
+            counts.iter().map(|count| Line::from(&count.group).as_str().chars().count()).max().unwrap_or(0);
+        for bar in bars.split_off(bars.len().min(counts.len() + 1)) {
+            self.area.remove(&bar);
+        }
+        for (position, group) in counts.iter().take(MAX_GROUPS).enumerate() {
             if bars.len() == position + 1 {
                 let template =
                     format!("  {{prefix}} {{bar:30{}}} {{msg}}", if self.colour { ".green" } else { "" });

@@ -8,9 +8,10 @@ use anstyle::{AnsiColor, Style};
 
 use super::bars::Bars;
 use super::options::{Options, Platform};
+use super::overview::{self, Overview};
 use super::rows::{self, Row};
-use super::run::Run;
-use crate::model::{Finding, Outcome, Severity, SubjectId, Summary};
+use super::run::{Run, Section};
+use crate::model::{Finding, Outcome, Severity, State, SubjectId, Summary};
 use crate::text::{Line, defuse};
 use crate::words;
 
@@ -66,6 +67,13 @@ impl Console {
     pub fn step(&mut self, id: SubjectId, title: &Line, text: &Line) {
         self.counts.entry(id).or_default().held = None;
         self.print_unless_quiet(defuse(format!("{title}: {text}")) + "\n");
+    }
+
+    /// A job's bars go when it ends, and a terminal shows no counts, so it would leave no trace until the last has.
+    pub fn ended(&mut self, title: &Line, text: &Line) {
+        if self.bars.is_some() {
+            self.print(&(defuse(format!("{title}: {text}")) + "\n"));
+        }
     }
 
     pub fn count(&mut self, id: SubjectId, title: Line, text: Line) {
@@ -143,35 +151,92 @@ impl Console {
     }
 
     pub fn ending(&self, run: &Run) -> String {
-        let mut text = String::new();
+        let overview = overview::of(run).filter(|_| !self.options.prints_document);
         // What decided the run goes last, where people look.
-        let (bad, rest): (Vec<_>, Vec<_>) =
-            run.sections.iter().partition(|s| s.outcome().is_some_and(|o| !o.is_pass()));
-        for section in rest
-            .into_iter()
-            .chain(bad)
-            .filter(|s| !(self.options.prints_document && s.outcome() == Some(Outcome::Passed)))
-        {
-            text.extend(section.details.iter().map(|line| self.detail(line)));
-            let style = match section.outcome() {
-                Some(Outcome::Passed) => GREEN,
-                Some(outcome) if !outcome.is_pass() => RED,
-                _ => YELLOW,
-            };
-            let label = self.paint(style, &section.outcome_name().replace('_', " ").to_uppercase());
-            let after = if section.took.as_millis() < 100 {
-                String::new()
+        let (bad, mut rest): (Vec<&Section>, Vec<&Section>) =
+            run.sections.iter().partition(|one| one.state().is_bad());
+        if self.options.prints_document {
+            rest.retain(|section| section.outcome() != Some(Outcome::Passed));
+        } else if overview.is_some() {
+            rest.retain(|section| section.has_more_than_a_row());
+        }
+        let gap = if self.options.quiet { "" } else { "\n" };
+        let mut text = String::new();
+        for section in rest.into_iter().chain(bad) {
+            let details: String = section.details.iter().map(|line| self.detail(line)).collect();
+            let headline = self.headline(section, overview.is_none());
+            // Among several, a diff goes under the line that says whose it is.
+            text += &if overview.is_some() {
+                format!("{gap}{headline}{details}")
             } else {
-                format!(" after {}", words::span(section.took))
+                format!("{details}{gap}{headline}")
             };
-            let message = if section.outcome().is_some() {
-                section.message()
-            } else {
-                "the run had already ended".into()
-            };
-            let gap = if self.options.quiet { "" } else { "\n" };
-            text += &format!("{gap}{label}  {}\n", defuse(format!("{}{after}: {message}", section.title)));
             text += &self.rows(&rows::ending(section));
+        }
+        if let Some(overview) = overview {
+            text += gap;
+            text += &self.overview(run, &overview);
+        }
+        text
+    }
+
+    fn headline(&self, section: &Section, stands_alone: bool) -> String {
+        let state = section.state();
+        let label = match state {
+            _ if section.is_passed_plan() => "PLAN".to_owned(),
+            _ if section.has_passed() && section.has_rollback() => state.words().to_uppercase(),
+            State::NotRolledBack => state.words().to_uppercase(),
+            _ => section.outcome_name().replace('_', " ").to_uppercase(),
+        };
+        let aside = if section.is_passed_plan() && stands_alone {
+            overview::place(section.job.into_iter())
+        } else if section.took.as_millis() < 100 || section.is_passed_plan() || state == State::RolledBack {
+            String::new()
+        } else {
+            format!(" after {}", words::span(section.took))
+        };
+        let line = defuse(format!("{}{aside}: {}", section.heading_name(), section.headline()));
+        format!("{}  {line}\n", self.paint(style_of(state), &label))
+    }
+
+    fn overview(&self, run: &Run, overview: &Overview) -> String {
+        let result = run.result;
+        let outcome = result.outcome();
+        let style = match outcome {
+            Outcome::Passed => GREEN,
+            _ if outcome.is_pass() => YELLOW,
+            _ => RED,
+        };
+        let (label, what) = match outcome {
+            Outcome::Passed if run.is_plan() => ("PLAN".to_owned(), words::count(result.jobs.len(), "job")),
+            _ => (outcome.name().replace('_', " ").to_uppercase(), result.command.clone()),
+        };
+        let place = overview::place(result.jobs.iter().map(|one| &one.job));
+        let mut text = format!(
+            "{}  {}\n",
+            self.paint(style, &label),
+            defuse(format!("{what}{place}: {}", result.summary()))
+        );
+
+        let mut table = Vec::new();
+        for row in &overview.rows {
+            let mut cells = vec![row.job.clone(), row.section.state().words().to_uppercase()];
+            cells.extend(row.cells.iter().cloned());
+            table.push(cells);
+        }
+        let width =
+            |column: usize| table.iter().map(|cells| cells[column].chars().count()).max().unwrap_or(0);
+        let widths: Vec<usize> = (0..overview.columns.len() + 2).map(width).collect();
+        for (row, cells) in overview.rows.iter().zip(&table) {
+            let mut line = String::new();
+            for (column, (cell, width)) in cells.iter().zip(&widths).enumerate() {
+                let style = if column == 1 { style_of(row.section.state()) } else { Style::new() };
+                line += &format!("  {}{}", self.paint(style, cell), " ".repeat(width - cell.chars().count()));
+            }
+            text += &(defuse(line.trim_end().to_owned()) + "\n");
+        }
+        if overview.left_out > 0 {
+            text += &format!("  and {}, which --result lists\n", words::count(overview.left_out, "more job"));
         }
         text
     }
@@ -239,5 +304,13 @@ impl Console {
             Some(bars) => bars.above(write),
             None => write(),
         }
+    }
+}
+
+fn style_of(state: State) -> Style {
+    match state {
+        _ if state.is_bad() => RED,
+        State::Changed | State::Promoted | State::Passed | State::Unchanged => GREEN,
+        _ => YELLOW,
     }
 }

@@ -1,13 +1,12 @@
 //! GitHub Actions: annotations, step outputs and the step summary.
 
 use std::fmt::Write;
-use std::path::Path;
 
 use anyhow::Context;
 
 use super::run::{Run, Section};
 use super::{files, markdown, rows};
-use crate::model::{Finding, Outcome, Severity};
+use crate::model::{Finding, Outcome, Severity, State};
 use crate::text::defuse;
 
 /// GitHub shows ten of each type for a step, and 4,096 characters of each.
@@ -21,25 +20,21 @@ struct Annotation {
     message: String,
 }
 
-pub fn annotations(run: &Run, workspace: Option<&Path>) -> String {
+pub fn annotations(run: &Run) -> String {
     let mut sections: Vec<&Section> = run.sections.iter().collect();
     sections.sort_by_key(|section| std::cmp::Reverse(section.outcome()));
     // Each subject's first finding comes before any subject's second.
     let mut all: Vec<(usize, Annotation)> = Vec::new();
     for section in sections {
         if section.outcome().is_some_and(Outcome::is_pass) && run.result.command != "render" {
-            let title = format!("{}: {}", section.title, section.outcome_name().replace('_', " "));
-            all.push((
-                0,
-                Annotation { severity: Severity::Notice, title, at: None, message: section.message() },
-            ));
+            all.push((0, annotate_pass(section)));
         }
         all.extend(
             section
                 .findings
                 .iter()
                 .enumerate()
-                .map(|(rank, found)| (rank, annotate(section, found, rank, workspace))),
+                .map(|(rank, found)| (rank, annotate(run, section, found, rank))),
         );
     }
     all.sort_by_key(|(rank, _)| *rank);
@@ -69,13 +64,27 @@ pub fn annotations(run: &Run, workspace: Option<&Path>) -> String {
     text
 }
 
-fn annotate(section: &Section, finding: &Finding, rank: usize, workspace: Option<&Path>) -> Annotation {
+fn annotate_pass(section: &Section) -> Annotation {
+    let title = match section.state() {
+        _ if section.is_passed_plan() => section.title.to_string(),
+        State::Changed | State::Promoted | State::Unchanged => format!("{}: passed", section.title),
+        state => format!("{}: {}", section.title, state.words()),
+    };
+    let message = match &section.now {
+        Some(now) if section.has_rollback() => now.to_string(),
+        _ => section.message(),
+    };
+    Annotation { severity: Severity::Notice, title, at: None, message }
+}
+
+fn annotate(run: &Run, section: &Section, finding: &Finding, rank: usize) -> Annotation {
     let mut finding = finding.clone();
-    let at = finding.at.take().and_then(|(file, line)| Some((in_workspace(file.as_str(), workspace)?, line)));
-    let aftermath =
-        if rank == 0 && finding.severity == Severity::Error { rows::aftermath(section) } else { Vec::new() };
+    let at = finding.at.take().and_then(|(file, line)| Some((run.repository.path_of(file.as_str())?, line)));
+    let is_cause = rank == 0 && finding.severity == Severity::Error;
+    let (change, aftermath) =
+        if is_cause { (rows::change(section), rows::aftermath(section)) } else { Default::default() };
     let message = loop {
-        let rows = [rows::particulars(&finding), aftermath.clone()].concat();
+        let rows = [change.clone(), rows::particulars(&finding), aftermath.clone()].concat();
         let message = format!("{}\n{}", finding.headline(), rows::plain(&rows));
         // The end of a log says most, so the longest excerpt gives up its start.
         let longest = finding
@@ -96,18 +105,6 @@ fn annotate(section: &Section, finding: &Finding, rank: usize, workspace: Option
         at,
         message,
     }
-}
-
-/// A jobspec from stdin, from a URL or from outside the checkout has no line to point at.
-fn in_workspace(file: &str, workspace: Option<&Path>) -> Option<String> {
-    let file = Path::new(file).canonicalize().ok()?;
-    let root = workspace
-        .map_or_else(std::env::current_dir, |workspace| Ok(workspace.into()))
-        .ok()?
-        .canonicalize()
-        .ok()?;
-    let parts: Vec<_> = file.strip_prefix(root).ok()?.iter().map(|part| part.to_string_lossy()).collect();
-    Some(parts.join("/"))
 }
 
 impl Annotation {

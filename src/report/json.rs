@@ -4,7 +4,7 @@ use std::io;
 
 use serde::Serialize;
 
-use crate::model::{Finding, JobResult, NodeFacts, Outcome, RunResult, Summary};
+use crate::model::{Finding, GroupCount, JobResult, NodeFacts, Outcome, RunResult, Summary};
 use crate::text::Line;
 
 #[derive(Serialize)]
@@ -26,8 +26,11 @@ struct JobV1<'a> {
     namespace: &'a Option<Line>,
     r#type: &'a Option<Line>,
     jobspec: &'a Option<Line>,
+    region: &'a Option<Line>,
     version: Option<u64>,
+    previous_version: Option<u64>,
     changed: bool,
+    changes: &'a [Line],
     basis: Option<&'static str>,
     deployment_id: &'a Option<Line>,
     check_index: Option<u64>,
@@ -84,6 +87,7 @@ struct RollbackV1 {
     to_version: u64,
     as_version: Option<u64>,
     outcome: &'static str,
+    groups: Vec<GroupV1>,
 }
 
 #[derive(Serialize)]
@@ -153,7 +157,10 @@ fn job(JobResult { job, summary }: &JobResult) -> JobV1<'_> {
         r#type: &job.kind,
         jobspec: &job.jobspec,
         version: job.version,
+        region: &job.region,
+        previous_version: job.previous_version,
         changed: job.changed,
+        changes: &job.changes,
         basis: job.basis.map(Into::into),
         deployment_id: &job.deployment_id,
         check_index: job.check_index,
@@ -168,6 +175,7 @@ fn job(JobResult { job, summary }: &JobResult) -> JobV1<'_> {
             to_version: rollback.to_version,
             as_version: rollback.as_version,
             outcome: rollback.outcome.unwrap_or(Outcome::Unknown).name(),
+            groups: groups(summary.reverted_groups().unwrap_or_default()),
         }),
         verdict: verdict(summary),
     }
@@ -188,12 +196,16 @@ fn node(node: &NodeFacts) -> NodeV1<'_> {
     }
 }
 
-fn verdict(summary: &Summary) -> VerdictV1<'_> {
-    let groups = summary.groups.iter().map(|count| GroupV1 {
+fn groups(counts: &[GroupCount]) -> Vec<GroupV1> {
+    let group = |count: &GroupCount| GroupV1 {
         name: Line::from(&count.group),
         desired: count.desired,
         healthy: count.healthy,
-    });
+    };
+    counts.iter().map(group).collect()
+}
+
+fn verdict(summary: &Summary) -> VerdictV1<'_> {
     let checks = summary.checks().iter().map(|check| CheckV1 {
         name: check.step.name(),
         group: &check.group,
@@ -205,7 +217,7 @@ fn verdict(summary: &Summary) -> VerdictV1<'_> {
         message: summary.message(),
         now: &summary.now,
         seconds: summary.took.as_millis() as f64 / 1000.0,
-        groups: groups.collect(),
+        groups: groups(&summary.groups),
         checks: checks.collect(),
         findings: summary.findings.iter().map(finding).collect(),
     }

@@ -11,7 +11,9 @@ mod junit;
 mod markdown;
 mod narration;
 mod options;
+mod overview;
 mod reporter;
+mod repository;
 mod rows;
 mod run;
 #[cfg(test)]
@@ -19,3 +21,4 @@ mod tests;
 
 pub use options::{Options, Platform};
 pub use reporter::Reporter;
+pub use repository::Repository;

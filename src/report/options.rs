@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 
 use super::files;
+use super::repository::Repository;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Platform {
@@ -27,6 +28,7 @@ pub struct Options {
     pub summary: Option<PathBuf>,
     pub dotenv: Option<PathBuf>,
     pub ui_url: Option<String>,
+    pub repository: Repository,
 }
 
 #[derive(Clone, Copy, strum::Display)]

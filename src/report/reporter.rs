@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, anyhow};
@@ -13,7 +12,7 @@ use super::narration::{Narration, narrate};
 use super::options::{Format, Options, Platform};
 use super::run::{Run, TimelineEntry};
 use super::{dotenv, files, github, json, junit, markdown};
-use crate::model::{Event, Fact, Record, RunResult, SubjectId};
+use crate::model::{Event, Fact, Outcome, Record, RunResult, State, SubjectId};
 use crate::text::Line;
 
 const MAX_TIMELINE: usize = 60;
@@ -71,7 +70,6 @@ impl Reporter {
 
     fn take_fact(&mut self, id: SubjectId, fact: Fact) {
         let Some(record) = self.records.get_mut(&id) else { return };
-        let had_ended = record.summary.outcome().is_some();
         record.apply(fact.clone());
         self.console.updated(id, &record.summary);
         let title = record.summary.title.clone();
@@ -89,11 +87,18 @@ impl Reporter {
             }
             _ => {}
         }
-        if let Some(outcome) = outcome
-            && !had_ended
-            && !self.timeline.is_empty()
-        {
-            self.add_to_timeline(&title, outcome.name());
+        let Some(record) = self.records.get(&id).filter(|_| !self.timeline.is_empty()) else { return };
+        let (what, detail) = match (&fact, outcome) {
+            (Fact::Ended(_), Some(outcome)) => {
+                (outcome.words().to_owned(), format!(", {}", record.summary.message()))
+            }
+            (Fact::RollbackEnded(Outcome::Passed), _) => (State::RolledBack.words(), String::new()),
+            (Fact::RollbackEnded(outcome), _) => (State::RollbackNotPassed(*outcome).words(), String::new()),
+            _ => return,
+        };
+        self.add_to_timeline(&title, &what);
+        if self.records.len() > 1 {
+            self.console.ended(&title, &(what + &detail).into());
         }
     }
 
@@ -137,6 +142,7 @@ impl Reporter {
 
     fn run<'a>(&self, result: &'a RunResult) -> Run<'a> {
         Run::new(result, self.timeline.clone(), self.options.ui_url.as_ref().map(Line::from))
+            .in_repository(self.options.repository.clone())
     }
 
     fn write_reports(&mut self, result: &RunResult, to_stdout: bool) {
@@ -158,8 +164,7 @@ impl Reporter {
 
     /// The runner reads stderr too, so stdout can be left clean for whoever asked for it.
     fn annotate(&self, run: &Run) {
-        let workspace = std::env::var_os("GITHUB_WORKSPACE").map(PathBuf::from);
-        let text = github::annotations(run, workspace.as_deref());
+        let text = github::annotations(run);
         let _ = if self.options.takes_stdout() {
             io::stderr().write_all(text.as_bytes())
         } else {

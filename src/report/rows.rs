@@ -1,7 +1,7 @@
 //! A finding, and a subject's ending, as labelled rows. The console, JUnit and annotations share them.
 
 use super::run::Section;
-use crate::model::{Finding, Outcome, Severity};
+use crate::model::{Finding, Severity};
 
 /// A label, which is empty on a row that continues the one above, and its text.
 pub type Row = (&'static str, String);
@@ -34,12 +34,7 @@ pub fn particulars(finding: &Finding) -> Vec<Row> {
 
 /// What follows a subject's headline. Warnings were shown in full when they were found.
 pub fn ending(section: &Section) -> Vec<Row> {
-    let cause = section.cause();
-    let mut rows = Vec::new();
-    let reason = section.reason.as_str();
-    if cause.is_some() && !section.findings.iter().any(|finding| finding.message.as_str() == reason) {
-        rows.push(("why", reason.to_owned()));
-    }
+    let mut rows = [why(section), change(section)].concat();
     for (position, finding) in section.findings.iter().enumerate() {
         match finding.severity {
             Severity::Error => {
@@ -54,11 +49,33 @@ pub fn ending(section: &Section) -> Vec<Row> {
     rows
 }
 
+/// The rule behind the outcome, unless a finding has the same words.
+pub fn why(section: &Section) -> Vec<Row> {
+    let is_said = section.findings.iter().any(|finding| finding.message == section.reason);
+    // The cause of a job that passed is its rollback's, and its reason is that of the pass.
+    if section.cause().is_none() || is_said || section.has_passed() {
+        return Vec::new();
+    }
+    vec![("why", section.reason.to_string())]
+}
+
+/// What the run changed, and whether things were failing without that.
+pub fn change(section: &Section) -> Vec<Row> {
+    let Some(job) = section.job else { return Vec::new() };
+    let mut rows = Vec::new();
+    for (position, change) in job.changes.iter().enumerate() {
+        rows.push((if position == 0 { "changed" } else { "" }, change.to_string()));
+    }
+    rows.extend(
+        job.old_version.iter().flat_map(|old| &old.failure).map(|failure| ("also", failure.to_string())),
+    );
+    rows
+}
+
 /// How things were left.
 pub fn aftermath(section: &Section) -> Vec<Row> {
-    let was_rolled_back = section.job.is_some_and(|job| job.rollback.is_some());
     let mut rows = Vec::new();
-    if was_rolled_back || !section.outcome().is_some_and(Outcome::is_pass) {
+    if section.has_rollback() || !section.has_passed() {
         rows.extend(section.now.iter().map(|now| ("now", now.to_string())));
     }
     rows.extend(section.next.iter().map(|command| ("next", command.to_string())));

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use super::repository::Repository;
 use crate::http::escape;
-use crate::model::{JobFacts, NodeFacts, PruneAction, PrunedNode, RunResult, Summary};
+use crate::model::{Code, JobFacts, NodeFacts, PruneAction, PrunedNode, RunResult, State, Summary};
 use crate::text::Line;
 use crate::words;
 
@@ -14,6 +15,7 @@ pub struct Run<'a> {
     pub result: &'a RunResult,
     pub sections: Vec<Section<'a>>,
     pub timeline: Vec<TimelineEntry>,
+    pub repository: Repository,
     ui_url: Option<Line>,
 }
 
@@ -36,6 +38,53 @@ impl<'a> Section<'a> {
     fn new(summary: &'a Summary) -> Self {
         Self { summary, job: None, node: None, details: summary.details.clone() }
     }
+
+    pub fn state(&self) -> State {
+        State::of(self.summary, self.job)
+    }
+
+    pub fn has_rollback(&self) -> bool {
+        self.job.is_some_and(|job| job.rollback.is_some())
+    }
+
+    pub fn is_passed_plan(&self) -> bool {
+        self.has_passed() && self.job.is_some_and(JobFacts::is_planned)
+    }
+
+    /// What a plan found, and then what the scheduler would do: `has changes`, `web: 1 to replace`.
+    pub fn plan_finding(&self) -> (&str, &str) {
+        let reason = self.reason.as_str();
+        reason.split_once("; ").unwrap_or((reason, ""))
+    }
+
+    /// For a heading, which says by itself that it is a plan's.
+    pub fn heading_name(&self) -> &Line {
+        if self.is_passed_plan() { &self.name } else { &self.title }
+    }
+
+    /// The message, as of the end of the run.
+    pub fn headline(&self) -> String {
+        match self.state() {
+            State::Skipped => "the run had already ended".into(),
+            State::RolledBack => "it passed, but the release did not".into(),
+            _ => self.message(),
+        }
+    }
+
+    /// Whether there is anything to tell that its row in the overview does not.
+    pub fn has_more_than_a_row(&self) -> bool {
+        let Some(job) = self.job else { return true };
+        match self.state() {
+            // That there was nothing to take back goes without saying.
+            State::Unchanged | State::Skipped => {
+                self.findings.iter().any(|one| one.code != Code::NotRolledBack)
+            }
+            State::Changed | State::Promoted | State::Passed => {
+                !(self.findings.is_empty() && self.details.is_empty() && job.changes.is_empty())
+            }
+            _ => true,
+        }
+    }
 }
 
 impl std::ops::Deref for Section<'_> {
@@ -56,7 +105,21 @@ impl<'a> Run<'a> {
         if let Some(prune) = general.first_mut() {
             prune.details.extend(list_pruned(&result.pruned));
         }
-        Self { result, sections: jobs.chain(nodes).chain(general).collect(), timeline, ui_url }
+        Self {
+            result,
+            sections: jobs.chain(nodes).chain(general).collect(),
+            timeline,
+            repository: Repository::default(),
+            ui_url,
+        }
+    }
+
+    pub fn in_repository(self, repository: Repository) -> Self {
+        Self { repository, ..self }
+    }
+
+    pub fn is_plan(&self) -> bool {
+        self.result.command == "plan"
     }
 
     /// What GitHub's outputs and GitLab's dotenv hold. With several jobs, the job is the decisive one.

@@ -120,6 +120,20 @@ fn several_jobs() {
 }
 
 #[test]
+fn a_release_that_is_rolled_back() {
+    let scene = Scene::shared();
+    let job = |name| Job::new(&format!("{}-{name}", scene.id), "service");
+    for name in ["api", "cache", "web"] {
+        scene.write(&format!("{name}.hcl"), job(name).hcl());
+    }
+    let deploy = ["deploy", "api.hcl", "cache.hcl", "web.hcl", "--no-fail-fast"];
+    scene.gate(&deploy).args(&["--parallel"]).run().exits(0);
+    scene.write("api.hcl", job("api").release("2").hcl());
+    scene.write("web.hcl", crashing(job("web")).update("min_healthy_time", "90s").hcl());
+    insta::assert_snapshot!(reports(&scene, &[&deploy[..], &["--rollback"]].concat(), 1));
+}
+
+#[test]
 fn a_plan() {
     let scene = Scene::shared();
     scene.establish(&scene.service().release("1"), 1);

@@ -61,7 +61,7 @@ fn bytes() -> impl Strategy<Value = Vec<u8>> {
 
 /// A failed job, in which every text is a stranger's.
 fn hostile_job() -> impl Strategy<Value = Record> {
-    (bytes(), prop::collection::vec(bytes(), 16)).prop_map(|(log, texts)| {
+    (bytes(), prop::collection::vec(bytes(), 18)).prop_map(|(log, texts)| {
         let log = Line::split(&log);
         let mut texts = texts.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         let mut text = || texts.next().unwrap();
@@ -73,6 +73,8 @@ fn hostile_job() -> impl Strategy<Value = Record> {
                 Arrival::Registered,
             ),
             Fact::Observed(text()),
+            Fact::InRegion(Some(text().into())),
+            Fact::Replaced { previous_version: 0, changes: vec![text().into()] },
             Fact::Forecast(log.clone()),
             Fact::DeploymentSeen(text()),
             Fact::Checked(Step::Canary.is(Status::Skipped(text()))),
@@ -126,12 +128,35 @@ proptest! {
     #[test]
     fn the_runner_obeys_only_what_we_meant(result in hostile_result()) {
         let run = run_of(&result);
-        let annotations = github::annotations(&run, None);
+        let annotations = github::annotations(&run);
         let commands: Vec<&str> =
             annotations.split(['\r', '\n']).filter_map(|line| line.split(' ').next()).collect();
         assert_eq!(commands, ["::error", "::warning", ""], "{annotations}");
         assert!(!annotations.contains("##["), "{annotations}");
 
+        let console = console::Console::new(&Options::default()).ending(&run);
+        assert!(!console.split('\n').any(is_obeyed), "{console:?}");
+    }
+
+    #[test]
+    fn an_overview_keeps_its_cells_and_its_folds(jobs in prop::collection::vec(hostile_job(), 2)) {
+        let mut passed = Record::of_job(jobs[0].summary.title.as_str(), jobs[0].summary.reason.as_str());
+        for fact in [
+            Fact::Started,
+            Fact::Replaced { previous_version: 0, changes: vec![jobs[1].summary.reason.clone()] },
+            Fact::Ended(Ending::new(Outcome::Passed, jobs[1].summary.title.as_str())),
+        ] {
+            passed.apply(fact);
+        }
+        let result = RunResult::new("deploy", vec![passed, jobs[1].clone()]);
+        let run = run_of(&result);
+        let markdown = markdown::render(&run);
+        for row in markdown.lines().skip(2).take(4) {
+            assert_eq!(row.replace("\\\\", "").replace("\\|", "").matches('|').count(), 6, "{markdown}");
+        }
+        for title in markdown.lines().filter(|line| line.starts_with("<details><summary>")) {
+            assert_eq!(title.matches('<').count(), 3, "{markdown}");
+        }
         let console = console::Console::new(&Options::default()).ending(&run);
         assert!(!console.split('\n').any(is_obeyed), "{console:?}");
     }
@@ -174,7 +199,7 @@ proptest! {
                 }
             }
         }
-        assert_eq!((fence, headings), (None, 3), "{markdown}");
+        assert_eq!((fence, headings), (None, 1), "{markdown}");
     }
 }
 
@@ -186,7 +211,7 @@ fn a_flood_stays_within_githubs_limits_and_keeps_the_end_of_the_log() {
         (1..=5000).map(|number| format!("{} line {number}", "x".repeat(200)).into()).collect();
     result.jobs[0].summary.findings[0] = Finding::error(Code::TaskExited, "it exited").quoting("stderr", log);
     let run = run_of(&result);
-    let annotations = github::annotations(&run, None);
+    let annotations = github::annotations(&run);
     assert_eq!(annotations.lines().filter(|line| line.starts_with("::error")).count(), 10);
     assert!(annotations.lines().all(|line| {
         line.split_once("::").unwrap().1.replace("%0A", "\n").replace("%25", "%").chars().count() < 4300

@@ -1,2 +1,3 @@
+mod layouts;
 mod markup;
 mod secrets;

@@ -96,6 +96,11 @@ fn as_diff(text: &str) -> Vec<Line> {
     )
 }
 
+fn as_changes(text: &str) -> Vec<Line> {
+    let config = json!({"Type": "Edited", "Name": "Config", "Fields": [{"Type": "Edited", "Name": "image", "Old": text, "New": text}]});
+    diff::describe_changes(&serde_json::from_value(json!({"Type": "Edited", "Objects": [config]})).unwrap())
+}
+
 fn every_output(text: &str, lines: Vec<Line>) -> String {
     let text = || text.to_owned();
     let mut record = Record::of_jobspec(&text());
@@ -107,6 +112,8 @@ fn every_output(text: &str, lines: Vec<Line>) -> String {
         ),
         Fact::Observed(words::one_line(&text())),
         Fact::Forecast(as_diff(&text())),
+        Fact::InRegion(Some(text().into())),
+        Fact::Replaced { previous_version: 0, changes: as_changes(&text()) },
         Fact::DeploymentSeen(text()),
         Fact::Checked(Step::Verify.is(Status::Passed(http::describe_reply(500, &text())))),
         Fact::VerifyPrinted(lines.clone()),
@@ -122,7 +129,7 @@ fn every_output(text: &str, lines: Vec<Line>) -> String {
     [
         console::Console::new(&Options::default()).ending(&run),
         markdown::render(&run),
-        github::annotations(&run, None),
+        github::annotations(&run),
         github::outputs(&run),
         dotenv::render(&run),
         String::from_utf8(junit::render(&run).unwrap()).unwrap(),

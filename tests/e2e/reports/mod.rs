@@ -1,5 +1,7 @@
 //! What a run tells people and pipelines.
 
+mod changes;
 mod follow;
+mod overview;
 mod platforms;
 mod secrets;

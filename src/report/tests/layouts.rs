@@ -1,0 +1,148 @@
+//! The console's ending and the summary, for the layouts that `tests/e2e/snapshots.rs` does not have.
+
+use crate::model::{
+    Arrival, Basis, Code, Ending, Fact, Finding, GroupCount, JobVersion, Outcome, Record, Reverter, RunResult,
+};
+use crate::report::run::Run;
+use crate::report::*;
+
+const NAMES: [&str; 7] = ["api", "auth", "cache", "cron", "mail", "search", "web"];
+
+fn record(name: &str, facts: impl IntoIterator<Item = Fact>) -> Record {
+    let mut record = Record::of_job(name, "prod");
+    for fact in [Fact::Started, Fact::InRegion(Some("eu".into()))].into_iter().chain(facts) {
+        record.apply(fact);
+        // The time that a test takes must not show.
+        record.summary.took = std::time::Duration::ZERO;
+    }
+    record
+}
+
+fn pinned(name: &str, version: u64, arrival: Arrival) -> Fact {
+    Fact::Pinned(
+        JobVersion { id: name.into(), namespace: "prod".into(), kind: "service".into(), version },
+        arrival,
+    )
+}
+
+fn counted(healthy: usize) -> Fact {
+    Fact::Judged {
+        checks: Vec::new(),
+        groups: vec![GroupCount { group: "web".into(), desired: 3, healthy }],
+        waiting_for: None,
+    }
+}
+
+fn passed() -> [Fact; 4] {
+    [
+        counted(3),
+        Fact::RestsOn(Basis::Checks),
+        Fact::Resumable(None),
+        Fact::Ended(Ending::new(Outcome::Passed, "3 of 3 healthy")),
+    ]
+}
+
+fn changed(name: &str) -> Vec<Fact> {
+    let changes = vec!["web: count 2 → 3".into(), "web/app: image app:1 → app:2, Env[MODE]".into()];
+    vec![pinned(name, 7, Arrival::Registered), Fact::Replaced { previous_version: 6, changes }]
+}
+
+fn shown(result: &RunResult) -> String {
+    let run = Run::new(result, Vec::new(), None);
+    let console = console::Console::new(&Options::default()).ending(&run);
+    format!("======== console\n{console}======== summary\n{}", markdown::render(&run))
+}
+
+/// A fold counts as its one line.
+fn lines_before_unfolding(result: &RunResult) -> usize {
+    let mut depth = 0;
+    let mut count = 0;
+    for line in markdown::render(&Run::new(result, Vec::new(), None)).lines() {
+        count += usize::from(depth == 0);
+        depth += usize::from(line.starts_with("<details>"));
+        depth -= usize::from(line == "</details>");
+    }
+    count
+}
+
+#[test]
+fn a_pass_of_seven_with_one_change() {
+    let job = |name| {
+        let start = if name == "auth" { changed(name) } else { vec![pinned(name, 2, Arrival::Unchanged)] };
+        record(name, start.into_iter().chain(passed()))
+    };
+    let result = RunResult::new("deploy", NAMES.map(job).into());
+    assert_eq!(result.summary(), "1 changed, 6 unchanged");
+    assert!(lines_before_unfolding(&result) <= 30);
+    insta::assert_snapshot!(shown(&result));
+}
+
+#[test]
+fn a_plan_of_seven_with_one_change() {
+    let job = |name| {
+        let changed = name == "auth";
+        let diff = if changed {
+            vec!["~ job \"auth\"".into(), "~   Priority: \"50\" => \"60\"".into()]
+        } else {
+            Vec::new()
+        };
+        let found =
+            if changed { "has changes; web: 3 to update in place" } else { "no changes; web: 3 unchanged" };
+        let planned = Fact::Planned { changed, check_index: 9, current_version: Some(2), diff };
+        record(name, [planned, Fact::Ended(Ending::new(Outcome::Passed, found))])
+    };
+    let result = RunResult::new("plan", NAMES.map(job).into());
+    assert!(lines_before_unfolding(&result) <= 30);
+    insta::assert_snapshot!(shown(&result));
+}
+
+#[test]
+fn held_canaries_are_counted_alone() {
+    let held = [
+        counted(1),
+        Fact::CanariesCounted { healthy: 1, desired: 1 },
+        Fact::RestsOn(Basis::Checks),
+        Fact::Resumable(None),
+        Fact::Ended(Ending::new(Outcome::AwaitingPromotion, "1 of 1 canaries healthy")),
+    ];
+    let jobs = vec![
+        record("api", changed("api").into_iter().chain(held)),
+        record("web", changed("web").into_iter().chain(passed())),
+    ];
+    insta::assert_snapshot!(shown(&RunResult::new("deploy", jobs)));
+}
+
+#[test]
+fn a_signal_just_after_a_revert() {
+    let due = Fact::RollbackDue { to_version: 6 };
+    let failed = [
+        counted(0),
+        Fact::Diagnosed(vec![Finding::error(Code::TaskExited, "web/app exited with code 3")]),
+        Fact::Resumable(None),
+        Fact::Ended(Ending::new(Outcome::Failed, "the deployment failed")),
+        due.clone(),
+        Fact::RollbackStarted { by: Reverter::NomadGate, to_version: 6 },
+        Fact::InRollback(Box::new(Fact::Reverted { as_version: 8 })),
+    ];
+    let jobs = vec![
+        record("api", changed("api").into_iter().chain(passed()).chain([due])),
+        record("web", changed("web").into_iter().chain(failed)),
+    ];
+    let mut result = RunResult::cut_short(
+        "deploy",
+        jobs,
+        Ending::new(Outcome::Interrupted(15), "interrupted by signal 15"),
+    );
+    result.jobs[1].summary.took = std::time::Duration::ZERO;
+    insta::assert_snapshot!(shown(&result));
+}
+
+#[test]
+fn bad_usage_shows_a_command_as_code() {
+    let mut record = Record::of_run("deploy");
+    let finding = Finding::error(Code::InvalidUsage, "unexpected argument '--nope'")
+        .hint("see `nomad-gate deploy --help`");
+    record.apply(Fact::Noted(Box::new(finding)));
+    record.apply(Fact::Ended(Ending::new(Outcome::Invalid, "unexpected argument '--nope'")));
+    insta::assert_snapshot!(shown(&RunResult::new("deploy", vec![record])));
+}
