@@ -16,7 +16,7 @@ const REDACTIONS: &[(&str, &str)] = &[
     // Nomad adds this task event or not, by which of its own routines is first.
     (r#"(,\n *"|\n *\| |%0A *\| |\n)Alloc Unhealthy: Unhealthy because of failed task"?"#, ""),
     // A heading leaves the time out when it is short, so its absence cannot be pinned either.
-    (r"(?m)^((?:[A-Z]+  |### ).*?) after [\d.ms]+", "$1"),
+    (r"(?m)^((?:[A-Z][A-Z ]*  |#{3,4} ).*?) after [\d.ms]+", "$1"),
     (r"(?m)^\| [\d.ms]+ \|", "| [time] |"),
     (r"left [\d.ms]+ ago", "left [time] ago"),
     (r#"(time|timestamp)="[^"]+""#, r#"$1="[time]""#),
