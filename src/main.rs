@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod consul;
 mod deadline;
 mod diagnose;
 mod diff;

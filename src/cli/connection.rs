@@ -7,8 +7,12 @@ use anyhow::{Context, ensure};
 use clap::Args;
 
 use super::{spelling, values};
-use crate::nomad::Settings;
-use crate::{http, secrets};
+use crate::{consul, http, nomad, secrets};
+
+pub struct Settings {
+    pub nomad: nomad::Settings,
+    pub consul: consul::Settings,
+}
 
 // clap prints a variable's value in --help unless it is hidden, and any of these can hold a secret.
 #[derive(Args)]
@@ -50,6 +54,10 @@ pub struct Connection {
     /// Do not verify the server's certificate [env: NOMAD_SKIP_VERIFY]
     #[arg(long, alias = "insecure", global = true)]
     tls_skip_verify: bool,
+    // Not read by clap, for which a variable that is not UTF-8 would be a usage error.
+    /// Consul's address, for reading Consul checks [env: CONSUL_HTTP_ADDR]
+    #[arg(long, global = true, value_name = "URL")]
+    consul_address: Option<String>,
     /// How long an unbroken outage may last
     #[arg(long, global = true, default_value = "2m", value_parser = values::duration, value_name = "DURATION")]
     retry_for: Duration,
@@ -66,7 +74,7 @@ fn variable(name: &str) -> Option<String> {
 
 /// Done before parsing, so that not even a usage error can echo a credential.
 pub fn mask_credentials(arguments: &[OsString]) {
-    for name in ["NOMAD_TOKEN", "NOMAD_LOGIN_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"] {
+    for name in ["NOMAD_TOKEN", "NOMAD_LOGIN_TOKEN", "CONSUL_HTTP_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"] {
         secrets::register(&variable(name).unwrap_or_default());
     }
     for flag in ["token", "vault-token", "consul-token"] {
@@ -85,7 +93,8 @@ impl Connection {
         let auth_method = given(self.auth_method);
         let oidc_audience = given(self.oidc_audience);
         ensure!(oidc_audience.is_none() || auth_method.is_some(), "--oidc-audience needs --auth-method");
-        Ok(Settings {
+        let consul = consul_settings(given(self.consul_address), self.retry_for);
+        let nomad = nomad::Settings {
             http: http::Settings {
                 address: given(self.address).unwrap_or_else(|| "http://127.0.0.1:4646".into()),
                 basic_auth: variable("NOMAD_HTTP_AUTH"),
@@ -103,6 +112,40 @@ impl Connection {
             auth_method,
             login_token: variable("NOMAD_LOGIN_TOKEN"),
             oidc_audience,
+        };
+        Ok(Settings { nomad, consul })
+    }
+}
+
+/// The `consul` CLI's variables. They may be meant for another tool, so a bad one is no usage error.
+fn consul_settings(flag: Option<String>, retry_for: Duration) -> consul::Settings {
+    let mut flaw = None;
+    let mut lenient_switch = |name| {
+        switch(name).unwrap_or_else(|error| {
+            flaw = Some(format!("{error:#}"));
+            None
         })
+    };
+    let uses_tls = lenient_switch("CONSUL_HTTP_SSL") == Some(true);
+    let skip_verify = lenient_switch("CONSUL_HTTP_SSL_VERIFY") == Some(false);
+    consul::Settings {
+        is_address_from_flag: flag.is_some(),
+        http: http::Settings {
+            address: flag.or_else(|| variable("CONSUL_HTTP_ADDR")).unwrap_or_default(),
+            basic_auth: variable("CONSUL_HTTP_AUTH"),
+            ca_cert: variable("CONSUL_CACERT"),
+            ca_path: variable("CONSUL_CAPATH"),
+            client_cert: variable("CONSUL_CLIENT_CERT"),
+            client_key: variable("CONSUL_CLIENT_KEY"),
+            tls_server_name: variable("CONSUL_TLS_SERVER_NAME"),
+            skip_verify,
+            retry_for,
+        },
+        uses_tls,
+        token: variable("CONSUL_HTTP_TOKEN"),
+        token_file: variable("CONSUL_HTTP_TOKEN_FILE"),
+        namespace: variable("CONSUL_NAMESPACE"),
+        partition: variable("CONSUL_PARTITION"),
+        flaw,
     }
 }

@@ -21,7 +21,6 @@ pub use jobs::{
 };
 pub use nodes::{Drain, Prune, Undrain};
 
-use crate::nomad::Settings;
 use crate::report;
 
 const EXIT_CODES: &str = "\
@@ -95,7 +94,7 @@ pub struct Invocation {
     /// The command's name, as the reports give it.
     pub command: String,
     /// Bad usage is a run like any other, so that it too writes the reports that were asked for.
-    pub request: anyhow::Result<(Command, Settings)>,
+    pub request: anyhow::Result<(Command, connection::Settings)>,
     pub reports: report::Options,
 }
 

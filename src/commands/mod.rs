@@ -33,7 +33,7 @@ fn run_command(invocation: &Invocation, events: &Events) -> Result<Vec<Record>, 
         Failure::usage(format!("{error:#}")).hint(help.replace("nomad-gate nomad-gate", "nomad-gate"))
     })?;
     invocation.reports.check_paths().map_err(|error| Failure::usage(format!("{error:#}")))?;
-    let cluster = &Cluster::new(settings, events)?;
+    let cluster = &Cluster::new(&settings.nomad, &settings.consul, events)?;
     match command {
         Command::Deploy(args) if args.output => Ok(render::run(&args.paths, &args.jobspecs, cluster, events)),
         Command::Deploy(args) => deploy::run(args, cluster, events),

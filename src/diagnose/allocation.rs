@@ -7,13 +7,11 @@ use super::symptom::{GroupContext, Symptom};
 use super::{checks, tasks};
 use crate::jobspec::Place;
 use crate::model::Code;
-use crate::nomad::model::{Allocation, CheckResult, ClientStatus, DesiredStatus, Group, Kind, TaskEvent};
-use crate::verdict::batch;
+use crate::nomad::model::{Allocation, ClientStatus, DesiredStatus, Group, Kind, TaskEvent};
+use crate::verdict::{Reading, batch};
 use crate::words;
 
-/// A check that fails for a moment while its task starts is not news.
-const STARTUP_GRACE: Duration = Duration::from_secs(3);
-/// Nor is a download that takes no longer than this.
+/// A download that takes no longer than this is not news.
 const USUAL_DOWNLOAD: Duration = Duration::from_secs(30);
 
 impl<'a> GroupContext<'a> {
@@ -36,7 +34,7 @@ impl<'a> GroupContext<'a> {
             found.retain(|symptom| symptom.task.is_some_and(|task| has_failed(allocation, task)));
         }
         if found.iter().all(|symptom| symptom.code == Code::TaskRestarted) {
-            found.extend(self.failing_checks(allocation));
+            found.extend(checks::failing(self, allocation));
         }
         found.extend(lost(&self.name, allocation, false));
         if found.is_empty() {
@@ -45,42 +43,9 @@ impl<'a> GroupContext<'a> {
         found.into_iter().map(|symptom| Symptom { allocation: Some(allocation), peers, ..symptom }).collect()
     }
 
-    fn failing_checks(&self, allocation: &Allocation) -> Vec<Symptom<'a>> {
-        let is_known_bad =
-            self.rules.deployment_health(allocation) == Some(false) || allocation.restarts() > 0;
-        let is_past_startup = self.now.moment.since(allocation.modify_time) >= STARTUP_GRACE
-            || self.rules.deployment_health(allocation).is_some()
-            || self.now.moment.since(allocation.create_time)
-                >= self.rules.policy.healthy_deadline.duration() / 2;
-        let results = match self.snapshot.checks.get(&allocation.id) {
-            Some(reading) if is_known_bad && !self.rules.is_healthy(allocation) => &reading.results[..],
-            _ if is_past_startup && allocation.is_live() => {
-                self.snapshot.current_checks(allocation).unwrap_or_default()
-            }
-            _ => &[],
-        };
-        let symptom = |result: &CheckResult| Symptom {
-            variant: result.check.clone(),
-            aside: format!(" on {}", allocation.node_name),
-            place: Some(Place::Check { group: self.group.name.clone(), name: result.check.clone() }),
-            check_output: Some(match result.status_code {
-                0 => result.output.clone(),
-                status => format!("HTTP {status}\n{}", result.output),
-            }),
-            hint: Some(checks::hint(result.answer()).into()),
-            ..Symptom::new(
-                Code::CheckFailing,
-                &self.name,
-                format!("{} fails its check {}", self.name, result.check),
-            )
-        };
-        results.iter().filter(|result| result.is_failing()).map(symptom).collect()
-    }
-
     /// For an allocation that went wrong with no task or check to blame.
     fn other_cause(&self, allocation: &'a Allocation) -> Option<Symptom<'a>> {
         let name = &self.name;
-        let holdup = Holdup::of(self.group, allocation);
         let symptom = if allocation.has_failed() {
             Symptom::new(Code::SetupFailed, name, format!("{name} failed: {}", allocation.client_description))
         } else if allocation.desired_status == DesiredStatus::Evict {
@@ -95,8 +60,8 @@ impl<'a> GroupContext<'a> {
         {
             Symptom::new(Code::TaskKilled, name, format!("{name} was stopped before it had become healthy"))
         } else if self.rules.deployment_health(allocation) == Some(false) {
-            return Some(self.missed_deadline(holdup));
-        } else if let Some(slow) = holdup.and_then(|holdup| self.slow_download(allocation, holdup)) {
+            return Some(self.missed_deadline(allocation));
+        } else if let Some(slow) = self.slow_download(allocation) {
             return Some(slow);
         } else if self.job.kind().is_batch() {
             cut_short(name, self.group, allocation)?
@@ -106,18 +71,19 @@ impl<'a> GroupContext<'a> {
         Some(Symptom { place: Some(Place::Group(self.group.name.clone())), ..symptom })
     }
 
-    fn missed_deadline(&self, holdup: Option<Holdup<'a>>) -> Symptom<'a> {
+    pub fn missed_deadline(&self, allocation: &'a Allocation) -> Symptom<'a> {
         let name = &self.name;
-        if let Some(holdup) = holdup {
+        if let Some(holdup) = Holdup::of(self.group, allocation) {
             let message = format!("{name}/{} was {} at its healthy_deadline", holdup.task, holdup.doing());
             return self.held_up(Code::DeadlineMissed, message, holdup);
         }
         let consul = checks::consul_check_names(self.group);
-        let hint = if consul.is_empty() {
+        let is_consul_read = matches!(self.rules.consul_checks(allocation), Reading::Passing);
+        let hint = if consul.is_empty() || is_consul_read {
             "if it is only slow to start, raise healthy_deadline".to_owned()
         } else {
             format!(
-                "Nomad's API does not show Consul checks: look in Consul at {}",
+                "Nomad's API does not show Consul checks: look in Consul at {}, or let nomad-gate look with CONSUL_HTTP_ADDR",
                 words::some_of(consul, 5)
             )
         };
@@ -132,7 +98,8 @@ impl<'a> GroupContext<'a> {
         }
     }
 
-    fn slow_download(&self, allocation: &Allocation, holdup: Holdup<'a>) -> Option<Symptom<'a>> {
+    fn slow_download(&self, allocation: &'a Allocation) -> Option<Symptom<'a>> {
+        let holdup = Holdup::of(self.group, allocation)?;
         let usual = USUAL_DOWNLOAD.min(self.rules.policy.healthy_deadline.duration() / 2);
         if !allocation.is_live() || self.now.moment.since(holdup.downloading_since()?) < usual {
             return None;

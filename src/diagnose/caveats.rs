@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::unjudged::unjudged_in_job;
 use crate::model::{Code, Finding, Outcome, Status};
-use crate::nomad::model::{Allocation, Group, Kind};
+use crate::nomad::model::{Allocation, ClientStatus, Group, Kind};
 use crate::verdict::{Reading, VersionView};
 use crate::words;
 
@@ -25,6 +26,9 @@ pub fn caveats(view: &VersionView, outcome: Outcome, is_ours: bool) -> Vec<Findi
         caveats.extend((!message.is_empty()).then(|| Finding::notice(Code::AlreadyRan, message)));
     }
     caveats.extend(unread_checks(view, outcome));
+    if outcome.is_pass() && view.job.kind().is_long_lived() {
+        caveats.extend(unjudged_in_job(view));
+    }
     if outcome != Outcome::Passed || !view.job.kind().is_long_lived() {
         return caveats;
     }
@@ -34,9 +38,32 @@ pub fn caveats(view: &VersionView, outcome: Outcome, is_ours: bool) -> Vec<Findi
         let message = format!("an older version still runs on nodes that are not eligible: {nodes}");
         caveats.push(Finding::warning(Code::OldVersionRunning, message));
     }
+    caveats.extend(still_stopping(view));
     let unseen = view.job.groups.iter().filter_map(|group| unjudged_part(view, group));
     caveats.extend(unseen.take(3).map(|message| Finding::notice(Code::NotEverythingJudged, message)));
     caveats
+}
+
+/// With a long `kill_timeout` or `shutdown_delay`, the old version can go on serving after the pass.
+fn still_stopping(view: &VersionView) -> Option<Finding> {
+    let is_stopping = |a: &&Allocation| {
+        a.client_status == ClientStatus::Running
+            && !a.is_wanted()
+            && !a.has_ended()
+            && !a.has_failed()
+            && !view.target.includes(a)
+    };
+    let old: Vec<&Allocation> = view.snapshot.allocations.iter().filter(is_stopping).collect();
+    let verb = match old.len() {
+        0 => return None,
+        1 => "is",
+        _ => "are",
+    };
+    let versions: BTreeSet<u64> = old.iter().map(|allocation| allocation.job_version).collect();
+    let versions = words::some_of(versions.iter().map(|version| format!("v{version}")), 3);
+    let message =
+        format!("{} of {versions} {verb} still shutting down", words::count(old.len(), "allocation"));
+    Some(Finding::notice(Code::StillStopping, message))
 }
 
 /// Native checks that could not be read: the cause of an `unknown`, or what a pass has gone without.
@@ -101,11 +128,6 @@ fn unjudged_part<'a>(view: &VersionView<'a>, group: &'a Group) -> Option<String>
     let mut tasks = healthy.first().map(|_| healthy.iter().flat_map(|allocation| allocation.tasks()))?;
     if let Some((task, _)) = tasks.find(|(task, state)| state.is_running() && is_one_shot(task)) {
         return Some(format!("{name}/{task} is still running, and may yet fail; --soak would wait to see"));
-    }
-    if group.has_consul_checks() && rollout.is_none_or(|(index, _)| index <= view.target.arrival_index) {
-        return Some(format!(
-            "the Consul checks of {name} were not judged: only a deployment under way reports them"
-        ));
     }
     let deployed = rollout
         .map(|(_, rollout)| rollout.desired_total)

@@ -57,8 +57,11 @@ pub fn task_with_logs<'a>(symptom: &Symptom<'a>) -> Option<(&'a Allocation, &'a 
     has_run(allocation, task).then_some((allocation, task))
 }
 
-/// A `nomad` command that shows more.
+/// A command that shows more.
 pub fn command(symptom: &Symptom) -> Option<String> {
+    if symptom.command.is_some() {
+        return symptom.command.clone();
+    }
     let allocation = symptom.allocation?;
     let id = words::short(&allocation.id);
     let task = shlex::try_quote(task_to_show(symptom, allocation).unwrap_or_default()).ok()?;

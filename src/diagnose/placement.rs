@@ -89,7 +89,7 @@ impl Unplaced<'_> {
 
     /// Nomad does not say which of them is meant.
     fn host_volumes(&self) -> String {
-        let volumes = self.group.volumes.values().flatten().filter(|volume| !volume.is_csi());
+        let volumes = self.group.volumes.values().filter(|volume| !volume.is_csi());
         volumes.map(|volume| volume.source.as_str()).collect::<Vec<_>>().join(" or ")
     }
 

@@ -3,7 +3,7 @@
 use crate::jobspec::Place;
 use crate::model::Code;
 use crate::nomad::model::{Allocation, Group, Job};
-use crate::verdict::{HealthRules, Now, Snapshot};
+use crate::verdict::{HealthRules, Now};
 
 pub struct Symptom<'a> {
     pub code: Code,
@@ -21,6 +21,8 @@ pub struct Symptom<'a> {
     pub place: Option<Place>,
     pub check_output: Option<String>,
     pub hint: Option<String>,
+    /// A command that shows more, where `nomad alloc` would not.
+    pub command: Option<String>,
     /// It has not been put right since.
     pub is_current: bool,
 }
@@ -40,6 +42,7 @@ impl Symptom<'_> {
             place: None,
             check_output: None,
             hint: None,
+            command: None,
             is_current: true,
         }
     }
@@ -52,6 +55,5 @@ pub struct GroupContext<'a> {
     /// As people should read it.
     pub name: String,
     pub rules: HealthRules<'a>,
-    pub snapshot: &'a Snapshot,
     pub now: Now,
 }

@@ -10,15 +10,9 @@ use crate::verdict::{Now, VersionView, scheduling};
 pub fn job_symptoms<'a>(view: &VersionView<'a>) -> Vec<Symptom<'a>> {
     let mut symptoms = Vec::new();
     for group in &view.job.groups {
-        let VersionView { job, snapshot, now, .. } = *view;
-        let context = GroupContext {
-            job,
-            group,
-            name: group.name.clone(),
-            rules: view.health_rules(group),
-            snapshot,
-            now,
-        };
+        let VersionView { job, now, .. } = *view;
+        let context =
+            GroupContext { job, group, name: group.name.clone(), rules: view.health_rules(group), now };
         for slot in view.slots(group) {
             let is_well = slot.last().is_some_and(|last| context.is_well(last));
             for (position, &allocation) in slot.iter().enumerate() {
@@ -57,12 +51,25 @@ pub fn node_symptoms<'a>(inventory: &Inventory, seen: &'a NodeSnapshot, now: Now
     for affected in &inventory.services {
         let Some((snapshot, job, group)) = seen.group(&affected.job, &affected.group) else { continue };
         let rules = drain::health_rules(job, group, snapshot, now);
-        let context = GroupContext { job, group, name: affected.name(), rules, snapshot, now };
+        let context = GroupContext { job, group, name: affected.name(), rules, now };
         let is_replacement = |a: &&Allocation| a.group == affected.group && a.create_index > affected.index;
         let replacements: Vec<&Allocation> = snapshot.allocations.iter().filter(is_replacement).collect();
-        symptoms.extend(
-            replacements.iter().flat_map(|allocation| context.examine(allocation, replacements.len())),
-        );
+        let has_more_to_move = snapshot
+            .allocations
+            .iter()
+            .any(|a| a.group == group.name && a.node_id == inventory.node_id && a.is_live());
+        for &allocation in &replacements {
+            let peers = replacements.len();
+            let mut found = context.examine(allocation, peers);
+            if found.is_empty() && drain::is_mark_late(&context.rules, allocation, has_more_to_move, now) {
+                found.push(Symptom {
+                    allocation: Some(allocation),
+                    peers,
+                    ..context.missed_deadline(allocation)
+                });
+            }
+            symptoms.extend(found);
+        }
         if let Some(shortage) = drain::shortage(snapshot, group) {
             symptoms.extend(placement::named_symptoms(&context.name, &group.name, shortage.shortage, job));
         }

@@ -1,8 +1,9 @@
 //! The addresses that `--verify` is given.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::cluster::Cluster;
+use crate::consul::ServiceName;
 use crate::http::Result;
 use crate::nomad::model::{Allocation, Job, Port, ServiceRegistration, allocation_of_service};
 
@@ -21,7 +22,7 @@ pub fn of(
         }
     }
     let mut lists = BTreeMap::<String, Vec<String>>::new();
-    for service in registrations(cluster, job) {
+    for service in registrations(cluster, job, allocations) {
         let Some((id, group)) = allocation_of_service(&service.id).and_then(|id| groups.get_key_value(id))
         else {
             continue;
@@ -54,12 +55,40 @@ pub fn of(
 }
 
 /// These only add to the ports, so a failure to read them does not fail the run.
-fn registrations(cluster: &Cluster, job: &Job) -> Vec<ServiceRegistration> {
-    let mut services = job.groups.iter().flat_map(|group| group.all_services());
-    if !services.any(|service| service.is_native()) {
-        return Vec::new();
+fn registrations(cluster: &Cluster, job: &Job, allocations: &[&Allocation]) -> Vec<ServiceRegistration> {
+    let mut registrations = Vec::new();
+    if job.groups.iter().flat_map(|group| group.all_services()).any(|service| service.is_native()) {
+        registrations = cluster.nomad.for_evidence().services(&job.id).unwrap_or_default();
     }
-    cluster.nomad.for_evidence().services(&job.id).unwrap_or_default()
+    let mut names = BTreeSet::new();
+    for group in job.groups.iter().filter(|group| group.consul_services().next().is_some()) {
+        let namespace = job.consul_namespace(group);
+        for service in group.consul_services().filter(|service| !service.is_named_by_client()) {
+            names.insert(ServiceName { namespace: namespace.into(), name: service.name.clone() });
+        }
+        if group.consul_services().any(|service| service.is_named_by_client()) {
+            let ids: Vec<&str> = allocations.iter().map(|allocation| allocation.id.as_str()).collect();
+            let found =
+                cluster.consul.consul().and_then(|consul| consul.unless_down()?.services_of(namespace, &ids));
+            names.extend(found.unwrap_or_default());
+        }
+    }
+    for name in &names {
+        let Ok(health) = cluster.consul.consul().and_then(|consul| consul.unless_down()?.health(name)) else {
+            continue;
+        };
+        for instance in health.instances {
+            let address = instance.host().to_owned();
+            let service = instance.service;
+            registrations.push(ServiceRegistration {
+                id: service.id,
+                service_name: service.name,
+                address,
+                port: service.port,
+            });
+        }
+    }
+    registrations
 }
 
 fn variable(prefix: &str, name: &str) -> String {

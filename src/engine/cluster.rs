@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::failure::Failure;
+use crate::consul;
 use crate::deadline::Deadline;
 use crate::http::{Notice, Notify};
 use crate::model::{Event, Events, JobName};
@@ -11,21 +12,23 @@ use crate::nomad::{self, Nomad};
 #[derive(Clone)]
 pub struct Cluster {
     pub nomad: Nomad,
+    pub consul: consul::Access,
 }
 
 impl Cluster {
     /// Checks the settings. Sends nothing yet.
-    pub fn new(settings: &nomad::Settings, events: &Events) -> Result<Self, Failure> {
+    pub fn new(nomad: &nomad::Settings, consul: &consul::Settings, events: &Events) -> Result<Self, Failure> {
         let listener = events.clone();
         let notify: Notify = Arc::new(move |notice| match notice {
             Notice::Warning(text) => listener.warn(text),
             Notice::Trace(text) => listener.send(Event::Trace(text.into())),
         });
-        let nomad = Nomad::new(settings, notify)?;
+        let nomad = Nomad::new(nomad, notify.clone())?;
+        let consul = consul::Access::new(consul, notify)?;
         if let Some(address) = nomad.web_address() {
             events.send(Event::Connected(address.into()));
         }
-        Ok(Self { nomad })
+        Ok(Self { nomad, consul })
     }
 
     /// In the job's own namespace and region.
@@ -37,10 +40,10 @@ impl Cluster {
         if let Some(region) = &job.region {
             nomad = nomad.in_region(region);
         }
-        Self { nomad }
+        Self { nomad, consul: self.consul.clone() }
     }
 
     pub fn retrying_until(&self, deadline: Deadline) -> Self {
-        Self { nomad: self.nomad.retrying_until(deadline) }
+        Self { nomad: self.nomad.retrying_until(deadline), consul: self.consul.clone() }
     }
 }

@@ -1,5 +1,6 @@
 //! `Change::Dispatch`: starts one run of a parameterized or periodic job.
 
+use super::cluster::Cluster;
 use super::failure::Failure;
 use super::pin::{self, Pinned};
 use super::recorder::Recorder;
@@ -11,17 +12,19 @@ use crate::{http, words};
 pub fn dispatch(
     id: &str,
     dispatch: &Dispatch,
-    nomad: &Nomad,
+    cluster: &Cluster,
     recorder: &Recorder,
 ) -> Result<Pinned, Failure> {
+    let nomad = &cluster.nomad;
     let parent = nomad.job(id)?.ok_or_else(|| pin::no_such_job(nomad, id))?;
     check_parent(&parent, dispatch)?;
+    warn_of_overlap(&parent, nomad, recorder);
     let (child, is_new) =
         recorder.write(Write::Dispatch, || start(&parent, dispatch, nomad)).map_err(Failure::of_input)?;
     recorder.tell(Fact::Dispatched { child: child.clone(), is_new });
     recorder.check(Step::Register.is(Status::Passed(format!("started {child}"))));
 
-    let mut pinned = pin::existing(nomad, &child, None)?;
+    let mut pinned = pin::existing(cluster, &child, None)?;
     if !is_new {
         let message = "this idempotency token has been used before, so this is the result of that run";
         recorder.note(Finding::notice(Code::AlreadyRan, message));
@@ -33,6 +36,17 @@ pub fn dispatch(
     }
     pinned.target.arrival_index = pinned.target.job.job_modify_index;
     Ok(pinned.announce(Arrival::Dispatched, recorder))
+}
+
+/// Nomad applies `prohibit_overlap` to its own schedule only.
+fn warn_of_overlap(parent: &Job, nomad: &Nomad, recorder: &Recorder) {
+    let prohibits_overlap = parent.kind() == Kind::Periodic
+        && parent.periodic.as_ref().is_some_and(|periodic| periodic.prohibit_overlap);
+    if prohibits_overlap && nomad.for_evidence().has_unfinished_child(&parent.id).unwrap_or(false) {
+        let message =
+            "an earlier run has yet to end, and a forced launch ignores prohibit_overlap: both will run";
+        recorder.found(Finding::warning(Code::Overlap, message));
+    }
 }
 
 /// The child's ID, and whether this run started it.

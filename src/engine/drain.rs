@@ -26,8 +26,9 @@ pub fn run(
     cluster: &Cluster,
     events: &Events,
 ) -> Result<Vec<Record>, Failure> {
-    let nomad = cluster.nomad.retrying_until(options.run_deadline.unwrap_or_default());
-    let chosen = nodes::resolve(&nomad, names)?;
+    let limited = cluster.retrying_until(options.run_deadline.unwrap_or_default());
+    let nomad = &limited.nomad;
+    let chosen = nodes::resolve(nomad, names)?;
     nomad.require_all_namespaces()?;
     let mut entries = Vec::new();
     for listed in chosen {
@@ -37,9 +38,9 @@ pub fn run(
 
     if options.is_dry_run {
         for Entry { listed, recorder, .. } in &entries {
-            recorder.run(|| Ok(Evacuation::prepare(listed, options, &nomad, recorder)?.dry_run()));
+            recorder.run(|| Ok(Evacuation::prepare(listed, options, &limited, recorder)?.dry_run()));
         }
-    } else if !drain_all(&mut entries, options, &nomad) {
+    } else if !drain_all(&mut entries, options, &limited) {
         for entry in entries.iter().filter(|entry| entry.is_held_back) {
             if let Err(error) = entry.set_eligibility(&cluster.nomad, true) {
                 let message = format!("it could not be made eligible again: {error}");
@@ -51,9 +52,9 @@ pub fn run(
 }
 
 /// Returns whether every drain passed. The first that does not stops the rest.
-fn drain_all(entries: &mut [Entry], options: &DrainOptions, nomad: &Nomad) -> bool {
+fn drain_all(entries: &mut [Entry], options: &DrainOptions, cluster: &Cluster) -> bool {
     for entry in entries.iter_mut().filter(|entry| entry.listed.is_eligible()) {
-        let made_ineligible = entry.set_eligibility(nomad, false);
+        let made_ineligible = entry.set_eligibility(&cluster.nomad, false);
         entry.is_held_back = !made_ineligible.as_ref().is_err_and(http::Error::changed_nothing);
         if let Err(error) = made_ineligible {
             entry.recorder.run(|| Err(error.into()));
@@ -62,7 +63,7 @@ fn drain_all(entries: &mut [Entry], options: &DrainOptions, nomad: &Nomad) -> bo
     }
     for Entry { listed, recorder, is_held_back } in entries {
         let outcome = recorder.run(|| {
-            let evacuation = Evacuation::prepare(listed, options, nomad, recorder)?;
+            let evacuation = Evacuation::prepare(listed, options, cluster, recorder)?;
             evacuation.start()?;
             *is_held_back = false;
             evacuation.wait_until_done()

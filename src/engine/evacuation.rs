@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use super::cluster::Cluster;
 use super::failure::Failure;
 use super::findings::{FindingCollector, REEXAMINE_AFTER};
 use super::recorder::Recorder;
@@ -60,18 +61,18 @@ impl<'a> Evacuation<'a> {
     pub fn prepare(
         listed: &Node,
         options: &'a DrainOptions,
-        nomad: &Nomad,
+        cluster: &Cluster,
         recorder: &'a Recorder,
     ) -> Result<Self, Failure> {
         let deadline = match options.run_deadline {
             Some(deadline) => deadline,
-            None => default_deadline(listed, options.deadline, nomad)?,
+            None => default_deadline(listed, options.deadline, &cluster.nomad)?,
         };
         if deadline.has_passed() {
             return Err(Failure::too_late("the drain was started"));
         }
-        let nomad = nomad.retrying_until(deadline);
-        let mut watch = Watch::start(&nomad, NodeSource::new(&listed.id))?;
+        let nomad = cluster.nomad.retrying_until(deadline);
+        let mut watch = Watch::start(&nomad, NodeSource::new(&listed.id, &cluster.consul))?;
         let node = watch.snapshot().node.clone().ok_or_else(|| Failure::superseded("the node was purged"))?;
         let ignore_system =
             node.drain_strategy.as_ref().map_or(options.ignore_system, |joined| joined.ignore_system_jobs);
@@ -121,7 +122,16 @@ impl<'a> Evacuation<'a> {
         // Before any evidence is fetched, because Nomad's drainer is about to move the next allocation.
         let cancellation = self.cancel_if_work_is_at_risk(&checks);
         let symptoms = diagnose::node_symptoms(&self.inventory, self.watch.snapshot(), self.watch.now());
-        self.recorder.tell(Fact::Diagnosed(findings.close(&symptoms, ending.outcome)));
+        let mut findings =
+            diagnose::in_hindsight(findings.close(&symptoms, ending.outcome), &symptoms, ending.outcome);
+        if ending.outcome.is_pass() {
+            findings.extend(diagnose::unjudged_in_drain(
+                &self.inventory,
+                self.watch.snapshot(),
+                self.watch.now(),
+            ));
+        }
+        self.recorder.tell(Fact::Diagnosed(findings));
         if let Some(cancellation) = cancellation {
             let what = match cancellation.and_then(|()| self.watch.refresh()) {
                 Ok(()) => "the drain was cancelled".to_owned(),
@@ -165,7 +175,9 @@ impl<'a> Evacuation<'a> {
             }
             Some((ending?, judgement.checks))
         })?;
-        Ok(verdict.unwrap_or_else(|| (Ending::timed_out(awaited), Vec::new())))
+        let timed_out =
+            || Ending::timed_out(diagnose::awaited_in_drain(&awaited, inventory, watch.snapshot()));
+        Ok(verdict.unwrap_or_else(|| (timed_out(), Vec::new())))
     }
 
     /// `None` if there is nothing to cancel. A node that has died has nothing left to save.

@@ -127,7 +127,9 @@ impl<'a> Monitor<'a> {
     ) -> Result<Ending> {
         loop {
             match self.watch_until(&mut adjust)? {
-                Verdict::Waiting(what) => return Ok(Ending::timed_out(what)),
+                Verdict::Waiting(what) => {
+                    return Ok(Ending::timed_out(diagnose::awaited(&what, &self.view())));
+                }
                 Verdict::Reached(ending)
                     if ending.outcome == Outcome::Superseded && self.follow_same_release()? => {}
                 Verdict::Reached(ending) => return Ok(ending),
@@ -242,7 +244,9 @@ impl<'a> Monitor<'a> {
             follower.finish();
         }
         let view = VersionView::new(&self.target, &self.rules, self.watch.snapshot(), self.watch.now());
-        let mut findings = self.findings.close(&diagnose::job_symptoms(&view), outcome);
+        let symptoms = diagnose::job_symptoms(&view);
+        let mut findings =
+            diagnose::in_hindsight(self.findings.close(&symptoms, outcome), &symptoms, outcome);
         findings.extend(diagnose::caveats(&view, outcome, self.operation.may_write()));
         self.recorder.tell(Fact::Diagnosed(findings));
         self.recorder.tell(Fact::TasksExited(diagnose::task_exits(&view)));

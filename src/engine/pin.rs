@@ -1,5 +1,6 @@
 //! Settling which job version a verdict is about.
 
+use super::cluster::Cluster;
 use super::failure::Failure;
 use super::recorder::Recorder;
 use crate::diagnose;
@@ -30,15 +31,21 @@ impl Pinned {
 }
 
 /// The version that a register or a revert made or left.
-pub fn registered(nomad: &Nomad, id: &str, reply: &Registered, limits: &Limits) -> Result<Pinned, Failure> {
+pub fn registered(
+    cluster: &Cluster,
+    id: &str,
+    reply: &Registered,
+    limits: &Limits,
+) -> Result<Pinned, Failure> {
     if reply.overtaken {
         return Err(Failure::superseded(
             "Nomad's reply was lost, and someone else has changed the job since",
         ));
     }
+    let nomad = &cluster.nomad;
     nomad.let_scheduler_run(reply);
     let arrival_index = reply.job_modify_index.max(reply.eval_create_index);
-    let mut source = JobSource::new(id);
+    let mut source = JobSource::new(id, &cluster.consul);
     source.count_marks_after(limits.checks.marks_count_after(arrival_index));
     let watch = Watch::start(nomad, source)?;
     let is_ours = |job: &Job| job.job_modify_index <= reply.job_modify_index;
@@ -55,8 +62,9 @@ pub fn registered(nomad: &Nomad, id: &str, reply: &Registered, limits: &Limits) 
 }
 
 /// A version that someone else made: the last that was submitted, unless one is named.
-pub fn existing(nomad: &Nomad, id: &str, version: Option<u64>) -> Result<Pinned, Failure> {
-    let watch = Watch::start(nomad, JobSource::new(id))?;
+pub fn existing(cluster: &Cluster, id: &str, version: Option<u64>) -> Result<Pinned, Failure> {
+    let nomad = &cluster.nomad;
+    let watch = Watch::start(nomad, JobSource::new(id, &cluster.consul))?;
     let snapshot = watch.snapshot();
     let current = snapshot.job.clone().ok_or_else(|| no_such_job(nomad, id))?;
     if let Some(version) = version.filter(|version| *version > current.version) {

@@ -24,7 +24,7 @@ fn plan(
 ) -> Result<Ending, Failure> {
     recorder.check(Step::Plan.is(Status::Pending("Nomad to plan the job".into())));
     recorder.tell(Fact::InRegion(cluster.nomad.region().map(Into::into)));
-    let submission = Submission::new(registration, &cluster.nomad)?;
+    let submission = Submission::new(registration, cluster)?;
     let plan = submission.plan()?;
     for warning in register::nomad_warnings(&plan.warnings).into_iter().chain(submission.scale_downs()) {
         recorder.found(warning);

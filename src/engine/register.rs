@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::changes;
+use super::cluster::Cluster;
 use super::failure::Failure;
 use super::load::typed;
 use super::pin::{self, Pinned};
@@ -12,7 +13,7 @@ use crate::http;
 use crate::jobspec::Place;
 use crate::model::{Arrival, Code, Finding, Limits, Outcome, Registration, Status, Step, Write};
 use crate::nomad::model::{Job, Kind, Plan};
-use crate::nomad::{self, Nomad, RegisterRequest};
+use crate::nomad::{self, RegisterRequest};
 use crate::verdict::{Rules, VersionView, system};
 
 /// The job meta key through which `--rerun` makes a new version.
@@ -21,7 +22,7 @@ const RERUN_KEY: &str = "nomad_gate_rerun";
 /// What would be sent, beside what is there.
 pub struct Submission<'a> {
     registration: &'a Registration,
-    nomad: &'a Nomad,
+    cluster: &'a Cluster,
     id: &'a str,
     job: Value,
     pub current: Option<Job>,
@@ -29,11 +30,12 @@ pub struct Submission<'a> {
 
 pub fn register(
     registration: &Registration,
-    nomad: &Nomad,
+    cluster: &Cluster,
     limits: &Limits,
     recorder: &Recorder,
 ) -> Result<Pinned, Failure> {
-    let mut submission = Submission::new(registration, nomad)?;
+    let nomad = &cluster.nomad;
+    let mut submission = Submission::new(registration, cluster)?;
     for warning in submission.scale_downs() {
         recorder.found(warning);
     }
@@ -72,7 +74,7 @@ pub fn register(
         recorder.found(warning);
     }
 
-    let pinned = pin::registered(nomad, submission.id, &reply, limits)?;
+    let pinned = pin::registered(cluster, submission.id, &reply, limits)?;
     let job = &pinned.target.job;
     let (arrival, what) = if job.job_modify_index == previous_index {
         (Arrival::Unchanged, "unchanged")
@@ -95,10 +97,10 @@ pub fn nomad_warnings(text: &str) -> Vec<Finding> {
 impl<'a> Submission<'a> {
     /// Reads the job as it is now, and carries over from it what is meant to stay. Done here and
     /// not by the server, so that a plan shows it and servers before 1.11 can preserve resources.
-    pub fn new(registration: &'a Registration, nomad: &'a Nomad) -> Result<Self, Failure> {
+    pub fn new(registration: &'a Registration, cluster: &'a Cluster) -> Result<Self, Failure> {
         let id = registration.job["ID"].as_str().unwrap_or_default();
-        let mut submission = Self { registration, nomad, id, job: registration.job.clone(), current: None };
-        if let Some(current) = nomad.whole_job(id)? {
+        let mut submission = Self { registration, cluster, id, job: registration.job.clone(), current: None };
+        if let Some(current) = cluster.nomad.whole_job(id)? {
             submission.carry_over(&current);
             let current = Job::deserialize(&current).map_err(|error| {
                 Failure::new(Outcome::Unknown, Code::Unreachable, format!("cannot read the job: {error}"))
@@ -146,7 +148,8 @@ impl<'a> Submission<'a> {
                 format!("cannot update job from type \"{}\" to \"{}\"", current.type_name(), new.type_name());
             return Err(self.refusal(http::Error::new(http::ErrorKind::Rejected, message)));
         }
-        self.nomad
+        self.cluster
+            .nomad
             .plan(&self.job, self.registration.options.policy_override)
             .map_err(|error| self.refusal(error))
     }
@@ -161,7 +164,7 @@ impl<'a> Submission<'a> {
         if self.registration.options.check_index.is_some_and(|index| index != current.job_modify_index) {
             return Ok(None);
         }
-        let pinned = pin::existing(self.nomad, self.id, Some(current.version))?;
+        let pinned = pin::existing(self.cluster, self.id, Some(current.version))?;
         let rules = Rules::from(limits);
         let view = VersionView::new(&pinned.target, &rules, pinned.watch.snapshot(), pinned.watch.now());
         let stays = system::would_spread(&view) && self.plan()?.diff.is_empty();

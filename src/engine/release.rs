@@ -63,7 +63,7 @@ fn validate(Entry { operation, recorder }: &Entry, jobs: usize, cluster: &Cluste
     if validated.is_ok() && jobs > 1 {
         let cluster = cluster.for_job(&operation.job).retrying_until(operation.limits.deadline);
         recorder.tell(Fact::Started);
-        validated = Submission::new(registration, &cluster.nomad).and_then(|job| job.plan()).map(drop);
+        validated = Submission::new(registration, &cluster).and_then(|job| job.plan()).map(drop);
         recorder.tell(Fact::Queued);
     }
     let Err(failure) = validated else { return true };

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::cluster::Cluster;
 use super::failure::Failure;
 use super::pin::{self, Pinned};
 use super::recorder::Recorder;
@@ -19,10 +20,11 @@ pub fn revert(
     from: &Job,
     latest: &Job,
     to: u64,
-    nomad: &Nomad,
+    cluster: &Cluster,
     limits: &Limits,
     recorder: &Recorder,
 ) -> Result<Pinned, Failure> {
+    let nomad = &cluster.nomad;
     let mut attempts = 0;
     loop {
         attempts += 1;
@@ -52,7 +54,7 @@ pub fn revert(
         };
         if !has_lost_race || attempts == MAX_ATTEMPTS {
             return Ok(
-                pin::registered(nomad, &from.id, &reply?, limits)?.announce(Arrival::Reverted, recorder)
+                pin::registered(cluster, &from.id, &reply?, limits)?.announce(Arrival::Reverted, recorder)
             );
         }
     }

@@ -68,7 +68,7 @@ fn follow(operation: &Operation, failed: &Job, to: u64, cluster: &Cluster, recor
 }
 
 fn auto_reverted_to(job: &Job, cluster: &Cluster) -> Option<u64> {
-    let watch = Watch::start(&cluster.nomad, JobSource::new(&job.id)).ok()?;
+    let watch = Watch::start(&cluster.nomad, JobSource::new(&job.id, &cluster.consul)).ok()?;
     watch.snapshot().deployment_of(job).and_then(Deployment::reverted_to)
 }
 

@@ -43,10 +43,10 @@ pub fn run<'a>(operation: &'a Operation, cluster: &Cluster, recorder: &'a Record
             recorder.check(Step::Register.is(Status::Pending("Nomad to register the job".into())));
         }
         let history = match operation.on_failure {
-            OnFailure::Rollback { .. } => Some(read_history(nomad, &operation.job.id)?),
+            OnFailure::Rollback { .. } => Some(read_history(&cluster, &operation.job.id)?),
             _ => None,
         };
-        let pinned = make_change(operation, nomad, recorder)?;
+        let pinned = make_change(operation, &cluster, recorder)?;
         last_good = history.map(|history| last_good::for_rollback(&pinned.target.job, &history));
         if operation.goal == Goal::Accepted {
             return Ok(detach(operation, recorder));
@@ -95,26 +95,27 @@ impl Finished<'_> {
     }
 }
 
-fn read_history(nomad: &Nomad, id: &str) -> Result<History, Failure> {
-    let mut source = JobSource::new(id);
+fn read_history(cluster: &Cluster, id: &str) -> Result<History, Failure> {
+    let nomad = &cluster.nomad;
+    let mut source = JobSource::new(id, &cluster.consul);
     // A sample of the checks is enough to tell a version that is failing them.
     source.count_marks_after(0);
     let snapshot = Watch::start(nomad, source)?.into_snapshot();
     Ok(History { snapshot, versions: nomad.versions(id)?.into_iter().map(|version| version.job).collect() })
 }
 
-fn make_change(operation: &Operation, nomad: &Nomad, recorder: &Recorder) -> Result<Pinned, Failure> {
+fn make_change(operation: &Operation, cluster: &Cluster, recorder: &Recorder) -> Result<Pinned, Failure> {
     let Operation { job, change, limits, .. } = operation;
     let existing = |version| {
-        let pinned = pin::existing(nomad, &job.id, version)?;
+        let pinned = pin::existing(cluster, &job.id, version)?;
         required_checks::verify(&pinned.target.job, None, limits)?;
         Ok::<_, Failure>(pinned)
     };
     match change {
-        Change::Register(registration) => register::register(registration, nomad, limits, recorder),
-        Change::Dispatch(request) => dispatch::dispatch(&job.id, request, nomad, recorder),
+        Change::Register(registration) => register::register(registration, cluster, limits, recorder),
+        Change::Dispatch(request) => dispatch::dispatch(&job.id, request, cluster, recorder),
         Change::Promote { version } => take_over(existing(*version)?, limits, recorder),
-        Change::Revert { from, latest, to } => revert::revert(from, latest, *to, nomad, limits, recorder),
+        Change::Revert { from, latest, to } => revert::revert(from, latest, *to, cluster, limits, recorder),
         Change::None { version } => Ok(existing(*version)?.announce(Arrival::Watching, recorder)),
     }
 }

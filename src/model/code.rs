@@ -88,6 +88,10 @@ pub enum Code {
     VersionTagged,
     #[strum(serialize = "old-version-running")]
     OldVersionRunning,
+    #[strum(serialize = "still-stopping")]
+    StillStopping,
+    #[strum(serialize = "overlap")]
+    Overlap,
     #[strum(serialize = "already-unhealthy")]
     AlreadyUnhealthy,
     #[strum(serialize = "briefly-down")]

@@ -102,7 +102,6 @@ impl ExtraRights {
             self.capabilities.insert("csi-register-plugin");
         }
         for (name, volume) in &group.volumes {
-            let Some(volume) = volume else { continue };
             if volume.is_csi() {
                 self.capabilities.insert("csi-mount-volume");
                 continue;

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::client::Nomad;
 use super::error::foreign_reply;
 use super::model::{
-    Allocation, AllocationPorts, CheckResult, Deployment, Evaluation, Job, List, Plan, ServiceRegistration,
+    Allocation, AllocationPorts, CheckResult, Deployment, Evaluation, Job, JobSummary, List, Plan,
+    ServiceRegistration,
 };
 use super::request::{Needs, Query, Request};
 use crate::http::{Result, escape};
@@ -77,8 +78,14 @@ impl Nomad {
 
     /// The instances of a job's Nomad-native services.
     pub fn services(&self, job: &str) -> Result<Vec<ServiceRegistration>> {
-        let all: Option<_> = self.call(&Request::get(job_path(job, "/services"), READ))?;
-        Ok(all.unwrap_or_default())
+        let all: List<_> = self.call(&Request::get(job_path(job, "/services"), READ))?;
+        Ok(all.0)
+    }
+
+    /// Whether a periodic or parameterized job has a child that has yet to end.
+    pub fn has_unfinished_child(&self, parent: &str) -> Result<bool> {
+        let summary: JobSummary = self.call(&Request::get(job_path(parent, "/summary"), READ))?;
+        Ok(summary.children.pending > 0 || summary.children.running > 0)
     }
 
     /// HCL to a job, by the server's own parser. Canonicalizing would fill in the default namespace.

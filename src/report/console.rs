@@ -11,7 +11,7 @@ use super::options::{Options, Platform};
 use super::overview::{self, Overview};
 use super::rows::{self, Row};
 use super::run::{Run, Section};
-use crate::model::{Finding, Outcome, Severity, State, SubjectId, Summary};
+use crate::model::{Code, Finding, Outcome, Severity, State, SubjectId, Summary};
 use crate::text::{Line, defuse};
 use crate::words;
 
@@ -122,6 +122,9 @@ impl Console {
             // The headline has said what the events say.
             let logs_start = evidence.iter().position(|(label, _)| !matches!(*label, "events" | ""));
             evidence.drain(..logs_start.unwrap_or(evidence.len()));
+            if finding.code == Code::CheckFailing {
+                rows.extend(rows::place(finding));
+            }
         } else {
             rows.extend(rows::place(finding));
             rows.extend(finding.hint.iter().map(|hint| ("hint", hint.to_string())));

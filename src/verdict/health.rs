@@ -1,19 +1,15 @@
 //! Whether one allocation is healthy now.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use super::reading::{Obstacle, Reading};
+use super::reading::{CheckHistory, Obstacle, Reading};
 use super::snapshot::{Now, Snapshot};
 use crate::model::{CheckPolicy, Checks, Outcome, Status};
 use crate::nomad::model::{Allocation, CheckResult, ClientStatus, Group, HealthPolicy, Job, TaskState};
 use crate::words;
 
-static CONSUL_IS_NOT_READ: LazyLock<Obstacle> = LazyLock::new(|| Obstacle {
-    why: "Consul checks are not in Nomad's API".into(),
-    is_by_design: true,
-    lasted: Duration::ZERO,
-});
+/// How long a new allocation's checks may take to appear in Consul.
+const TIME_TO_REGISTER: Duration = Duration::from_secs(5);
 
 pub struct HealthRules<'a> {
     job: &'a Job,
@@ -57,7 +53,7 @@ impl<'a> HealthRules<'a> {
     /// The mark stays for life, even on a drain's replacement that was merely slow. It can be set
     /// aside only where we can see everything that Nomad went by.
     pub fn ignoring_unhealthy_marks_until(self, index: u64) -> Self {
-        Self { ignore_unhealthy_until: if self.group.has_consul_checks() { 0 } else { index }, ..self }
+        Self { ignore_unhealthy_until: index, ..self }
     }
 
     /// Nomad's healthy mark alone is not enough: a crashed allocation keeps it.
@@ -95,8 +91,14 @@ impl<'a> HealthRules<'a> {
         let mark = &allocation.deployment_status;
         let is_outdated =
             allocation.job_version == self.job.version && mark.modify_index < self.job.job_modify_index;
-        mark.healthy
-            .filter(|&healthy| !is_outdated && (healthy || mark.modify_index > self.ignore_unhealthy_until))
+        let is_set_aside =
+            || mark.modify_index <= self.ignore_unhealthy_until && self.sees_consul_checks(allocation);
+        mark.healthy.filter(|&healthy| !is_outdated && (healthy || !is_set_aside()))
+    }
+
+    fn sees_consul_checks(&self, allocation: &Allocation) -> bool {
+        let history = self.snapshot.consul_checks.get(&allocation.id);
+        !self.group.has_consul_checks() || history.is_some_and(|history| history.obstacle.is_none())
     }
 
     /// Nomad marked it healthy, and no task has restarted since.
@@ -137,12 +139,28 @@ impl<'a> HealthRules<'a> {
         self.policy.uses_checks() && (self.group.has_native_checks() || self.group.has_consul_checks())
     }
 
-    /// With no check that bears on health, there is none to fail.
+    /// The worse of its native and its Consul checks. With no check that bears on health, there is none to fail.
     pub fn checks(&self, allocation: &Allocation) -> Reading<'a> {
-        match self.native_checks(allocation) {
-            Reading::Passing if self.policy.uses_checks() && self.group.has_consul_checks() => {
-                Reading::Unreadable(&CONSUL_IS_NOT_READ)
-            }
+        let gravity = |reading: &Reading| match reading {
+            Reading::Passing => 0,
+            Reading::Unreadable(obstacle) if self.excuses(obstacle) => 1,
+            Reading::Pending => 2,
+            Reading::Unreadable(_) => 3,
+            Reading::Failing => 4,
+        };
+        std::cmp::max_by_key(self.consul_checks(allocation), self.native_checks(allocation), gravity)
+    }
+
+    pub fn consul_checks(&self, allocation: &Allocation) -> Reading<'a> {
+        if !self.policy.uses_checks() || !self.group.has_consul_checks() {
+            return Reading::Passing;
+        }
+        let history = self.snapshot.consul_checks.get(&allocation.id);
+        let may_yet_appear = || {
+            !self.is_marked_healthy(allocation) && allocation.time_running(self.now.moment) < TIME_TO_REGISTER
+        };
+        match history.map_or(Reading::Pending, |history| history.reading(allocation)) {
+            Reading::Unreadable(obstacle) if obstacle.is_unlisted && may_yet_appear() => Reading::Pending,
             reading => reading,
         }
     }
@@ -177,14 +195,16 @@ impl<'a> HealthRules<'a> {
         }
     }
 
+    /// Whatever is pending has yet to be read, as opposed to having yet to run.
     fn is_unread(&self, allocation: &Allocation) -> bool {
-        self.snapshot.current_checks(allocation).is_none()
+        !matches!(self.native_checks(allocation), Reading::Pending)
+            || self.snapshot.current_checks(allocation).is_none()
     }
 
     /// Whether `--checks` turns this obstacle into a warning.
     pub fn excuses(&self, obstacle: &Obstacle) -> bool {
         match self.checks.mode {
-            Checks::Auto => obstacle.is_by_design,
+            Checks::Auto => obstacle.is_by_design || obstacle.is_of_consul,
             Checks::Optional => true,
             Checks::Required => false,
         }
@@ -211,7 +231,16 @@ impl<'a> HealthRules<'a> {
 
     /// One passing moment of a check that was failing is not health.
     pub fn checks_have_held(&self, allocation: &Allocation) -> bool {
-        let Some(history) = self.snapshot.checks.get(&allocation.id) else { return true };
+        self.histories(allocation).all(|history| self.has_held(history, allocation))
+    }
+
+    /// Of its native checks, and of its Consul checks.
+    pub fn histories(&self, allocation: &Allocation) -> impl Iterator<Item = &'a CheckHistory> + use<'a> {
+        let id = &allocation.id;
+        self.snapshot.checks.get(id).into_iter().chain(self.snapshot.consul_checks.get(id))
+    }
+
+    fn has_held(&self, history: &CheckHistory, allocation: &Allocation) -> bool {
         let Some(failure_index) = history.last_failure_index else { return true };
         // Nothing more can be learnt of it. Whether that is acceptable is for `checks_allow` to say.
         if history.obstacle.is_some() {
@@ -226,6 +255,8 @@ impl<'a> HealthRules<'a> {
 
     /// Also one that the group's `health_check` setting leaves out.
     pub fn failing_check(&self, allocation: &Allocation) -> Option<&'a CheckResult> {
-        self.snapshot.current_checks(allocation)?.iter().find(|result| result.is_failing())
+        let mut results =
+            self.histories(allocation).filter_map(|history| history.current(allocation)).flatten();
+        results.find(|result| result.is_failing())
     }
 }

@@ -3,6 +3,7 @@
 mod basis;
 pub mod batch;
 mod canary;
+pub mod consul;
 pub mod drain;
 pub mod fit;
 mod health;
@@ -28,6 +29,6 @@ pub use canary::canary_count;
 pub use health::HealthRules;
 pub use job::judge;
 pub use judgement::{Judgement, Verdict};
-pub use reading::{Obstacle, Reading};
+pub use reading::{CheckHistory, Obstacle, Reading};
 pub use snapshot::{Contact, Now, Snapshot};
 pub use view::{Rules, Target, VersionView};

@@ -15,11 +15,15 @@ pub enum Reading<'a> {
 }
 
 /// Why checks could not be read.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Obstacle {
     pub why: String,
     /// It is how the site is set up, as when a proxy forbids the path, so trying again cannot help.
     pub is_by_design: bool,
+    /// Access to Consul is optional, so by default even a fault there is only a warning.
+    pub is_of_consul: bool,
+    /// Consul answered, and its list lacks a check.
+    pub is_unlisted: bool,
     /// For how long every attempt has failed.
     pub lasted: Duration,
 }
@@ -38,6 +42,8 @@ pub struct CheckHistory {
     pub last_failure_index: Option<u64>,
     /// Set if the last attempt did not work.
     pub obstacle: Option<Obstacle>,
+    /// What kept Consul checks from being watched for some of a soak, which went on without them.
+    pub gap_in_soak: Option<Obstacle>,
 }
 
 impl CheckHistory {

@@ -15,6 +15,8 @@ pub struct Snapshot {
     pub allocations: Vec<Allocation>,
     /// By allocation ID.
     pub checks: HashMap<String, CheckHistory>,
+    /// Likewise.
+    pub consul_checks: HashMap<String, CheckHistory>,
     pub contact: Option<Contact>,
 }
 

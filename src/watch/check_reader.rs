@@ -92,6 +92,7 @@ impl CheckClocks {
                         why: error
                             .map_or_else(|| "the node has no results".into(), |error| error.to_string()),
                         lasted: self.unreadable_since.entry(id).or_insert_with(Instant::now).elapsed(),
+                        ..Obstacle::default()
                     });
                     continue;
                 }

@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 
 use super::checks::{CheckPoller, Scope};
+use super::consul_checks::ConsulChecks;
 use super::feed::Feeds;
 use super::memory;
 use super::watcher::Source;
+use crate::consul;
 use crate::http::{Error, ErrorKind, Result};
 use crate::nomad::model::{Job, List, Moment};
 use crate::nomad::{Nomad, Query};
@@ -17,6 +19,7 @@ pub struct JobSource {
     id: String,
     indexes: Indexes,
     checks: CheckPoller,
+    consul: ConsulChecks,
 }
 
 #[derive(Default)]
@@ -28,17 +31,19 @@ struct Indexes {
 }
 
 impl JobSource {
-    pub fn new(id: &str) -> Self {
-        Self::with_scope(id, Scope::CurrentVersion)
+    pub fn new(id: &str, consul: &consul::Access) -> Self {
+        Self::with_scope(id, consul, Scope::CurrentVersion)
     }
 
-    pub(super) fn with_scope(id: &str, scope: Scope) -> Self {
-        Self { id: id.to_owned(), indexes: Indexes::default(), checks: CheckPoller::new(scope) }
+    pub(super) fn with_scope(id: &str, consul: &consul::Access, scope: Scope) -> Self {
+        let consul = ConsulChecks::new(consul.clone(), scope);
+        Self { id: id.to_owned(), indexes: Indexes::default(), checks: CheckPoller::new(scope), consul }
     }
 
     /// While soaking, green checks are read again and again.
     pub fn set_soaking(&mut self, soaking: bool) {
         self.checks.is_soaking = soaking;
+        self.consul.is_soaking = soaking;
     }
 
     /// Of the allocations that Nomad marks healthy after this index, only a sample has its checks read.
@@ -80,7 +85,7 @@ impl Source for JobSource {
     /// Causes are read before their effects. So if the evaluation is complete, its deployment is in
     /// the list; if the job is dead or the deployment over, the allocations are final.
     fn read(&mut self, nomad: &Nomad, snapshot: &mut Snapshot) -> Result<u64> {
-        let Self { id, indexes, checks } = self;
+        let Self { id, indexes, checks, consul } = self;
         let mut bytes = 0;
         snapshot.evaluations = list(nomad, Query::evaluations(id), &mut indexes.evaluations, &mut bytes)?;
         let job = nomad.read(&Query::job(id))?;
@@ -97,6 +102,7 @@ impl Source for JobSource {
             nomad.job(id)?;
             checks.read_all(nomad, snapshot);
         }
+        consul.read_all(snapshot);
         note_contact(nomad, snapshot);
         Ok(bytes + job.bytes)
     }
@@ -118,7 +124,8 @@ impl Source for JobSource {
     }
 
     fn probe(&mut self, nomad: &Nomad, snapshot: &mut Snapshot, quiet_for: Duration) -> Result<bool> {
-        let Some(round) = self.checks.poll(nomad, snapshot, quiet_for) else { return Ok(false) };
+        let has_consul_news = self.consul.poll(snapshot);
+        let Some(round) = self.checks.poll(nomad, snapshot, quiet_for) else { return Ok(has_consul_news) };
         if self.checks.is_soaking {
             // A blocking query that is silent may be cut off, so only an answer shows that we are watching.
             if round.read == 0 || round.unread > 0 {
@@ -126,7 +133,11 @@ impl Source for JobSource {
             }
             note_contact(nomad, snapshot);
         }
-        Ok(round.read + round.unread > 0)
+        Ok(has_consul_news || round.read + round.unread > 0)
+    }
+
+    fn pause(&mut self) {
+        self.consul.pause();
     }
 
     fn latest_moment(snapshot: &Snapshot) -> Moment {

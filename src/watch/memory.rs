@@ -1,12 +1,13 @@
 //! What was seen stays known. Nomad collects ended allocations and deployments, also in mid-run, and
 //! a failure must not vanish with them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::nomad::model::{Allocation, ClientStatus, Deployment};
 
 /// Takes the new list, and keeps what is no longer on it. One that was not seen to end is marked so.
 pub fn update_allocations(known: &mut Vec<Allocation>, mut listed: Vec<Allocation>) {
+    keep_indexes_of_marks(known, &mut listed);
     let ids: HashSet<&str> = listed.iter().map(|allocation| allocation.id.as_str()).collect();
     known.retain(|allocation| !ids.contains(allocation.id.as_str()));
     for allocation in known.iter_mut().filter(|allocation| !allocation.has_ended()) {
@@ -14,6 +15,24 @@ pub fn update_allocations(known: &mut Vec<Allocation>, mut listed: Vec<Allocatio
     }
     listed.append(known);
     *known = listed;
+}
+
+/// A promotion moves the index of a canary's healthy mark, which would make an old mark look fresh.
+fn keep_indexes_of_marks(known: &[Allocation], listed: &mut [Allocation]) {
+    let marks: HashMap<&str, _> = known
+        .iter()
+        .filter(|allocation| allocation.deployment_status.healthy.is_some())
+        .map(|allocation| (allocation.id.as_str(), &allocation.deployment_status))
+        .collect();
+    for allocation in listed {
+        let mark = &mut allocation.deployment_status;
+        if let Some(old) = marks.get(allocation.id.as_str())
+            && old.healthy == mark.healthy
+            && old.timestamp.0 == mark.timestamp.0
+        {
+            mark.modify_index = old.modify_index;
+        }
+    }
 }
 
 /// A deployment that vanishes before it was seen to end says nothing, and the job is judged on what runs.

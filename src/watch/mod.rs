@@ -2,6 +2,9 @@
 
 mod check_reader;
 mod checks;
+mod consul_checks;
+mod consul_feed;
+mod consul_services;
 mod feed;
 mod job;
 mod memory;

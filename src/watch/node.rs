@@ -8,6 +8,7 @@ use super::feed::Feeds;
 use super::job::JobSource;
 use super::memory;
 use super::watcher::Source;
+use crate::consul;
 use crate::http::Result;
 use crate::nomad::model::{Moment, Node};
 use crate::nomad::{Nomad, Query};
@@ -18,16 +19,19 @@ pub struct NodeSource {
     index: u64,
     /// A job stays in here after its allocations have left.
     jobs: BTreeMap<JobKey, JobSource>,
+    consul: consul::Access,
 }
 
 impl NodeSource {
-    pub fn new(id: &str) -> Self {
-        Self { id: id.to_owned(), index: 0, jobs: BTreeMap::new() }
+    pub fn new(id: &str, consul: &consul::Access) -> Self {
+        Self { id: id.to_owned(), index: 0, jobs: BTreeMap::new(), consul: consul.clone() }
     }
 
     /// Reads this job too from now on.
     pub fn include(&mut self, job: JobKey) {
-        self.jobs.entry(job).or_insert_with_key(|(_, id)| JobSource::with_scope(id, Scope::Drain));
+        self.jobs
+            .entry(job)
+            .or_insert_with_key(|(_, id)| JobSource::with_scope(id, &self.consul, Scope::Drain));
     }
 }
 

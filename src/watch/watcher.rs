@@ -35,6 +35,9 @@ pub trait Source {
         Ok(false)
     }
 
+    /// Ends any blocking queries of its own, until the next probe.
+    fn pause(&mut self) {}
+
     fn latest_moment(_: &Self::Snapshot) -> Moment {
         Moment::default()
     }
@@ -144,6 +147,7 @@ impl<S: Source> Watch<S> {
     /// Ends the blocking queries, and keeps what is known.
     pub fn pause(&mut self) {
         self.subscription = None;
+        self.source.pause();
         self.is_fresh = false;
     }
 

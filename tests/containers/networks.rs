@@ -22,7 +22,8 @@ fn network(mode: &str) -> String {
 fn a_bridged_container_passes_its_consul_check_and_is_verified() {
     let (stack, scene, job) = scene();
     let job = job.script(SERVE).on_node("node1").in_group(&network("bridge")).consul_service(&scene.id, "");
-    scene.deploy(&job).args(&["--verify", &fetch_each("NOMAD_GATE_ADDRESSES_HTTP")]).run().exits(0);
+    let deploy = scene.deploy(&job).envs(stack.consul.environment()).args(&["--checks", "required"]);
+    deploy.args(&["--verify", &fetch_each("NOMAD_GATE_ADDRESSES_HTTP")]).run().exits(0);
     assert_eq!(stack.consul.statuses(&scene.id), ["passing"]);
 }
 
@@ -44,6 +45,17 @@ fn verify_gets_the_address_that_the_driver_gave() {
         format!("{}; {}", fetch_each("NOMAD_GATE_ADDRESSES"), fetch_each("NOMAD_GATE_SERVICE_INNER"));
     let job = job.script(SERVE).in_task(service).update("min_healthy_time", "3s");
     scene.deploy(&job).args(&["--verify", &command]).run().exits(0).never_says("no-addresses");
+}
+
+#[test]
+fn verify_gets_a_driver_address_from_consul() {
+    let (stack, scene, job) = scene();
+    let service =
+        format!("service {{\nname = {:?}\naddress_mode = \"driver\"\nport = \"8080\"\n}}", scene.id);
+    let job = job.script(SERVE).with_any_consul().in_task(&service).update("min_healthy_time", "3s");
+    let job = job.in_task("constraint {\nattribute = \"${attr.consul.version}\"\noperator = \"is_set\"\n}");
+    let deploy = scene.deploy(&job).envs(stack.consul.environment());
+    deploy.args(&["--verify", &fetch_each("NOMAD_GATE_ADDRESSES")]).run().exits(0);
 }
 
 #[test]

@@ -26,3 +26,21 @@ fn a_missing_entrypoint() {
     assert!(message.starts_with("web/app could not find its command: exec: \"/start.sh\""), "{message}");
     output.says("is in the image");
 }
+
+#[test]
+fn a_binary_for_another_architecture() {
+    let (stack, scene, job) = scene();
+    // The header of a 64-bit ELF executable for a machine that no emulator knows.
+    let mut binary = vec![0; 256];
+    binary[..7].copy_from_slice(b"\x7fELF\x02\x01\x01");
+    binary[16..20].copy_from_slice(&[2, 0, 0xfe, 0]);
+    stack.registry.push("foreign:1", &Image::busybox().file("app", binary).entrypoint(&["/app"]));
+    // Nomad can lose the log of a container that dies at once, so it runs more than once.
+    let job =
+        job.image(&stack.registry.name("foreign:1")).script("").restarts(3).update("min_healthy_time", "60s");
+    let output = scene.deploy(&job).run().exits(1).says("build it for the node's architecture");
+    assert!(
+        output.finding("task-exited")["message"].as_str().unwrap().ends_with("exec format error"),
+        "{output}"
+    );
+}

@@ -15,6 +15,15 @@ fn unplaced(scene: &Scene, job: &Job) -> Output {
     scene.deploy(job).args(&["--placement-timeout", "0s"]).run().exits(2)
 }
 
+/// Times out on a job that is already as far as it will get, so that the machine's speed has no say.
+fn time_out(scene: &Scene) -> Output {
+    scene.gate(&["wait", &scene.id, "--timeout", "2s"]).run().exits(3)
+}
+
+fn until_task_is(scene: &Scene, task: &str, state: &str) {
+    eventually(task, || scene.allocations().iter().any(|one| one["TaskStates"][task]["State"] == state));
+}
+
 #[test]
 fn what_a_node_lacks_is_not_called_a_constraint() {
     let gpu = "task \"gpu\" {\ndriver = \"raw_exec\"\nconfig {\ncommand = \"/bin/true\"\n}\n\
@@ -102,6 +111,7 @@ fn a_download_that_hangs_beside_a_running_sidecar() {
         finding["message"], "web/app was still downloading artifacts at its healthy_deadline",
         "{output}"
     );
+    assert!(!output.result.to_string().contains("still-downloading"), "{}", output.result);
     output.says("check the artifact's source");
 }
 
@@ -143,4 +153,75 @@ fn verify_gets_a_tasks_own_ports_and_a_warning_when_there_are_none() {
         resources {\ncpu = 10\nmemory = 32\nnetwork {\nport \"admin\" {}\n}\n}\n}";
     let output = verify(&scene.service().in_group(task)).exits(0).never_says("no-addresses");
     assert!(output.to_string().contains("got [127.0.0.1:"), "{output}");
+}
+
+#[test]
+fn a_timeout_names_the_task_that_holds_a_batch_job_open() {
+    let scene = Scene::shared();
+    let job = scene.batch().script(&scene.until_file("started"));
+    let report = format!("touch {}; exec sleep 3600", scene.path("started"));
+    scene.register(&job.task("report", &report, "lifecycle {\nhook = \"poststart\"\n}"));
+    until_task_is(&scene, "app", "dead");
+    time_out(&scene).says("web/report is still running on node");
+}
+
+#[test]
+fn a_timeout_names_manual_health() {
+    let scene = Scene::shared();
+    scene.register(&scene.service().update("health_check", "manual"));
+    until_task_is(&scene, "app", "running");
+    time_out(&scene).says("health_check = \"manual\"");
+}
+
+#[test]
+fn a_timeout_names_a_disconnected_node() {
+    let cluster = Cluster::with_clients(1);
+    let scene = Scene::on(&cluster);
+    let away = if nomad_is_at_least(1, 8) {
+        "disconnect {\nlost_after = \"1h\"\n}"
+    } else {
+        "max_client_disconnect = \"1h\""
+    };
+    scene.register(&scene.batch().script("exec sleep 3600").in_group(away));
+    until_task_is(&scene, "app", "running");
+    cluster.kill_agent("node1");
+    eventually("the node to disconnect", || {
+        scene.allocations().iter().any(|one| one["ClientStatus"] == "unknown")
+    });
+    time_out(&scene).says("the node node1 is disconnected");
+}
+
+#[test]
+fn a_pass_notes_the_old_version_that_is_still_shutting_down() {
+    let scene = Scene::shared();
+    let job = scene.service().update("canary", 1).in_task("kill_timeout = \"30s\"");
+    let job = job.script("trap '' INT TERM; exec sleep 3600");
+    scene.establish(&job, 1);
+    let output = scene.deploy(&job.release("new")).args(&["--canary", "promote"]).run().exits(0);
+    output.says("1 allocation of v0 is still shutting down").finds("still-stopping");
+}
+
+#[test]
+fn a_forced_launch_says_that_it_overrides_prohibit_overlap() {
+    let scene = Scene::shared();
+    let first_run_waits = format!("mkdir {} && exec sleep 3600; true", scene.path("first"));
+    let job = scene.batch().script(&first_run_waits);
+    scene.register(&job.in_job("periodic {\ncron = \"0 0 29 2 *\"\nprohibit_overlap = true\n}"));
+    scene.gate(&["dispatch", &scene.id, "--detach"]).run().exits(0).never_says("overlap");
+    eventually("the first run", || scene.has("first"));
+    // Two launches in one second are one child.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    scene.gate(&["dispatch", &scene.id]).run().exits(0).finds("overlap").says("prohibit_overlap");
+}
+
+#[test]
+fn a_check_that_failed_at_first_is_in_the_past_under_a_pass() {
+    let scene = Scene::shared();
+    let sick = scene.write("sick", "");
+    let running = scene.deploy(&scene.service().checked(&sick)).spawn().until_it_says("fails its check");
+    std::fs::remove_file(sick).unwrap();
+    let output = running.finish().exits(0);
+    let finding = output.finding("check-failing");
+    assert_eq!(finding["message"], "web at first failed its check ready");
+    assert_eq!(finding["severity"], "notice");
 }

@@ -6,6 +6,9 @@
 mod access;
 mod action;
 mod causes;
+mod consul;
+mod consul_access;
+mod consul_nodes;
 mod deploy;
 mod dispatch;
 mod drain;

@@ -10,7 +10,7 @@ model! {
 
     struct AllocatedResources {
         shared: SharedResources,
-        tasks: BTreeMap<String, Option<TaskResources>>,
+        tasks: BTreeMap<String, TaskResources>,
     }
 
     struct SharedResources {
@@ -46,7 +46,7 @@ impl AllocationPorts {
     /// The group's ports, and then its tasks'.
     pub fn ports(&self) -> Vec<Port> {
         let mut ports = self.allocated_resources.shared.ports.clone();
-        for network in self.allocated_resources.tasks.values().flatten().flat_map(|task| &task.networks) {
+        for network in self.allocated_resources.tasks.values().flat_map(|task| &task.networks) {
             for port in network.reserved_ports.iter().chain(&network.dynamic_ports) {
                 ports.push(Port { host_ip: network.ip.clone(), ..port.clone() });
             }

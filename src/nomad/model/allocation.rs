@@ -74,13 +74,18 @@ model! {
         oom_killed: Option<Phrase> = "oom_killed",
     }
 
-    /// The latest result of a Nomad-native check.
+    /// The latest result of a Nomad-native check. A Consul check is put in the same form.
     struct CheckResult {
         check: String,
+        service: String,
         mode: String,
         status: String,
         status_code: u16,
         output: String,
+        /// What Consul calls the status, if it is a Consul check.
+        consul_status: Option<String>,
+        /// It is Consul's check of the node's agent, and none of the job's.
+        is_of_agent: bool,
     }
 }
 
@@ -251,6 +256,10 @@ impl TaskState {
 }
 
 impl CheckResult {
+    pub fn with_outcome(is_green: bool) -> Self {
+        Self { status: if is_green { "success" } else { "failure" }.into(), ..Self::default() }
+    }
+
     /// A readiness check (`on_update = "ignore"`) has no bearing on health.
     fn counts(&self) -> bool {
         self.mode != "readiness"

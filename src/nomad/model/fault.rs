@@ -153,6 +153,16 @@ fn vault_fault(cause: &str) -> Fault {
     }
 }
 
+/// The fault that a line of a task's stderr shows. The container's runtime writes these, after
+/// Docker has told Nomad that the task started.
+pub fn fault_in_log(line: &str) -> Option<Fault> {
+    if line.to_ascii_lowercase().ends_with("exec format error") {
+        return Some(Fault::WrongArchitecture);
+    }
+    let is_from_runtime = line.starts_with("exec ") || line.contains("exec user process caused");
+    (is_from_runtime && line.ends_with("no such file or directory")).then_some(Fault::MissingCommand)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

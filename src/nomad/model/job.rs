@@ -18,6 +18,7 @@ model! {
         submit_time: Moment,
         datacenters: Vec<String>,
         node_pool: String,
+        consul_namespace: String,
         groups: Vec<Group> = "TaskGroups",
         update: Option<HealthPolicy>,
         periodic: Option<Periodic>,
@@ -31,6 +32,16 @@ model! {
 
     struct Periodic {
         enabled: bool,
+        prohibit_overlap: bool,
+    }
+
+    struct JobSummary {
+        children: Children,
+    }
+
+    struct Children {
+        pending: i64,
+        running: i64,
     }
 
     struct Parameterized {
@@ -47,7 +58,8 @@ model! {
         reschedule_policy: ReschedulePolicy,
         restart_policy: RestartPolicy,
         ephemeral_disk: EphemeralDisk,
-        volumes: BTreeMap<String, Option<Volume>>,
+        volumes: BTreeMap<String, Volume>,
+        consul: ConsulBlock,
         services: Vec<Service>,
         tasks: Vec<Task>,
     }
@@ -98,6 +110,10 @@ model! {
         name: String,
     }
 
+    struct ConsulBlock {
+        namespace: String,
+    }
+
     struct Volume {
         kind: String = "Type",
         source: String,
@@ -124,6 +140,7 @@ model! {
 
     struct ServiceCheck {
         name: String,
+        kind: String = "Type",
         on_update: String,
         interval: Span,
     }
@@ -175,6 +192,11 @@ impl Job {
         self.groups.iter().find(|group| group.name == name)
     }
 
+    /// Empty if neither names one.
+    pub fn consul_namespace<'a>(&'a self, group: &'a Group) -> &'a str {
+        if group.consul.namespace.is_empty() { &self.consul_namespace } else { &group.consul.namespace }
+    }
+
     pub fn promotes_itself(&self) -> bool {
         let mut policies = self
             .groups
@@ -222,7 +244,11 @@ impl Group {
 
     /// The checks that Consul runs, of those that bear on health.
     pub fn consul_checks(&self) -> impl Iterator<Item = &ServiceCheck> {
-        self.all_services().filter(|service| !service.is_native()).flat_map(Service::health_checks)
+        self.consul_services().flat_map(Service::health_checks)
+    }
+
+    pub fn consul_services(&self) -> impl Iterator<Item = &Service> {
+        self.all_services().filter(|service| !service.is_native())
     }
 
     pub fn all_services(&self) -> impl Iterator<Item = &Service> {
@@ -250,7 +276,21 @@ impl Service {
     }
 
     pub fn health_checks(&self) -> impl Iterator<Item = &ServiceCheck> {
-        self.checks.iter().filter(|check| check.on_update != "ignore")
+        self.checks.iter().filter(|check| !check.is_ignored())
+    }
+
+    pub fn is_named_by_client(&self) -> bool {
+        self.name.contains("${")
+    }
+}
+
+impl ServiceCheck {
+    pub fn is_ignored(&self) -> bool {
+        self.on_update == "ignore"
+    }
+
+    pub fn ignores_warnings(&self) -> bool {
+        self.on_update == "ignore_warnings"
     }
 }
 
@@ -263,6 +303,10 @@ impl HealthPolicy {
             progress_deadline: Span::seconds(600),
             ..Self::default()
         }
+    }
+
+    pub fn is_manual(&self) -> bool {
+        self.health_check == "manual"
     }
 
     pub fn uses_checks(&self) -> bool {

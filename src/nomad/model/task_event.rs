@@ -38,6 +38,10 @@ impl TaskState {
             && self.restarts == 0
             && !self.events.iter().any(TaskEvent::is_start)
     }
+
+    pub fn is_between_runs(&self) -> bool {
+        self.restarts > 0 && !self.is_running() && !self.is_dead()
+    }
 }
 
 impl TaskEvent {

@@ -13,6 +13,9 @@ use crate::verdict::scheduling::GroupShortage;
 use crate::verdict::{HealthRules, Judgement, Now, Reading, Rules, Snapshot, Verdict};
 use crate::words;
 
+const TIME_TO_CANCEL: Duration = Duration::from_secs(3);
+const TIME_TO_REPORT_MARK: Duration = Duration::from_secs(30);
+
 pub fn judge(inventory: &Inventory, seen: &NodeSnapshot, limits: &Rules, now: Now) -> Judgement {
     let Some(node) = &seen.node else {
         return Judgement::reached(Outcome::Superseded, "the node was purged".into());
@@ -117,7 +120,7 @@ fn replacement(
         if affected.healthy_before.contains(&a.id) {
             is_serving(&rules, a) && rules.checks_allow(a)
         } else {
-            rules.is_healthy(a)
+            rules.is_healthy(a) && !awaits_mark(&rules, a)
         }
     };
     let desired = affected.healthy.min(group.count);
@@ -126,8 +129,11 @@ fn replacement(
     // Replacements placed after a blocked evaluation are not linked to what they replace, so slots are counted.
     let recovered: HashSet<&str> =
         elsewhere.iter().filter(|a| is_healthy(a)).map(|a| a.name.as_str()).collect();
-    let bad =
-        elsewhere.iter().filter(|a| a.create_index > affected.index && cannot_become_healthy(&rules, a, now));
+    let has_more_to_move = here.iter().any(|a| a.is_live());
+    let is_bad = |a: &Allocation| {
+        cannot_become_healthy(&rules, a, now) || is_mark_late(&rules, a, has_more_to_move, now)
+    };
+    let bad = elsewhere.iter().filter(|a| a.create_index > affected.index && is_bad(a));
     let bad: HashSet<&str> = bad.map(|a| a.name.as_str()).filter(|slot| !recovered.contains(slot)).collect();
     let mut departed = here.iter().filter(|a| inventory.leaving.contains(&a.id) && !a.is_wanted());
     let is_stranded =
@@ -171,8 +177,7 @@ fn is_about_to_force(seen: &NodeSnapshot, now: Now) -> bool {
 /// before the drainer hears of it.
 fn cannot_become_healthy(rules: &HealthRules, allocation: &Allocation, now: Now) -> bool {
     let HealthPolicy { healthy_deadline, min_healthy_time, .. } = &rules.policy;
-    // The health timer starts once the ephemeral disk has arrived, just before the first task is set up.
-    let age = now.moment.since(allocation.create_time).saturating_sub(allocation.preparation_time());
+    let age = health_timer(allocation, now);
     let is_failing = matches!(rules.checks(allocation), Reading::Failing);
     let is_too_late = age > healthy_deadline.duration().saturating_sub(min_healthy_time.duration());
     // Nomad 1.6 gives no verdict outside a deployment.
@@ -183,4 +188,27 @@ fn cannot_become_healthy(rules: &HealthRules, allocation: &Allocation, now: Now)
             && (rules.deployment_health(allocation) == Some(false)
                 || (is_failing && is_too_late)
                 || (is_overdue && !rules.is_up(allocation))))
+}
+
+/// It starts once the ephemeral disk has arrived, just before the first task is set up.
+fn health_timer(allocation: &Allocation, now: Now) -> Duration {
+    now.moment.since(allocation.create_time).saturating_sub(allocation.preparation_time())
+}
+
+/// Where its Consul checks are out of sight, only Nomad's mark can say that a replacement is healthy.
+fn awaits_mark(rules: &HealthRules, allocation: &Allocation) -> bool {
+    matches!(rules.consul_checks(allocation), Reading::Unreadable(_) | Reading::Pending)
+        && allocation.deployment_status.healthy.is_none()
+}
+
+/// An unhealthy mark would let the drainer move the next allocation, so while there is one, the wait
+/// ends just before that mark is due.
+pub fn is_mark_late(rules: &HealthRules, allocation: &Allocation, has_more_to_move: bool, now: Now) -> bool {
+    let deadline = rules.policy.healthy_deadline.duration();
+    let limit = if has_more_to_move {
+        deadline - TIME_TO_CANCEL.min(deadline / 4)
+    } else {
+        deadline.saturating_add(TIME_TO_REPORT_MARK)
+    };
+    allocation.is_live() && awaits_mark(rules, allocation) && health_timer(allocation, now) > limit
 }

@@ -1,6 +1,7 @@
 //! The rules against replies recorded from real agents, as they are and then changed.
 
 mod checks;
+mod consul;
 mod drain;
 mod jobs;
 mod last_good;
@@ -83,6 +84,7 @@ pub fn read_checks(snapshot: &mut Snapshot, statuses: &[&str]) {
 pub fn make_unreadable(snapshot: &mut Snapshot, is_by_design: bool, lasted: Duration) {
     read_checks(snapshot, &["success"]);
     for history in snapshot.checks.values_mut() {
-        history.obstacle = Some(Obstacle { why: "HTTP 502".into(), is_by_design, lasted });
+        history.obstacle =
+            Some(Obstacle { why: "HTTP 502".into(), is_by_design, lasted, ..Obstacle::default() });
     }
 }

@@ -68,7 +68,7 @@ fn only_time_between_two_good_readings_with_no_outage_counts() {
         (24, 9, true, 7),
     ] {
         snapshot.contact = Some(Contact { at: at(now), unbroken_since: at(unbroken_since) });
-        let obstacle = Obstacle { why: String::new(), is_by_design: false, lasted: AT_ONCE };
+        let obstacle = Obstacle { lasted: AT_ONCE, ..Obstacle::default() };
         snapshot.checks.values_mut().next().unwrap().obstacle = (!is_readable).then_some(obstacle);
         soak.observe(&VersionView::new(&target, &RULES, &snapshot, after(&snapshot, AT_ONCE)), true);
         assert_eq!(soak.watched(at(now)), Duration::from_secs(watched), "at {now} s");

@@ -2,6 +2,7 @@
 
 use std::net::TcpListener;
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::OnceLock;
 
 use serde_json::{Value, json};
@@ -26,6 +27,10 @@ impl Consul {
             Self { api: Api::new(String::new()), claim: claim_few_ports(), sandbox: Sandbox::new() };
         consul.api = Api::new(consul.address_of(0)).with_token("X-Consul-Token", MANAGEMENT_TOKEN);
         let count = |path: &str| consul.api.try_get(path).ok().and_then(|list| Some(list.as_array()?.len()));
+        for arguments in ["tls ca create", "tls cert create -server", "tls cert create -cli"] {
+            let made = consul.command().args(arguments.split(' ')).output().unwrap();
+            assert!(made.status.success(), "{made:?}");
+        }
         consul.start_agent(0);
         consul.sandbox.until_ready("consul0", || count("/v1/acl/tokens").is_some());
         for agent in 1..=clients {
@@ -46,7 +51,6 @@ impl Consul {
 
     /// Also restarts one that was killed, with its data.
     pub fn start_agent(&self, agent: u16) {
-        static BINARY: OnceLock<PathBuf> = OnceLock::new();
         let name = format!("consul{agent}");
         let port = self.port_of(agent);
         let mut settings = json!({
@@ -68,13 +72,41 @@ impl Consul {
             settings["server"] = true.into();
             settings["bootstrap"] = true.into();
             settings["performance"] = json!({"raft_multiplier": 1});
+            settings["ports"]["https"] = self.tls_port().into();
+            settings["verify_incoming_https"] = true.into();
+            settings["ca_file"] = "consul-agent-ca.pem".into();
+            settings["cert_file"] = "dc1-server-consul-0.pem".into();
+            settings["key_file"] = "dc1-server-consul-0-key.pem".into();
         } else {
             settings["retry_join"] = json!([format!("127.0.0.1:{}", self.port_of(0) + 1)]);
             settings["retry_interval"] = "1s".into();
         }
         let file = self.sandbox.write(&format!("{name}.json"), settings.to_string());
+        self.sandbox.start(&name, self.command().args(["agent", "-config-file"]).arg(file));
+    }
+
+    fn command(&self) -> Command {
+        static BINARY: OnceLock<PathBuf> = OnceLock::new();
         let mut command = self.sandbox.command(BINARY.get_or_init(|| find_binary("consul")));
-        self.sandbox.start(&name, command.args(["agent", "-config-file"]).arg(file));
+        command.current_dir(&self.sandbox.dir);
+        command
+    }
+
+    fn tls_port(&self) -> u16 {
+        self.claim.local_addr().unwrap().port() + 19
+    }
+
+    /// The variables with which a client reaches the server by mutual TLS.
+    pub fn tls_environment(&self) -> [(&'static str, String); 6] {
+        let file = |name: &str| self.sandbox.dir.join(name).display().to_string();
+        [
+            ("CONSUL_HTTP_ADDR", format!("127.0.0.1:{}", self.tls_port())),
+            ("CONSUL_HTTP_SSL", "true".into()),
+            ("CONSUL_TLS_SERVER_NAME", "server.dc1.consul".into()),
+            ("CONSUL_CACERT", file("consul-agent-ca.pem")),
+            ("CONSUL_CLIENT_CERT", file("dc1-cli-consul-0.pem")),
+            ("CONSUL_CLIENT_KEY", file("dc1-cli-consul-0-key.pem")),
+        ]
     }
 
     pub fn kill_agent(&self, agent: u16) {

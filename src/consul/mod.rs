@@ -1,0 +1,11 @@
+//! Consul's HTTP API: its paths, its error texts and its typed replies. It is only ever read.
+
+mod access;
+mod client;
+mod error;
+pub mod model;
+mod settings;
+
+pub use access::Access;
+pub use client::{Consul, Health, ServiceName};
+pub use settings::Settings;

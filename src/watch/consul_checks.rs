@@ -1,0 +1,227 @@
+//! From what Consul says of a job's services, to a reading for each of its allocations.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant};
+
+use super::checks::Scope;
+use super::consul_services::ConsulServices;
+use crate::consul::model::Instance;
+use crate::consul::{Access, Consul, ServiceName};
+use crate::http::{Error, ErrorKind};
+use crate::nomad::model::{Allocation, CheckResult, Group, Job, allocation_of_service};
+use crate::verdict::consul::{self, Sighting};
+use crate::verdict::{CheckHistory, HealthRules, Now, Obstacle, Snapshot};
+
+/// How often the readings' clocks move when nothing else does.
+const CLOCK_STEP: Duration = Duration::from_millis(500);
+
+pub struct ConsulChecks {
+    access: Access,
+    scope: Scope,
+    pub is_soaking: bool,
+    services: ConsulServices,
+    passing_since: HashMap<String, Instant>,
+    unreadable_since: HashMap<String, Instant>,
+    /// For each allocation, the job version at which every declared check was last seen.
+    seen_whole: HashMap<String, u64>,
+    /// When the readings were last made, and the sum of the allocations' modify indexes then.
+    made: (Instant, u64),
+}
+
+impl ConsulChecks {
+    pub fn new(access: Access, scope: Scope) -> Self {
+        Self {
+            access,
+            scope,
+            is_soaking: false,
+            services: ConsulServices::default(),
+            passing_since: HashMap::new(),
+            unreadable_since: HashMap::new(),
+            seen_whole: HashMap::new(),
+            made: (Instant::now(), 0),
+        }
+    }
+
+    /// For a verdict.
+    pub fn read_all(&mut self, snapshot: &mut Snapshot) {
+        self.update(snapshot, true);
+    }
+
+    /// Between verdicts. Returns whether there is news.
+    pub fn poll(&mut self, snapshot: &mut Snapshot) -> bool {
+        self.update(snapshot, false)
+    }
+
+    pub fn pause(&mut self) {
+        self.services.stop_following();
+    }
+
+    fn update(&mut self, snapshot: &mut Snapshot, is_for_verdict: bool) -> bool {
+        let mut histories = std::mem::take(&mut snapshot.consul_checks);
+        let is_news = self.update_histories(snapshot, &mut histories, is_for_verdict);
+        snapshot.consul_checks = histories;
+        is_news
+    }
+
+    fn update_histories(
+        &mut self,
+        snapshot: &Snapshot,
+        histories: &mut HashMap<String, CheckHistory>,
+        is_for_verdict: bool,
+    ) -> bool {
+        let Some(job) = snapshot.job.as_ref().filter(|job| job.kind().is_long_lived()) else { return false };
+        let running = self.running(job, snapshot);
+        if running.is_empty() {
+            return false;
+        }
+        let consul = self.access.consul();
+        let is_news = consul.as_ref().is_ok_and(|consul| self.ask(consul, job, &running, is_for_verdict));
+        let indexes =
+            running.iter().fold(0, |sum: u64, (_, allocation)| sum.wrapping_add(allocation.modify_index));
+        let is_due =
+            is_news || is_for_verdict || indexes != self.made.1 || self.made.0.elapsed() >= CLOCK_STEP;
+        if !is_due || self.services.is_incomplete() {
+            return is_news;
+        }
+        self.made = (Instant::now(), indexes);
+
+        let error = consul.as_ref().err().or(self.services.error()).cloned();
+        let mut instances = HashMap::<&str, Vec<&Instance>>::new();
+        for instance in self.services.instances() {
+            instances
+                .entry(allocation_of_service(&instance.service.id).unwrap_or_default())
+                .or_default()
+                .push(instance);
+        }
+        let mut sightings = Vec::new();
+        for (group, allocation) in running {
+            let own = instances.get(allocation.id.as_str()).map_or(&[][..], Vec::as_slice);
+            sightings.push((allocation, consul::sight(group, own)));
+        }
+        for (allocation, sighting) in sightings {
+            self.store(
+                histories.entry(allocation.id.clone()).or_default(),
+                allocation,
+                sighting,
+                error.as_ref(),
+            );
+        }
+        is_news
+    }
+
+    /// A group's services are registered before its tasks start, and mean nothing until they have.
+    fn running<'a>(&self, job: &'a Job, snapshot: &'a Snapshot) -> Vec<(&'a Group, &'a Allocation)> {
+        let mut running = Vec::new();
+        for group in job.groups.iter().filter(|group| group.has_consul_checks()) {
+            let rules = HealthRules::new(job, group, group.health_policy(), snapshot, Now::default());
+            for allocation in snapshot.allocations.iter().filter(|allocation| allocation.group == group.name)
+            {
+                if (self.scope == Scope::Drain || allocation.job_version == job.version)
+                    && rules.is_up(allocation)
+                {
+                    running.push((group, allocation));
+                }
+            }
+        }
+        running
+    }
+
+    /// Returns whether there is news.
+    fn ask(
+        &mut self,
+        consul: &Consul,
+        job: &Job,
+        running: &[(&Group, &Allocation)],
+        is_for_verdict: bool,
+    ) -> bool {
+        let mut unnamed = BTreeMap::<&str, Vec<&str>>::new();
+        for &(group, allocation) in running {
+            let namespace = job.consul_namespace(group);
+            let mut has_unnamed_service = false;
+            for service in group.consul_services().filter(|service| !service.checks.is_empty()) {
+                if service.is_named_by_client() {
+                    has_unnamed_service = true;
+                } else {
+                    self.services
+                        .include(ServiceName { namespace: namespace.into(), name: service.name.clone() });
+                }
+            }
+            if has_unnamed_service && self.seen_whole.get(&allocation.id) != Some(&allocation.job_version) {
+                unnamed.entry(namespace).or_default().push(&allocation.id);
+            }
+        }
+        let has_searched = self.services.search(consul, &unnamed, is_for_verdict);
+        if is_for_verdict {
+            self.services.read(consul);
+            return true;
+        }
+        self.services.follow(consul) || has_searched
+    }
+
+    fn store(
+        &mut self,
+        history: &mut CheckHistory,
+        allocation: &Allocation,
+        sighting: Sighting,
+        error: Option<&Error>,
+    ) {
+        let id = &allocation.id;
+        let is_failing = sighting.results.iter().any(CheckResult::is_failing);
+        history.obstacle = obstacle(&sighting, error);
+        if let Some(obstacle) = &mut history.obstacle {
+            obstacle.lasted = self.unreadable_since.entry(id.clone()).or_insert_with(Instant::now).elapsed();
+            // A newcomer's checks take a moment to appear.
+            if self.is_soaking && (error.is_some() || self.seen_whole.contains_key(id)) {
+                history.gap_in_soak = Some(obstacle.clone());
+            }
+        } else {
+            self.unreadable_since.remove(id);
+        }
+        if sighting.incomplete.is_none() {
+            self.seen_whole.insert(id.clone(), allocation.job_version);
+        }
+        if is_failing {
+            self.passing_since.remove(id);
+            history.passing_for = Duration::ZERO;
+            history.last_failure_index = Some(allocation.modify_index);
+        } else if history.obstacle.is_none() {
+            history.passing_for = self.passing_since.entry(id.clone()).or_insert_with(Instant::now).elapsed();
+        }
+        // A failure that was seen stays known until the same check is seen again.
+        let is_seen_again = |old: &CheckResult| {
+            old.is_of_agent && !sighting.results.is_empty()
+                || sighting.results.iter().any(|new| new.service == old.service && new.check == old.check)
+        };
+        let hides_failure = history.obstacle.is_some()
+            && history.results.iter().any(|old| old.is_failing() && !is_seen_again(old));
+        if is_failing || !hides_failure {
+            history.results = sighting.results;
+            history.modify_index = allocation.modify_index;
+        }
+    }
+}
+
+fn obstacle(sighting: &Sighting, error: Option<&Error>) -> Option<Obstacle> {
+    let obstacle =
+        |why, is_by_design| Obstacle { why, is_by_design, is_of_consul: true, ..Obstacle::default() };
+    if let Some(service) = &sighting.incomplete {
+        return Some(match error {
+            Some(error) => {
+                let hint = error.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
+                obstacle(format!("{error}{hint}"), error.kind != ErrorKind::Outage)
+            }
+            None => {
+                let why = format!(
+                    "Consul does not show them for {service}; check that CONSUL_HTTP_TOKEN has service:read and \
+                     node:read, and that CONSUL_HTTP_ADDR is in the node's datacenter"
+                );
+                Obstacle { is_unlisted: true, ..obstacle(why, true) }
+            }
+        });
+    }
+    let check = sighting.ambiguous.as_ref()?;
+    Some(obstacle(
+        format!("two checks called {check} differ in on_update; give each a name of its own"),
+        true,
+    ))
+}
