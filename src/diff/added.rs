@@ -38,15 +38,15 @@ pub fn summarise(diff: &mut Diff, written: &Value) {
 fn summary(written: &Value) -> Diff {
     let mut diff = added(written["Name"].as_str().unwrap_or_default());
     let mut others = Vec::new();
-    for (name, value) in written.as_object().into_iter().flatten() {
-        match name.as_str() {
+    for (name, value) in entries(written) {
+        match name {
             "Count" | "Type" | "Datacenters" | "NodePool" | "Driver" | "Env" | "Meta" => {
                 add_fields(&mut diff, name, value)
             }
             "Config" | "Resources" | "Periodic" if value.is_object() => diff.objects.push(block(name, value)),
             // Unlike other empty blocks, this one changes what the job is.
-            "ParameterizedJob" if value.is_object() => others.push(name.as_str()),
-            _ if is_set(value) && !UNLISTED.contains(&name.as_str()) => others.push(name),
+            "ParameterizedJob" if value.is_object() => others.push(name),
+            _ if is_set(value) && !UNLISTED.contains(&name) => others.push(name),
             _ => {}
         }
     }
@@ -68,11 +68,9 @@ fn summary(written: &Value) -> Diff {
 
 fn block(name: &str, value: &Value) -> Diff {
     let mut block = added(name);
-    for (name, value) in value.as_object().into_iter().flatten() {
+    for (name, value) in entries(value) {
         add_fields(&mut block, name, value);
     }
-    // Nomad's parser gives a map's keys in no fixed order. The sort is stable, so a list keeps its own.
-    block.fields.sort_by_key(|field| field.name.split('[').next().map(str::to_owned));
     block
 }
 
@@ -86,8 +84,8 @@ fn add_fields(diff: &mut Diff, name: &str, value: &Value) {
             }
             return;
         }
-        Value::Object(entries) => {
-            for (key, item) in entries.iter().collect::<BTreeMap<_, _>>() {
+        Value::Object(_) => {
+            for (key, item) in entries(value) {
                 add_fields(diff, &format!("{name}[{key}]"), item);
             }
             return;
@@ -105,6 +103,11 @@ fn add_fields(diff: &mut Diff, name: &str, value: &Value) {
 
 fn added(name: &str) -> Diff {
     Diff { change: "Added".into(), name: name.to_owned(), ..Diff::default() }
+}
+
+/// By name, because Nomad's parser gives a map's keys in no fixed order.
+fn entries(object: &Value) -> BTreeMap<&str, &Value> {
+    object.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value)).collect()
 }
 
 fn items(list: &Value) -> &[Value] {

@@ -144,3 +144,21 @@ fn a_deploy_gives_the_values_of_images_and_counts_only() {
         ]
     );
 }
+
+#[test]
+fn a_new_job_reads_the_same_in_whatever_order_its_keys_come() {
+    let describe = |task: Value| {
+        let job = json!({"TaskGroups": [{"Name": "web", "Tasks": [task]}]});
+        describe_diff("api", &serde_json::from_value(json!({"Type": "Added"})).unwrap(), &job)
+    };
+    let one = describe(json!({
+        "Config": {"args": ["b", "a"], "command": "sh"}, "Driver": "exec", "Env": {"A": "1", "B": "2"},
+        "Leader": true, "User": "app",
+    }));
+    let other = describe(json!({
+        "User": "app", "Leader": true,
+        "Env": {"B": "2", "A": "1"}, "Driver": "exec", "Config": {"command": "sh", "args": ["b", "a"]},
+    }));
+    assert_eq!(one, other);
+    assert!(one.iter().any(|line| line.as_str().ends_with("args[0]: \"b\"")), "{one:?}");
+}
