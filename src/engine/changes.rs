@@ -4,12 +4,15 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use super::cluster::Cluster;
 use super::recorder::Recorder;
 use crate::model::{Fact, OldVersion};
 use crate::nomad::Nomad;
-use crate::nomad::model::{Allocation, ClientStatus, Incident, Job, TaskEvent, TaskState};
+use crate::nomad::model::{
+    Allocation, ClientStatus, Group, Incident, Job, TaskEvent, TaskState, allocation_of_service,
+};
 use crate::verdict::VersionView;
-use crate::{diff, words};
+use crate::{consul, diff, words};
 
 /// A task that is down now, and crashed this shortly before the change, was still in its restarts.
 const RECENT: Duration = Duration::from_secs(60);
@@ -23,7 +26,7 @@ pub fn tell(job: &Job, previous_version: u64, nomad: &Nomad, recorder: &Recorder
 }
 
 /// For a version that has not passed.
-pub fn tell_of_old_version(view: &VersionView, nomad: &Nomad, recorder: &Recorder) {
+pub fn tell_of_old_version(view: &VersionView, cluster: &Cluster, recorder: &Recorder) {
     if !view.job.kind().is_long_lived() {
         return;
     }
@@ -36,10 +39,14 @@ pub fn tell_of_old_version(view: &VersionView, nomad: &Nomad, recorder: &Recorde
     let mut failure = None;
     for &allocation in &old {
         let mut why = crash(allocation, &view.target.first);
-        let has_checks = view.job.group(&allocation.group).is_some_and(|group| group.has_native_checks());
-        if why.is_none() && has_checks && is_running(allocation) && check_reads < MAX_CHECK_READS {
+        if let Some(group) = view.job.group(&allocation.group)
+            && (group.has_native_checks() || group.has_consul_checks())
+            && why.is_none()
+            && is_running(allocation)
+            && check_reads < MAX_CHECK_READS
+        {
             check_reads += 1;
-            why = failing_check(allocation, nomad);
+            why = failing_check(allocation, view.job, group, cluster);
         }
         if let Some(why) = why {
             failure = Some(describe_failure(allocation, &why, &old, &view.target.first).into());
@@ -111,8 +118,33 @@ fn last_crash(state: &TaskState, change: &Job) -> Option<i64> {
     (counts && (exit.exit_code != 0 || state.failed)).then_some(exit.exit_code)
 }
 
-fn failing_check(allocation: &Allocation, nomad: &Nomad) -> Option<String> {
+fn failing_check(allocation: &Allocation, job: &Job, group: &Group, cluster: &Cluster) -> Option<String> {
+    let mut check = None;
+    if group.has_native_checks() {
+        check = failing_in_nomad(allocation, &cluster.nomad);
+    }
+    if check.is_none() && group.has_consul_checks() {
+        check = failing_in_consul(allocation, job.consul_namespace(group), &cluster.consul);
+    }
+    Some(format!("check \"{}\" of {} fails", check?, allocation.group))
+}
+
+fn failing_in_nomad(allocation: &Allocation, nomad: &Nomad) -> Option<String> {
     let results = nomad.for_evidence().check_results(&allocation.id).ok()?;
-    let failing = results.iter().find(|result| result.is_failing())?;
-    Some(format!("check \"{}\" of {} fails", failing.check, allocation.group))
+    results.iter().find(|result| result.is_failing()).map(|result| result.check.clone())
+}
+
+/// Its services are searched for, because the change may have renamed them.
+fn failing_in_consul(allocation: &Allocation, namespace: &str, access: &consul::Access) -> Option<String> {
+    let consul = access.consul().ok()?;
+    for service in consul.unless_down().ok()?.services_of(namespace, &[&allocation.id]).ok()? {
+        let instances = consul.health(&service).ok()?.instances;
+        let own =
+            instances.iter().filter(|one| allocation_of_service(&one.service.id) == Some(&allocation.id));
+        let mut checks = own.flat_map(|instance| instance.service_checks());
+        if let Some(check) = checks.find(|check| !check.is_passing() && !check.is_warning()) {
+            return Some(check.name.clone());
+        }
+    }
+    None
 }

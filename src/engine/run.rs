@@ -54,7 +54,7 @@ pub fn run<'a>(operation: &'a Operation, cluster: &Cluster, recorder: &'a Record
         let monitor = monitor.insert(Monitor::new(operation, cluster.clone(), pinned, recorder));
         let mut ending = rollout::follow(monitor)?;
         if ending.outcome.calls_for_rollback() {
-            changes::tell_of_old_version(&monitor.view(), nomad, recorder);
+            changes::tell_of_old_version(&monitor.view(), &cluster, recorder);
         }
         if ending.outcome == Outcome::Passed && monitor.target.job.kind() == Kind::Periodic {
             ending.reason.extend(next_launch(operation, nomad));

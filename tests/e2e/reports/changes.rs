@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::consul;
 use crate::support::{Scene, eventually};
 
 #[test]
@@ -53,5 +54,18 @@ fn a_failure_says_when_the_old_version_fails_its_check_too_and_only_then() {
     scene.write("sick", "");
     let checks = format!("/v1/client/allocation/{}/checks", scene.live()[0]["ID"].as_str().unwrap());
     eventually("the check to fail", || scene.api.get(&checks).to_string().contains("failure"));
+    deploy("3").says("the old version, v0, is failing too: check \"ready\" of web fails");
+}
+
+#[test]
+fn a_failure_says_when_the_old_version_fails_its_consul_check_too_and_only_then() {
+    let (consul, scene, job) = consul::scene();
+    let job = job.update("canary", 1);
+    scene.establish(&job, 1);
+    let deploy =
+        |name| consul::reading(consul, scene.deploy(&job.clone().crashing().release(name))).run().exits(1);
+    deploy("2").never_says("failing too");
+
+    consul::sicken(consul, &scene);
     deploy("3").says("the old version, v0, is failing too: check \"ready\" of web fails");
 }
