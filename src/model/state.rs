@@ -10,6 +10,8 @@ use super::summary::Summary;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
     NotPassed(Outcome),
+    /// By its plan.
+    WouldNotFit,
     NotPassedAndRolledBack(Outcome),
     RollbackNotPassed(Outcome),
     /// It passed, the release did not, and it is still live.
@@ -40,6 +42,7 @@ impl State {
         }
         let was_left = summary.findings.iter().any(|finding| finding.code == Code::NotRolledBack);
         match outcome {
+            Outcome::Unplaced if job.is_planned() => Self::WouldNotFit,
             _ if !outcome.is_pass() => Self::NotPassed(outcome),
             _ if was_left && (job.changed || job.was_promoted) => Self::NotRolledBack,
             Outcome::AwaitingPromotion => Self::AwaitingPromotion,
@@ -56,7 +59,13 @@ impl State {
 
     /// Whether someone has to look at it.
     pub fn is_bad(self) -> bool {
-        matches!(self, Self::NotPassed(_) | Self::NotPassedAndRolledBack(_) | Self::RollbackNotPassed(_))
+        matches!(
+            self,
+            Self::NotPassed(_)
+                | Self::WouldNotFit
+                | Self::NotPassedAndRolledBack(_)
+                | Self::RollbackNotPassed(_)
+        )
     }
 
     /// To follow a job's name, or a number of jobs.
@@ -65,6 +74,7 @@ impl State {
             Self::NotPassed(outcome) => outcome.words().into(),
             Self::NotPassedAndRolledBack(outcome) => format!("{} and rolled back", outcome.words()),
             Self::RollbackNotPassed(outcome) => format!("rollback {}", outcome.words()),
+            Self::WouldNotFit => "would not fit".into(),
             Self::NotRolledBack => "not rolled back".into(),
             Self::RolledBack => "rolled back".into(),
             Self::AwaitingPromotion => Outcome::AwaitingPromotion.words().into(),

@@ -168,13 +168,13 @@ impl Console {
         for section in rest.into_iter().chain(bad) {
             let details: String = section.details.iter().map(|line| self.detail(line)).collect();
             let headline = self.headline(section, overview.is_none());
-            // Among several, a diff goes under the line that says whose it is.
+            let ending = self.rows(&rows::ending(section));
+            // Among several, a diff goes under the lines that say whose it is.
             text += &if overview.is_some() {
-                format!("{gap}{headline}{details}")
+                format!("{gap}{headline}{ending}{details}")
             } else {
-                format!("{details}{gap}{headline}")
+                format!("{details}{gap}{headline}{ending}")
             };
-            text += &self.rows(&rows::ending(section));
         }
         if let Some(overview) = overview {
             text += gap;
@@ -198,7 +198,8 @@ impl Console {
         } else {
             format!(" after {}", words::span(section.took))
         };
-        let line = defuse(format!("{}{aside}: {}", section.heading_name(), section.headline()));
+        let name = if section.is_passed_plan() { &section.name } else { &section.title };
+        let line = defuse(format!("{name}{aside}: {}", section.headline()));
         format!("{}  {line}\n", self.paint(style_of(state), &label))
     }
 
@@ -218,7 +219,7 @@ impl Console {
         let mut text = format!(
             "{}  {}\n",
             self.paint(style, &label),
-            defuse(format!("{what}{place}: {}", result.summary()))
+            defuse(format!("{what}{place}: {}", overview::tally(run)))
         );
 
         let mut table = Vec::new();

@@ -59,6 +59,14 @@ pub fn of<'a>(run: &'a Run) -> Option<Overview<'a>> {
     Some(Overview { columns, rows, left_out })
 }
 
+/// `1 changed, 6 unchanged`. "Passed: 2 passed" would say one thing twice.
+pub fn tally(run: &Run) -> String {
+    if run.sections.iter().all(|section| section.state() == State::Passed) {
+        return words::count(run.result.jobs.len(), "job");
+    }
+    run.result.summary()
+}
+
 /// ` in namespace prod, region eu`, or nothing if no job got as far as having one.
 pub fn place<'a>(jobs: impl Iterator<Item = &'a JobFacts> + Clone) -> String {
     let namespaces = distinct(jobs.clone().map(|job| &job.namespace));
@@ -106,7 +114,7 @@ fn planned(section: &Section) -> String {
 fn now(section: &Section, job: &JobFacts) -> String {
     let counts = section.live_counts();
     if counts.iter().all(|count| count.desired == 0) {
-        let is_explained = section.has_passed() && job.rollback.is_none();
+        let is_explained = section.outcome() == Some(Outcome::Passed) && job.rollback.is_none();
         return if is_explained { section.reason.to_string() } else { String::new() };
     }
     let what = match job.live_basis() {

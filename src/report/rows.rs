@@ -1,7 +1,7 @@
 //! A finding, and a subject's ending, as labelled rows. The console, JUnit and annotations share them.
 
 use super::run::Section;
-use crate::model::{Finding, Severity};
+use crate::model::{Finding, Severity, State};
 
 /// A label, which is empty on a row that continues the one above, and its text.
 pub type Row = (&'static str, String);
@@ -49,9 +49,10 @@ pub fn ending(section: &Section) -> Vec<Row> {
     rows
 }
 
-/// The rule behind the outcome, unless a finding has the same words.
+/// The rule behind the outcome, unless a finding or the heading has the same words.
 pub fn why(section: &Section) -> Vec<Row> {
-    let is_said = section.findings.iter().any(|finding| finding.message == section.reason);
+    let is_said = section.state() == State::WouldNotFit
+        || section.findings.iter().any(|finding| finding.message == section.reason);
     // The cause of a job that passed is its rollback's, and its reason is that of the pass.
     if section.cause().is_none() || is_said || section.has_passed() {
         return Vec::new();

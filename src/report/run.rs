@@ -59,7 +59,7 @@ impl<'a> Section<'a> {
 
     /// For a heading, which says by itself that it is a plan's.
     pub fn heading_name(&self) -> &Line {
-        if self.is_passed_plan() { &self.name } else { &self.title }
+        if self.job.is_some_and(JobFacts::is_planned) { &self.name } else { &self.title }
     }
 
     /// The message, as of the end of the run.

@@ -3,7 +3,7 @@
 mod section;
 mod syntax;
 
-use self::syntax::{capital, escape, fold, link, table_row};
+use self::syntax::{capital, escape, fold, link, prose, table_row};
 use super::overview::{self, Overview};
 use super::run::{Run, Section, TimelineEntry};
 use crate::model::{Outcome, Severity};
@@ -53,13 +53,14 @@ fn heading(run: &Run) -> String {
     let command = capital(&result.command);
     let what = match result.outcome() {
         Outcome::Passed if run.is_plan() => format!("📝 {command}"),
+        Outcome::Unplaced if run.is_plan() => format!("❌ {command}"),
         Outcome::Passed => format!("✅ {command} passed"),
         Outcome::AwaitingPromotion => format!("⏸️ {command} held"),
         Outcome::Detached => format!("⏸️ {command} submitted"),
         outcome => format!("❌ {command} {}", outcome.words()),
     };
     let place = overview::place(result.jobs.iter().map(|one| &one.job));
-    format!("### {what}{}: {}\n", escape(&place), result.summary())
+    format!("### {what}{}: {}\n", escape(&place), overview::tally(run))
 }
 
 fn table(run: &Run, overview: &Overview) -> String {
@@ -74,7 +75,7 @@ fn table(run: &Run, overview: &Overview) -> String {
             run.link(row.section).map_or_else(|| name.clone(), |url| link(&name, &url)),
             format!("{} {}", section::mark(state), state.words()),
         ];
-        cells.extend(row.cells.iter().map(|cell| escape(cell)));
+        cells.extend(row.cells.iter().map(|cell| prose(cell)));
         table += &table_row(&cells);
     }
     if overview.left_out > 0 {
@@ -99,7 +100,7 @@ fn timeline(run: &Run) -> Option<String> {
     }
     let mut table = "| After | What | Event |\n| ---: | --- | --- |\n".to_owned();
     for TimelineEntry { after, title, text } in &run.timeline {
-        table += &table_row(&[words::span(*after), escape(title.as_str()), escape(text.as_str())]);
+        table += &table_row(&[words::span(*after), escape(title.as_str()), prose(text.as_str())]);
     }
     Some(fold("Timeline", false, &table))
 }

@@ -13,7 +13,10 @@ const MAX_GROUPS: usize = 50;
 pub fn mark(state: State) -> &'static str {
     match state {
         State::RollbackNotPassed(Outcome::AwaitingPromotion) => "⏸️",
-        State::NotPassed(_) | State::NotPassedAndRolledBack(_) | State::RollbackNotPassed(_) => "❌",
+        State::NotPassed(_)
+        | State::WouldNotFit
+        | State::NotPassedAndRolledBack(_)
+        | State::RollbackNotPassed(_) => "❌",
         State::NotRolledBack => "⚠️",
         State::RolledBack => "↩️",
         State::AwaitingPromotion | State::Detached => "⏸️",
@@ -31,16 +34,21 @@ pub fn heading(section: &Section, stands_alone: bool) -> String {
     if section.is_passed_plan() {
         return format!("📝 Plan of {name}{place}: {}", escape(section.plan_finding().0));
     }
-    let state = match section.state() {
-        State::Changed | State::Promoted | State::Unchanged => State::Passed,
-        state => state,
+    let (state, what) = match section.state() {
+        state @ State::WouldNotFit => {
+            let plan = if stands_alone { "Plan of " } else { "" };
+            return format!("{} {plan}{name}{place}: {}", mark(state), state.words());
+        }
+        State::Unchanged => (State::Passed, "unchanged, and passed".to_owned()),
+        State::Changed | State::Promoted => (State::Passed, State::Passed.words()),
+        state => (state, state.words()),
     };
     let after = if section.took.as_secs() == 0 || section.has_rollback() {
         String::new()
     } else {
         format!(" after {}", words::span(section.took))
     };
-    format!("{} {name}{place}: {}{after}", mark(state), state.words())
+    format!("{} {name}{place}: {what}{after}", mark(state))
 }
 
 pub fn body(run: &Run, section: &Section) -> Vec<String> {

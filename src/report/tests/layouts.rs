@@ -1,7 +1,8 @@
 //! The console's ending and the summary, for the layouts that `tests/e2e/snapshots.rs` does not have.
 
 use crate::model::{
-    Arrival, Basis, Code, Ending, Fact, Finding, GroupCount, JobVersion, Outcome, Record, Reverter, RunResult,
+    Arrival, Basis, Code, Ending, Fact, Finding, GroupCount, JobVersion, OldVersion, Outcome, Record,
+    Reverter, RunResult,
 };
 use crate::report::run::Run;
 use crate::report::*;
@@ -145,4 +146,63 @@ fn bad_usage_shows_a_command_as_code() {
     record.apply(Fact::Noted(Box::new(finding)));
     record.apply(Fact::Ended(Ending::new(Outcome::Invalid, "unexpected argument '--nope'")));
     insta::assert_snapshot!(shown(&RunResult::new("deploy", vec![record])));
+}
+
+fn plan_that_would_not_fit(name: &str) -> Record {
+    let diff = vec![format!("~ job \"{name}\"").into(), "~   MemoryMB: \"16\" => \"16000\"".into()];
+    let cause =
+        Finding::error(Code::ResourcesExhausted, "web cannot be placed: memory exhausted on 2 of 2 nodes");
+    let facts = [
+        Fact::Planned { changed: true, check_index: 9, current_version: Some(2), diff },
+        Fact::Diagnosed(vec![cause]),
+        Fact::Ended(Ending::new(Outcome::Unplaced, "it would not fit")),
+    ];
+    record(name, facts)
+}
+
+#[test]
+fn a_plan_that_would_not_fit_alone_and_among_others() {
+    let planned =
+        Fact::Planned { changed: false, check_index: 9, current_version: Some(2), diff: Vec::new() };
+    let same = record("api", [planned, Fact::Ended(Ending::new(Outcome::Passed, "no changes"))]);
+    let runs = [vec![plan_that_would_not_fit("web")], vec![same, plan_that_would_not_fit("web")]];
+    insta::assert_snapshot!(runs.map(|jobs| shown(&RunResult::new("plan", jobs))).concat());
+}
+
+#[test]
+fn one_job_that_is_unchanged_says_so() {
+    let job = record("api", [pinned("api", 2, Arrival::Unchanged)].into_iter().chain(passed()));
+    insta::assert_snapshot!(shown(&RunResult::new("deploy", vec![job])));
+}
+
+#[test]
+fn a_wait_for_jobs_in_two_namespaces() {
+    let elsewhere =
+        JobVersion { id: "api".into(), namespace: "dev".into(), kind: "service".into(), version: 4 };
+    let starts = [pinned("api", 2, Arrival::Watching), Fact::Pinned(elsewhere, Arrival::Watching)];
+    let jobs = starts.map(|start| record("api", [start].into_iter().chain(passed())));
+    insta::assert_snapshot!(shown(&RunResult::new("wait", jobs.into())));
+}
+
+#[test]
+fn a_release_that_is_not_judged() {
+    let job = |name| {
+        let ending = Ending::new(Outcome::Detached, "registered, and not judged");
+        record(name, changed(name).into_iter().chain([Fact::RestsOn(Basis::Registered), Fact::Ended(ending)]))
+    };
+    insta::assert_snapshot!(shown(&RunResult::new("deploy", vec![job("api"), job("web")])));
+}
+
+#[test]
+fn the_old_version_fails_too() {
+    let failure = "the old version, v6, is failing too: check \"ready\" of web fails on node1";
+    let failed = [
+        counted(0),
+        Fact::Diagnosed(vec![Finding::error(Code::TaskExited, "web/app exited with code 3")]),
+        Fact::OldVersionSeen(OldVersion { running: 2, failure: Some(failure.into()) }),
+        Fact::Resumable(None),
+        Fact::Ended(Ending::new(Outcome::Failed, "the deployment failed")),
+    ];
+    let jobs = vec![record("web", changed("web").into_iter().chain(failed)), Record::of_job("api", "prod")];
+    insta::assert_snapshot!(shown(&RunResult::new("deploy", jobs)));
 }
