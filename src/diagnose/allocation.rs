@@ -77,15 +77,14 @@ impl<'a> GroupContext<'a> {
             let message = format!("{name}/{} was {} at its healthy_deadline", holdup.task, holdup.doing());
             return self.held_up(Code::DeadlineMissed, message, holdup);
         }
-        let consul = checks::consul_check_names(self.group);
-        let is_consul_read = matches!(self.rules.consul_checks(allocation), Reading::Passing);
-        let hint = if consul.is_empty() || is_consul_read {
-            "if it is only slow to start, raise healthy_deadline".to_owned()
-        } else {
-            format!(
-                "Nomad's API does not show Consul checks: look in Consul at {}, or let nomad-gate look with CONSUL_HTTP_ADDR",
-                words::some_of(consul, 5)
-            )
+        let look =
+            || format!("look in Consul at {}", words::some_of(checks::consul_check_names(self.group), 5));
+        let hint = match self.rules.consul_checks(allocation) {
+            Reading::Passing => "if it is only slow to start, raise healthy_deadline".to_owned(),
+            Reading::Unreadable(obstacle) => {
+                format!("{}, which this run could not read: {}", look(), obstacle.why)
+            }
+            Reading::Pending | Reading::Failing => look(),
         };
         Symptom {
             hint: Some(hint),

@@ -40,10 +40,12 @@ fn warning(
         }
         _ => None,
     });
-    let mut histories = allocations.iter().filter_map(|one| snapshot.consul_checks.get(&one.id));
     let (obstacle, when) = match unread {
         Some(obstacle) => (obstacle, ""),
-        None => (histories.find_map(|history| history.gap_in_soak.as_ref())?, " throughout the soak"),
+        None => {
+            let mut histories = allocations.iter().filter_map(|one| snapshot.consul_checks.get(&one.id));
+            (histories.find_map(|history| history.gap_in_soak.as_ref())?, " for some or all of the soak")
+        }
     };
     let checked = group.consul_services().filter(|service| service.health_checks().next().is_some());
     let services: BTreeSet<&String> = checked.map(|service| &service.name).collect();

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::holdup::Holdup;
 use crate::nomad::model::{Allocation, ClientStatus, Group};
 use crate::verdict::drain::{self, Inventory, NodeSnapshot};
-use crate::verdict::{Reading, VersionView};
+use crate::verdict::{Now, Reading, VersionView};
 use crate::words;
 
 const MOST: usize = 3;
@@ -43,13 +43,29 @@ pub fn awaited(what: &str, view: &VersionView) -> String {
     explained(what, reasons)
 }
 
-pub fn awaited_in_drain(what: &str, inventory: &Inventory, seen: &NodeSnapshot) -> String {
+pub fn awaited_in_drain(what: &str, inventory: &Inventory, seen: &NodeSnapshot, now: Now) -> String {
     let mut reasons = BTreeSet::new();
     for allocation in &seen.allocations {
         if inventory.leaving.contains(&allocation.id) && !allocation.has_ended() {
             let name = drain::group_name(&drain::key(allocation), &allocation.group);
             let state = if allocation.is_wanted() { "still runs" } else { "is still shutting down" };
             reasons.insert(disconnection(allocation).unwrap_or(format!("{name} {state} on the node")));
+        }
+    }
+    for affected in &inventory.services {
+        let Some((snapshot, job, group)) = seen.group(&affected.job, &affected.group) else { continue };
+        let rules = drain::health_rules(job, group, snapshot, now);
+        let name = affected.name();
+        let is_replacement =
+            |a: &&Allocation| a.group == group.name && a.create_index > affected.index && a.is_live();
+        for allocation in snapshot.allocations.iter().filter(is_replacement) {
+            let node = &allocation.node_name;
+            if let Some(holdup) = Holdup::of(group, allocation) {
+                reasons.insert(format!("{name}/{} is {} on {node}", holdup.task, holdup.doing()));
+            } else if rules.is_up(allocation) && drain::awaits_mark(&rules, allocation) {
+                reasons
+                    .insert(format!("Nomad has yet to mark {name} healthy on {node}, by its Consul checks"));
+            }
         }
     }
     explained(what, reasons)

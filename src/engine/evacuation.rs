@@ -175,8 +175,9 @@ impl<'a> Evacuation<'a> {
             }
             Some((ending?, judgement.checks))
         })?;
-        let timed_out =
-            || Ending::timed_out(diagnose::awaited_in_drain(&awaited, inventory, watch.snapshot()));
+        let timed_out = || {
+            Ending::timed_out(diagnose::awaited_in_drain(&awaited, inventory, watch.snapshot(), watch.now()))
+        };
         Ok(verdict.unwrap_or_else(|| (timed_out(), Vec::new())))
     }
 

@@ -78,7 +78,12 @@ fn environment(monitor: &Monitor, stage: Stage) -> http::Result<BTreeMap<String,
     if addresses.is_empty() {
         let message =
             "the verify command gets no addresses, so a loop over NOMAD_GATE_ADDRESSES tests nothing";
-        let hint = "give the group a port, or a service that has one";
+        let uses_consul = view.job.groups.iter().any(|group| group.consul_services().next().is_some());
+        let hint = if uses_consul {
+            "give the group a port; an address that only Consul knows needs CONSUL_HTTP_ADDR, and a token that can read it"
+        } else {
+            "give the group a port, or a service that has one"
+        };
         monitor.recorder.note(Finding::warning(Code::NoAddresses, message).hint(hint));
     }
     variables.extend(addresses.into_iter().map(|(name, list)| (name, list.join(" "))));

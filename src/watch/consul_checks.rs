@@ -212,8 +212,8 @@ fn obstacle(sighting: &Sighting, error: Option<&Error>) -> Option<Obstacle> {
             }
             None => {
                 let why = format!(
-                    "Consul does not show them for {service}; check that CONSUL_HTTP_TOKEN has service:read and \
-                     node:read, and that CONSUL_HTTP_ADDR is in the node's datacenter"
+                    "Consul does not list every check of {service}; see that CONSUL_HTTP_TOKEN has service:read and \
+                     node:read, that CONSUL_HTTP_ADDR is in the node's datacenter, and that the node's Consul agent runs"
                 );
                 Obstacle { is_unlisted: true, ..obstacle(why, true) }
             }

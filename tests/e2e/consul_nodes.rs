@@ -29,6 +29,16 @@ fn a_dead_agent_fails_a_soak_and_a_dead_server_only_warns() {
     strict.finish().exits(6).finds("checks-unreadable");
 }
 
+#[test]
+fn checks_that_never_reach_consul_point_to_the_nodes_agent() {
+    let ConsulCluster { nomad, consul } = &ConsulCluster::with_clients(1);
+    let scene = Scene::on(nomad);
+    let job = scene.service().checked_in_consul("/nonexistent").update("healthy_deadline", "10s");
+    consul.kill_agent(1);
+    let output = reading(consul, scene.deploy(&job)).run().exits(1).never_says("fails its check");
+    output.says("Consul agent");
+}
+
 /// Starts the job on node1. On node2 its check fails while the file `sick-on-node2` exists.
 fn on_node1(scene: &Scene, count: usize, healthy_deadline: &str) -> Job {
     let migrate =
@@ -64,13 +74,20 @@ fn a_drain_whose_only_replacement_is_critical_fails_with_or_without_access() {
 }
 
 #[test]
-fn with_no_access_a_drain_is_cancelled_before_the_next_allocation_moves() {
-    let cluster = ConsulCluster::with_clients(2);
-    let scene = Scene::on(&cluster.nomad);
-    on_node1(&scene, 2, "20s");
-    scene.write("sick-on-node2", "");
-    scene.gate(&["drain", "node1"]).run().exits(1).says("the drain was cancelled").says("look in Consul");
-    assert_eq!(scene.running_on("node1"), 1);
+fn a_drain_is_cancelled_before_the_next_allocation_moves_with_or_without_access() {
+    let ConsulCluster { nomad, consul } = &ConsulCluster::with_clients(2);
+    for (address, cause) in [
+        ("", "no Consul address was given"),
+        ("127.0.0.1:1", "cannot reach Consul"),
+        (&consul.api.address, "critical in Consul"),
+    ] {
+        let scene = Scene::on(nomad);
+        on_node1(&scene, 2, "15s");
+        scene.write("sick-on-node2", "");
+        let drain = reading(consul, scene.gate(&["drain", "node1"])).env("CONSUL_HTTP_ADDR", address);
+        drain.run().exits(1).says("the drain was cancelled").says(cause);
+        assert_eq!(scene.running_on("node1"), 1);
+    }
 }
 
 #[test]
@@ -79,12 +96,12 @@ fn with_no_access_a_drain_passes_on_nomads_mark_and_not_before() {
     let scene = Scene::on(&cluster.nomad);
     on_node1(&scene, 1, "100s");
     let sick = scene.write("sick-on-node2", "");
-    let mut running = scene.gate(&["drain", "node1"]).spawn();
-    // It has outlasted its min_healthy_time by then, which is all that can be seen without Consul.
+    // The replacement outlasts its min_healthy_time, which is all that can be seen without Consul.
+    let drain = || scene.gate(&["drain", "node1"]);
+    let first = drain().spawn();
     eventually("the replacement to run", || scene.running_on("node2") == 1);
-    std::thread::sleep(std::time::Duration::from_secs(5));
-    assert!(!running.has_ended());
+    drain().args(&["--timeout", "5s"]).run().exits(3).says("Nomad has yet to mark");
     std::fs::remove_file(sick).unwrap();
-    running.finish().exits(0).never_says("were not judged");
+    first.finish().exits(0).never_says("were not judged");
     assert_eq!(scene.live()[0]["DeploymentStatus"]["Healthy"], true);
 }

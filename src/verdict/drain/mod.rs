@@ -6,4 +6,4 @@ mod rules;
 
 pub use inventory::{Inventory, JobKey, NodeSnapshot, group_name, health_rules, is_involved, key};
 pub use last_drain::{DrainPeriod, groups_left_down};
-pub use rules::{is_mark_late, judge, shortage};
+pub use rules::{awaits_mark, is_mark_late, judge, shortage};

@@ -196,7 +196,7 @@ fn health_timer(allocation: &Allocation, now: Now) -> Duration {
 }
 
 /// Where its Consul checks are out of sight, only Nomad's mark can say that a replacement is healthy.
-fn awaits_mark(rules: &HealthRules, allocation: &Allocation) -> bool {
+pub fn awaits_mark(rules: &HealthRules, allocation: &Allocation) -> bool {
     matches!(rules.consul_checks(allocation), Reading::Unreadable(_) | Reading::Pending)
         && allocation.deployment_status.healthy.is_none()
 }
