@@ -10,6 +10,7 @@ const BATCH_ROOM_HINT: &str =
     "ask for less or add capacity; for a job that runs in waves, set --placement-timeout above one wave";
 const HOST_NETWORK_HINT: &str =
     "add a host_network of that name to a client, or correct the port's host_network";
+const PORT_HINT: &str = "the port is taken, or reserved by the client: free it, or use a dynamic one";
 const DEVICE_HINT: &str = "check the device block, and that a node's device plugin has one free";
 const VOLUME_IN_USE_HINT: &str =
     "another allocation holds the volume: stop it first; a canary or a count above 1 cannot share it";
@@ -33,6 +34,9 @@ pub fn named_symptoms<'a>(
         }
         for quota in &shortage.quota_exhausted {
             reasons.push((quota, unplaced.over_quota(quota)));
+        }
+        if shortage.is_unexplained() {
+            reasons.push(("", unplaced.unexplained()));
         }
         // A job for every node is meant to skip those that a constraint rules out.
         if !job.kind().runs_on_every_node() || reasons.is_empty() {
@@ -111,6 +115,26 @@ impl Unplaced<'_> {
         }
     }
 
+    fn unexplained(&self) -> Reason {
+        let nodes = self.nodes(self.shortage.nodes_evaluated);
+        let ports = self.group.networks.iter().flat_map(|network| &network.reserved_ports);
+        let ports: Vec<String> = ports.map(|port| format!("{}={}", port.label, port.value)).collect();
+        if ports.is_empty() {
+            return Reason {
+                code: Code::ResourcesExhausted,
+                why: format!("there is no room on {nodes}, and Nomad gives no reason"),
+                place: self.resources(),
+                hint: "check that the ports and devices that it asks for are free",
+            };
+        }
+        Reason {
+            code: Code::PortCollision,
+            why: format!("Nomad gives no reason, as when port {} is not free on {nodes}", ports.join(" or ")),
+            place: Place::Network { group: self.group.name.clone() },
+            hint: PORT_HINT,
+        }
+    }
+
     fn exhausted(&self, dimension: &str, nodes: usize) -> Reason {
         let nodes = self.nodes(nodes);
         let of_network = |hint| Reason {
@@ -122,9 +146,7 @@ impl Unplaced<'_> {
         let reason = |why, place, hint| Reason { code: Code::ResourcesExhausted, why, place, hint };
         let group = Place::Group(self.group.name.clone());
         match Exhaustion::of(dimension) {
-            Exhaustion::Port => {
-                of_network("the port is taken, or reserved by the client: free it, or use a dynamic one")
-            }
+            Exhaustion::Port => of_network(PORT_HINT),
             Exhaustion::DynamicPorts => {
                 of_network("widen the client's range of dynamic ports, or add a node")
             }

@@ -71,6 +71,17 @@ fn a_reserved_port_and_a_volume_in_use_are_not_a_lack_of_resources() {
 }
 
 #[test]
+fn a_system_job_whose_port_is_reserved_on_one_node_is_unplaced() {
+    let reserved = "client {\nreserved {\nreserved_ports = \"9099\"\n}\n}";
+    let agent_settings = [("node2".into(), reserved.into())].into();
+    let cluster = Cluster::start(Shape { clients: 2, agent_settings, ..Shape::default() });
+    let scene = Scene::on(&cluster);
+    let job = scene.system().in_group("network {\nport \"http\" {\nstatic = 9099\n}\n}");
+    unplaced(&scene, &job).finds("port-collision");
+    scene.gate(&["plan", &scene.write("next.hcl", job.release("next").hcl())]).run().exits(2);
+}
+
+#[test]
 fn a_denial_names_what_the_job_needs() {
     let cluster = Cluster::start(Shape { acl: true, clients: 0, ..Shape::default() });
     let scene = Scene::on(&cluster);

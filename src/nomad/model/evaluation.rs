@@ -59,6 +59,15 @@ impl Evaluation {
 impl Shortage {
     /// A node that the job is meant for has no room, as opposed to being ruled out by a constraint.
     pub fn is_exhaustion(&self) -> bool {
-        self.nodes_exhausted > 0 || !self.quota_exhausted.is_empty()
+        self.nodes_exhausted > 0 || !self.quota_exhausted.is_empty() || self.is_unexplained()
+    }
+
+    /// A node was tried and not ruled out, and no reason is given. Nomad 1.6 drops the reason when it
+    /// looks in vain for something to preempt, to free a port or a device.
+    pub fn is_unexplained(&self) -> bool {
+        self.nodes_evaluated > 0
+            && self.constraint_filtered.is_empty()
+            && self.dimension_exhausted.is_empty()
+            && self.quota_exhausted.is_empty()
     }
 }

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::de::IgnoredAny;
 
-use super::{Moment, Span};
+use super::{Moment, Port, Span};
 
 model! {
     struct Job(id: String = "ID") {
@@ -59,6 +59,7 @@ model! {
         restart_policy: RestartPolicy,
         ephemeral_disk: EphemeralDisk,
         volumes: BTreeMap<String, Volume>,
+        networks: Vec<Network>,
         consul: ConsulBlock,
         services: Vec<Service>,
         tasks: Vec<Task>,
@@ -108,6 +109,10 @@ model! {
 
     struct Device {
         name: String,
+    }
+
+    struct Network {
+        reserved_ports: Vec<Port>,
     }
 
     struct ConsulBlock {
