@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::consul_feed::ServiceFeed;
 use crate::consul::model::Instance;
 use crate::consul::{Consul, Health, ServiceName};
-use crate::http::{Error, Result};
+use crate::http::{Error, ErrorKind, Result};
 
 const THREADS: usize = 8;
 const FIRST_SEARCH_GAP: Duration = Duration::from_secs(1);
@@ -16,6 +16,8 @@ const LONGEST_SEARCH_GAP: Duration = Duration::from_secs(30);
 pub struct ConsulServices {
     services: BTreeMap<ServiceName, Followed>,
     search: Option<Search>,
+    /// After a search has met an outage, this waits for Consul, so that the watch loop need not.
+    lookout: Option<ServiceFeed>,
 }
 
 #[derive(Default)]
@@ -82,6 +84,13 @@ impl ConsulServices {
 
     /// Starts the feeds, and takes what they have sent. Returns whether that is news.
     pub fn follow(&mut self, consul: &Consul) -> bool {
+        let error = self.search.as_ref().and_then(|search| search.error.as_ref());
+        if error.is_none_or(|error| error.kind != ErrorKind::Outage) {
+            self.lookout = None;
+        } else if self.lookout.is_none() {
+            let servers = ServiceName { namespace: String::new(), name: "consul".into() };
+            self.lookout = Some(ServiceFeed::start(consul.clone(), servers, 0));
+        }
         let mut is_news = false;
         for (service, followed) in &mut self.services {
             let index = followed.index;
@@ -96,6 +105,7 @@ impl ConsulServices {
     }
 
     pub fn stop_following(&mut self) {
+        self.lookout = None;
         for followed in self.services.values_mut() {
             followed.feed = None;
         }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::consul::{UNJUDGED, reading, scene, sicken};
-use crate::support::{Action, Proxy, eventually};
+use crate::support::{Action, Proxy, Scene, eventually};
 
 const SERVICES_ONLY: &str = r#"service_prefix "" { policy = "read" }"#;
 const UNKNOWN_TOKEN: &str = "0b7e6c1a-1111-4222-8333-5d9f0a4c7e21";
@@ -135,4 +135,23 @@ fn an_outage_that_is_over_by_the_end_of_the_soak_is_still_told() {
     eventually("a read to be given up", || proxy.requests().len() > before + 9);
     is_down.store(false, Ordering::SeqCst);
     running.finish().exits(0).says(UNJUDGED).says("cannot reach Consul");
+}
+
+#[test]
+fn a_consul_that_never_answers_costs_only_a_warning_whoever_names_the_service() {
+    let (_, scene, job) = scene();
+    let other = Scene::on(scene.cluster);
+    let named_by_client = other.service().serving("/nonexistent").in_group("network {\nport \"http\" {}\n}");
+    let named_by_client = named_by_client.consul_service("${NOMAD_JOB_NAME}-web", "");
+    let silent = Proxy::serving(|_| Action::Hang);
+    let soak = |scene: &Scene, job| {
+        scene.deploy(job).env("CONSUL_HTTP_ADDR", &silent.address).args(&["--soak", "15s"]).spawn()
+    };
+    for running in [soak(&scene, &job), soak(&other, &named_by_client)] {
+        running.finish().exits(0).says(UNJUDGED).says("cannot reach Consul");
+    }
+    // From the first failure on, a thread does the waiting.
+    let searches =
+        silent.requests().iter().filter(|request| request.path() == "/v1/health/state/any").count();
+    assert_eq!(searches, 1);
 }

@@ -1,7 +1,7 @@
 //! Consul agents that die, and drains of services with Consul checks. Each has a cluster of its own.
 
 use crate::consul::{UNJUDGED, reading};
-use crate::support::{ConsulCluster, Job, Scene, eventually};
+use crate::support::{Action, ConsulCluster, Job, Proxy, Scene, eventually};
 
 #[test]
 fn a_dead_agent_fails_a_soak_and_a_dead_server_only_warns() {
@@ -76,9 +76,10 @@ fn a_drain_whose_only_replacement_is_critical_fails_with_or_without_access() {
 #[test]
 fn a_drain_is_cancelled_before_the_next_allocation_moves_with_or_without_access() {
     let ConsulCluster { nomad, consul } = &ConsulCluster::with_clients(2);
+    let silent = Proxy::serving(|_| Action::Hang);
     for (address, cause) in [
         ("", "no Consul address was given"),
-        ("127.0.0.1:1", "cannot reach Consul"),
+        (&silent.address, "cannot reach Consul"),
         (&consul.api.address, "critical in Consul"),
     ] {
         let scene = Scene::on(nomad);
