@@ -1,6 +1,5 @@
 //! Plays the end-to-end situations to nomad-gate and to the `nomad` CLI on one real cluster, and
 //! prints who was right. `cargo bench --bench scorecard [-- PART_OF_A_NAME]`
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::print_stdout, clippy::print_stderr)]
 
 use std::process::ExitCode;
 use std::sync::Mutex;

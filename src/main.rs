@@ -1,5 +1,10 @@
 //! A CI step that submits work to Nomad, waits until the result is known, and says why.
 
+// Output goes through `report`, which sanitises it and survives a closed pipe.
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+// Nothing from outside may cause a panic.
+#![warn(clippy::unwrap_used, clippy::expect_used)]
+
 mod cli;
 mod commands;
 mod consul;

@@ -1,5 +1,4 @@
 //! What nomad-gate costs, beside the `nomad` CLI and on large jobs. docs/benchmark.md has the method.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::print_stdout, clippy::print_stderr)]
 
 mod crash_loop;
 mod large;

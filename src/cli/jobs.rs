@@ -2,15 +2,21 @@
 
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 
+use super::shared::{
+    CanaryMode, JobspecArgs, PreserveArgs, RollbackArgs, ScheduleArgs, VerdictArgs, VerifyArgs,
+};
 use super::values;
 
 #[derive(Args)]
 pub struct Deploy {
-    /// HCL or JSON: a file, an http(s) URL, or - for stdin
+    /// HCL or JSON: a file, a directory of them, an http(s) URL, or - for stdin
     #[arg(required = true, value_name = "JOBSPEC")]
     pub paths: Vec<String>,
+    /// Take this jobspec before the rest, and only once; repeatable
+    #[arg(long, value_name = "FILE")]
+    pub first: Vec<String>,
     /// Register, and do not wait for a verdict
     #[arg(long, conflicts_with_all = ["canary", "soak", "verify", "rollback", "follow"])]
     pub detach: bool,
@@ -23,6 +29,12 @@ pub struct Deploy {
     /// Force a new version, to run a finished batch job or retry a failed rollout
     #[arg(long)]
     pub rerun: bool,
+    /// Make a new version of a job only if its identical current one has failed
+    #[arg(long)]
+    pub retry_failed: bool,
+    /// Apply what `plan --result` wrote to this file, or nothing
+    #[arg(long, value_name = "RESULT", conflicts_with = "check_index")]
+    pub plan: Option<String>,
     /// Register only if the job's modify index is still this, as `plan` gave it; 0 means a new job
     #[arg(long, value_name = "INDEX")]
     pub check_index: Option<u64>,
@@ -47,20 +59,6 @@ pub struct Deploy {
     pub jobspecs: JobspecArgs,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum CanaryMode {
-    Hold,
-    Promote,
-    Wait,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum ChecksMode {
-    Auto,
-    Required,
-    Optional,
-}
-
 #[derive(Args)]
 pub struct Wait {
     /// Job IDs
@@ -80,9 +78,12 @@ pub struct Wait {
 
 #[derive(Args)]
 pub struct Promote {
-    /// The job's ID
-    #[arg(value_parser = values::name)]
-    pub job: String,
+    /// Job IDs
+    #[arg(required_unless_present = "from", value_name = "JOB", value_parser = values::name)]
+    pub jobs: Vec<String>,
+    /// Promote the versions that the run with this result file left waiting
+    #[arg(long, value_name = "RESULT", conflicts_with_all = ["jobs", "job_version"])]
+    pub from: Option<String>,
     /// Promote only this version
     #[arg(long, value_name = "N")]
     pub job_version: Option<u64>,
@@ -92,6 +93,62 @@ pub struct Promote {
     pub rollback: RollbackArgs,
     #[command(flatten)]
     pub verdict: VerdictArgs,
+}
+
+#[derive(Args)]
+pub struct Rollback {
+    /// Job IDs
+    #[arg(required_unless_present = "from", value_name = "JOB", value_parser = values::name)]
+    pub jobs: Vec<String>,
+    /// Go to this version, and not to the last good one
+    #[arg(long, value_name = "VERSION")]
+    pub to: Option<u64>,
+    /// Undo what the run with this result file changed, in reverse order
+    #[arg(long, value_name = "RESULT", conflicts_with_all = ["jobs", "to"])]
+    pub from: Option<String>,
+    #[command(flatten)]
+    pub schedule: ScheduleArgs,
+    #[command(flatten)]
+    pub verify: VerifyArgs,
+    #[command(flatten)]
+    pub verdict: VerdictArgs,
+}
+
+#[derive(Args)]
+pub struct Restart {
+    /// Job IDs
+    #[arg(required = true, value_name = "JOB", value_parser = values::name)]
+    pub jobs: Vec<String>,
+    /// Once canaries are healthy: end as awaiting_promotion, promote them, or wait for someone else to
+    #[arg(long, value_name = "MODE", default_value = "hold")]
+    pub canary: CanaryMode,
+    #[command(flatten)]
+    pub schedule: ScheduleArgs,
+    #[command(flatten)]
+    pub verify: VerifyArgs,
+    #[command(flatten)]
+    pub verdict: VerdictArgs,
+}
+
+#[derive(Args)]
+pub struct Stop {
+    /// Job IDs
+    #[arg(required = true, value_name = "JOB", value_parser = values::name)]
+    pub jobs: Vec<String>,
+    /// Once its tasks have ended, remove the job from Nomad
+    #[arg(long)]
+    pub purge: bool,
+    /// Pass if there is no such job
+    #[arg(long)]
+    pub if_exists: bool,
+    /// Also stop the running children of a periodic or parameterized job
+    #[arg(long)]
+    pub children: bool,
+    /// Give up after this long; 0s never does
+    #[arg(long, default_value = "30m", value_parser = values::duration, value_name = "DURATION")]
+    pub timeout: Duration,
+    #[command(flatten)]
+    pub schedule: ScheduleArgs,
 }
 
 #[derive(Args)]
@@ -129,9 +186,15 @@ pub struct Dispatch {
 
 #[derive(Args)]
 pub struct Plan {
-    /// HCL or JSON: a file, an http(s) URL, or - for stdin
+    /// HCL or JSON: a file, a directory of them, an http(s) URL, or - for stdin
     #[arg(required = true, value_name = "JOBSPEC")]
     pub paths: Vec<String>,
+    /// Take this jobspec before the rest, and only once; repeatable
+    #[arg(long, value_name = "FILE")]
+    pub first: Vec<String>,
+    /// Exit 1 if Nomad does not run what the jobspecs say
+    #[arg(long)]
+    pub fail_on_changes: bool,
     /// With =false, leave the diff out
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = values::go_bool)]
     pub diff: Option<bool>,
@@ -148,94 +211,4 @@ pub struct Render {
     pub path: String,
     #[command(flatten)]
     pub jobspecs: JobspecArgs,
-}
-
-#[derive(Args)]
-pub struct PreserveArgs {
-    /// Keep the counts that the groups have now
-    #[arg(long)]
-    pub preserve_counts: bool,
-    /// Keep the resources that the tasks have now
-    #[arg(long)]
-    pub preserve_resources: bool,
-    /// Override soft-mandatory Sentinel policies
-    #[arg(long)]
-    pub policy_override: bool,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Jobspec")]
-pub struct JobspecArgs {
-    /// Set a variable; repeatable
-    #[arg(long, value_name = "NAME=VALUE")]
-    pub var: Vec<String>,
-    /// Set variables from an HCL or JSON file; repeatable
-    #[arg(long, value_name = "FILE")]
-    pub var_file: Vec<String>,
-    /// Mask this variable's value in all output; repeatable
-    #[arg(long, value_name = "NAME")]
-    pub sensitive_var: Vec<String>,
-    /// Insist that the jobspec is the API's JSON
-    #[arg(long)]
-    pub json: bool,
-    /// With =false, allow variables that no jobspec declares
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = values::go_bool)]
-    pub hcl2_strict: Option<bool>,
-    /// The Consul namespace for the job's services
-    #[arg(long, value_name = "NAME")]
-    pub consul_namespace: Option<String>,
-    /// The Vault namespace for the job's secrets
-    #[arg(long, value_name = "NAME")]
-    pub vault_namespace: Option<String>,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Verdict")]
-pub struct VerdictArgs {
-    /// Give up after this long; 0s never does
-    #[arg(long, default_value = "30m", value_parser = values::duration, value_name = "DURATION")]
-    pub timeout: Duration,
-    /// End as unplaced after this long without room
-    #[arg(long, default_value = "5m", value_parser = values::duration, value_name = "DURATION")]
-    pub placement_timeout: Duration,
-    /// End as failed when this many allocations in one slot have failed in a row
-    #[arg(long, default_value_t = 2, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
-    pub max_failures: u16,
-    /// Leave a failing rollout to Nomad's own deadline
-    #[arg(long, conflicts_with = "max_failures")]
-    pub no_fail_fast: bool,
-    /// Health checks that cannot be read: unknown after a fault, never accepted, or only a warning
-    #[arg(long, value_name = "MODE", default_value = "auto")]
-    pub checks: ChecksMode,
-    /// How many lines of stderr, and of stdout, a finding shows
-    #[arg(long, default_value_t = 30, value_name = "N")]
-    pub log_lines: usize,
-    /// Stream the tasks' logs while waiting
-    #[arg(long)]
-    pub follow: bool,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Release")]
-pub struct VerifyArgs {
-    /// Once healthy, it must stay so for this long
-    #[arg(long, value_parser = values::duration, value_name = "DURATION")]
-    pub soak: Option<Duration>,
-    /// A shell command that must succeed against the canaries, or else the finished rollout
-    #[arg(long, value_name = "COMMAND", value_parser = values::name)]
-    pub verify: Option<String>,
-    /// How long that command may take; 0s is no limit
-    #[arg(long, default_value = "5m", requires = "verify", value_parser = values::duration, value_name = "DURATION")]
-    pub verify_timeout: Duration,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Release")]
-pub struct RollbackArgs {
-    /// On failed, unplaced or timed_out, go back to the last good version
-    #[arg(long)]
-    pub rollback: bool,
-    /// How long each job's rollback may take, on top of --timeout; 0s is no limit
-    #[arg(long, default_value = "10m", requires = "rollback", value_parser = values::duration, value_name = "DURATION")]
-    pub rollback_timeout: Duration,
 }

@@ -4,6 +4,7 @@ mod connection;
 mod jobs;
 mod nodes;
 mod output;
+mod shared;
 mod spelling;
 #[cfg(test)]
 mod tests;
@@ -15,11 +16,11 @@ use std::io::Write;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-pub use jobs::{
-    CanaryMode, ChecksMode, Deploy, Dispatch, JobspecArgs, Plan, PreserveArgs, Promote, Render, RollbackArgs,
-    VerdictArgs, VerifyArgs, Wait,
-};
+pub use jobs::{Deploy, Dispatch, Plan, Promote, Render, Restart, Rollback, Stop, Wait};
 pub use nodes::{Drain, Prune, Undrain};
+pub use shared::{
+    CanaryMode, ChecksMode, JobspecArgs, PreserveArgs, RollbackArgs, ScheduleArgs, VerdictArgs, VerifyArgs,
+};
 
 use crate::report;
 
@@ -49,7 +50,8 @@ pub enum Command {
         visible_alias = "run",
         after_help = "Examples:
   nomad-gate deploy api.nomad.hcl --var image=api:1.4 --junit report.xml
-  nomad-gate deploy migrate.nomad.hcl api.nomad.hcl --canary promote --verify ./smoke.sh --soak 2m --rollback"
+  nomad-gate deploy migrate.nomad.hcl api.nomad.hcl --canary promote --verify ./smoke.sh --soak 2m --rollback
+  nomad-gate deploy jobs/ --plan plan.json --first jobs/migrate.nomad.hcl --parallel --retry-failed --rollback"
     )]
     Deploy(Deploy),
     /// Judge jobs that something else submitted; never writes
@@ -61,8 +63,21 @@ pub enum Command {
     )]
     Dispatch(Dispatch),
     /// Promote healthy canaries, and judge the rest of the rollout
-    #[command(after_help = "Example:\n  nomad-gate promote api --job-version 7 --soak 1m --rollback")]
+    #[command(
+        after_help = "Examples:\n  nomad-gate promote api --job-version 7 --soak 1m --rollback\n  nomad-gate promote --from result.json --rollback"
+    )]
     Promote(Promote),
+    /// Go back to the last good release, and judge that
+    #[command(
+        after_help = "Examples:\n  nomad-gate rollback api web\n  nomad-gate rollback --from result.json"
+    )]
+    Rollback(Rollback),
+    /// Replace a job's allocations by a rollout, with no jobspec
+    #[command(after_help = "Example:\n  nomad-gate restart api --canary promote --soak 1m")]
+    Restart(Restart),
+    /// Stop jobs, and prove that their tasks have ended
+    #[command(after_help = "Example:\n  nomad-gate stop web-pr-123 --purge --if-exists")]
+    Stop(Stop),
     /// Validate, show the diff and whether it fits; never writes
     #[command(after_help = "Example:\n  nomad-gate plan api.nomad.hcl --var-file prod.hcl --summary plan.md")]
     Plan(Plan),
@@ -113,7 +128,18 @@ pub fn parse(arguments: Vec<OsString>) -> Option<Invocation> {
             let _ = std::io::stdout().write_all(&script);
             return None;
         }
-        Ok(cli) => (cli.connection.settings().map(|settings| (cli.command, settings)), cli.output),
+        Ok(mut cli) => {
+            if let Command::Deploy(Deploy { jobspecs, .. }) | Command::Plan(Plan { jobspecs, .. }) =
+                &mut cli.command
+            {
+                let flag = |name| {
+                    spelling::value_of(&arguments, name).filter(|value| !value.is_empty()).map(str::to_owned)
+                };
+                jobspecs.namespace_flag = flag("namespace");
+                jobspecs.region_flag = flag("region");
+            }
+            (cli.connection.settings().map(|settings| (cli.command, settings)), cli.output)
+        }
         Err(error) if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) => {
             let _ = error.print();
             return None;

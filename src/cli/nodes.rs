@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::Args;
 use glob::Pattern;
 
-use super::jobs::ChecksMode;
+use super::shared::ChecksMode;
 use super::values;
 
 #[derive(Args)]

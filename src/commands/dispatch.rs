@@ -40,7 +40,7 @@ pub fn run(args: &cli::Dispatch, cluster: &Cluster, events: &Events) -> Result<V
         on_failure: OnFailure::Leave,
         limits: options::limits(&args.verdict, cluster),
     };
-    Ok(release::run(&[Entry { operation, recorder }], Order::InTurn, cluster))
+    Ok(release::run(vec![Entry { operation, recorder }], Order::InTurn, cluster))
 }
 
 fn read_payload(path: &str) -> anyhow::Result<Vec<u8>> {

@@ -3,11 +3,16 @@
 mod deploy;
 mod dispatch;
 mod drain;
+mod operands;
 mod options;
 mod plan;
 mod promote;
 mod prune;
 mod render;
+mod restart;
+mod result_file;
+mod rollback;
+mod stop;
 mod undrain;
 mod wait;
 
@@ -35,14 +40,23 @@ fn run_command(invocation: &Invocation, events: &Events) -> Result<Vec<Record>, 
     invocation.reports.check_paths().map_err(|error| Failure::usage(format!("{error:#}")))?;
     let cluster = &Cluster::new(&settings.nomad, &settings.consul, events)?;
     match command {
-        Command::Deploy(args) if args.output => Ok(render::run(&args.paths, &args.jobspecs, cluster, events)),
+        Command::Deploy(args) if args.output => Ok(render::run(
+            &operands::expand(&args.first, &args.paths)?.paths,
+            &args.jobspecs,
+            cluster,
+            events,
+        )),
         Command::Deploy(args) => deploy::run(args, cluster, events),
         Command::Wait(args) => wait::run(args, cluster, events),
         Command::Dispatch(args) => dispatch::run(args, cluster, events),
         Command::Promote(args) => promote::run(args, cluster, events),
-        Command::Plan(args) => Ok(plan::run(args, cluster, events)),
+        Command::Plan(args) => plan::run(args, cluster, events),
+        Command::Rollback(args) => rollback::run(args, cluster, events),
+        Command::Restart(args) => restart::run(args, cluster, events),
+        Command::Stop(args) => Ok(stop::run(args, cluster, events)),
         Command::Render(args) => {
-            Ok(render::run(std::slice::from_ref(&args.path), &args.jobspecs, cluster, events))
+            let paths = operands::expand(&[], std::slice::from_ref(&args.path))?.paths;
+            Ok(render::run(&paths, &args.jobspecs, cluster, events))
         }
         Command::Drain(args) => drain::run(args, cluster, events),
         Command::Undrain(args) => undrain::run(args, cluster, events),

@@ -1,10 +1,15 @@
 //! The flags that several commands share, in the engine's terms.
 
-use crate::cli::{CanaryMode, ChecksMode, JobspecArgs, PreserveArgs, RollbackArgs, VerdictArgs, VerifyArgs};
+use std::collections::HashSet;
+
+use crate::cli::{
+    CanaryMode, ChecksMode, JobspecArgs, PreserveArgs, RollbackArgs, ScheduleArgs, VerdictArgs, VerifyArgs,
+};
 use crate::deadline::Deadline;
 use crate::engine::load::Sources;
+use crate::engine::release::Order;
 use crate::engine::{Cluster, Failure};
-use crate::model::{Canary, CheckPolicy, Checks, Gate, Goal, Limits, OnFailure, RegisterOptions};
+use crate::model::{Canary, CheckPolicy, Checks, Gate, Goal, Limits, OnFailure, RegisterOptions, Terms};
 use crate::{jobspec, words};
 
 /// Starts the clock of `--timeout`.
@@ -39,8 +44,50 @@ pub fn goal(detach: bool, canary: CanaryMode) -> Goal {
     })
 }
 
+pub fn terms(
+    goal: Goal,
+    verify: &VerifyArgs,
+    verdict: &VerdictArgs,
+    cluster: &Cluster,
+) -> Result<Terms, Failure> {
+    Ok(Terms {
+        gates: gates(verify, verdict)?,
+        verified_jobs: verify.verify_job.clone(),
+        ..Terms::new(goal, limits(verdict, cluster))
+    })
+}
+
+/// A mistyped name would leave the command unrun, and the run green.
+pub fn require_verified_jobs<'a>(
+    terms: &Terms,
+    jobs: impl IntoIterator<Item = &'a String>,
+) -> Result<(), Failure> {
+    let jobs: Vec<&String> = jobs.into_iter().collect();
+    let Some(unknown) = terms.verified_jobs.iter().find(|name| !jobs.contains(name)) else { return Ok(()) };
+    Err(Failure::usage(format!("--verify-job {unknown} names no job of this run"))
+        .hint(format!("it takes a job's ID: {}", words::some_of(jobs, 10))))
+}
+
+pub fn require_one_job<T>(flag: &str, is_given: bool, jobs: &[T]) -> Result<(), Failure> {
+    if is_given && jobs.len() > 1 {
+        return Err(Failure::usage(format!("{flag} is about one job, and there are several")));
+    }
+    Ok(())
+}
+
+/// A job that is named twice is written to once.
+pub fn distinct(jobs: &[String]) -> Vec<String> {
+    let mut seen = HashSet::new();
+    jobs.iter().filter(|id| seen.insert(*id)).cloned().collect()
+}
+
+/// `None` for a dry run.
+pub fn order(args: &ScheduleArgs, usual: Order) -> Option<Order> {
+    (!args.dry_run).then_some(if args.parallel { Order::Together { after: 0 } } else { usual })
+}
+
 /// Refuses a soak that could only time out.
-pub fn gates(args: &VerifyArgs, verdict: &VerdictArgs) -> Result<Vec<Gate>, Failure> {
+fn gates(args: &VerifyArgs, verdict: &VerdictArgs) -> Result<Vec<Gate>, Failure> {
     let mut gates = Vec::new();
     if let Some(soak) = args.soak {
         if !verdict.timeout.is_zero() && soak >= verdict.timeout {
@@ -92,5 +139,7 @@ pub fn sources(paths: &[String], args: &JobspecArgs) -> Sources {
         },
         consul_namespace: args.consul_namespace.clone(),
         vault_namespace: args.vault_namespace.clone(),
+        namespace_flag: args.namespace_flag.clone(),
+        region_flag: args.region_flag.clone(),
     }
 }

@@ -1,14 +1,16 @@
 //! `plan`: what a deploy would change, and whether it would fit.
 
-use super::options;
+use super::{operands, options};
 use crate::cli::Plan;
-use crate::engine::{Cluster, load, plan};
+use crate::engine::{Cluster, Failure, load, plan};
 use crate::model::{Events, Record};
 
-pub fn run(args: &Plan, cluster: &Cluster, events: &Events) -> Vec<Record> {
-    let sources = options::sources(&args.paths, &args.jobspecs);
-    match load::jobs(&sources, options::register(&args.preserve), cluster, events) {
-        Ok(jobs) => plan::run(&jobs, args.diff != Some(false), cluster),
+pub fn run(args: &Plan, cluster: &Cluster, events: &Events) -> Result<Vec<Record>, Failure> {
+    let sources = options::sources(&operands::expand(&args.first, &args.paths)?.paths, &args.jobspecs);
+    let options =
+        plan::Options { shows_diff: args.diff != Some(false), fails_on_changes: args.fail_on_changes };
+    Ok(match load::jobs(&sources, options::register(&args.preserve), cluster, events) {
+        Ok(jobs) => plan::run(&jobs, options, cluster),
         Err(records) => records,
-    }
+    })
 }

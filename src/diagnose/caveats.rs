@@ -18,6 +18,9 @@ pub fn caveats(view: &VersionView, outcome: Outcome, is_ours: bool) -> Vec<Findi
                 "v{version} had failed and been reverted before this run; --job-version {} judges the revert",
                 version + 1
             ),
+            None if is_ours && outcome == Outcome::Failed => format!(
+                "v{version} did not run again: this is the result of its earlier run; `deploy --retry-failed` starts a new one"
+            ),
             None if is_ours => format!(
                 "v{version} did not run again: this is the result of its earlier run; `deploy --rerun` starts a new one"
             ),

@@ -23,7 +23,7 @@ pub use evidence::task_with_logs;
 pub use forecast::{forecast, risks};
 pub use hindsight::in_hindsight;
 pub use placement::shortage_symptoms;
-pub use situation::{progress, task_exits, what_runs};
+pub use situation::{progress, running_versions, task_exits, what_runs};
 pub use symptom::Symptom;
 pub use symptoms::{job_symptoms, node_symptoms};
 pub use unjudged::unjudged_in_drain;

@@ -7,8 +7,8 @@ use crate::nomad::model::{Allocation, ClientStatus};
 use crate::verdict::{self, Judgement, Snapshot, VersionView};
 use crate::words;
 
-/// What runs now, and whether Nomad may still change that.
-pub fn what_runs(snapshot: &Snapshot) -> String {
+/// `2 allocations of v6, 1 allocation of v7 running`.
+pub fn running_versions(snapshot: &Snapshot) -> String {
     let mut running = BTreeMap::<u64, usize>::new();
     let is_running = |allocation: &&Allocation| {
         allocation.is_live()
@@ -20,10 +20,14 @@ pub fn what_runs(snapshot: &Snapshot) -> String {
     }
     let versions =
         running.iter().map(|(version, &n)| format!("{} of v{version}", words::count(n, "allocation")));
-    let runs = match running.len() {
+    match running.len() {
         0 => "nothing is running".to_owned(),
         _ => format!("{} running", words::some_of(versions, 4)),
-    };
+    }
+}
+
+/// What runs now, and whether Nomad may still change that.
+pub fn what_runs(snapshot: &Snapshot) -> String {
     let next = match &snapshot.job {
         None => "the job no longer exists".to_owned(),
         Some(job) if job.stop => "the job is stopped".to_owned(),
@@ -44,7 +48,7 @@ pub fn what_runs(snapshot: &Snapshot) -> String {
             _ => format!("v{} stays registered, and Nomad's work on it goes on", job.version),
         },
     };
-    format!("{runs}; {next}")
+    format!("{}; {next}", running_versions(snapshot))
 }
 
 /// `None` while there is nothing to count.

@@ -9,7 +9,7 @@ use super::recorder::Recorder;
 use crate::model::{Fact, OldVersion};
 use crate::nomad::Nomad;
 use crate::nomad::model::{
-    Allocation, ClientStatus, Group, Incident, Job, TaskEvent, TaskState, allocation_of_service,
+    Allocation, ClientStatus, Group, Job, TaskEvent, TaskState, allocation_of_service,
 };
 use crate::verdict::VersionView;
 use crate::{consul, diff, words};
@@ -109,10 +109,9 @@ fn crash(allocation: &Allocation, change: &Job) -> Option<String> {
 
 /// An exit that follows an order to stop or restart is no crash, and nor is one that it has got over.
 fn last_crash(state: &TaskState, change: &Job) -> Option<i64> {
-    let is_run = |pair: &[TaskEvent]| pair[0].is_start() && pair[1].incident() == Some(Incident::Exited);
-    let position = state.events.windows(2).rposition(is_run)?;
-    let exit = &state.events[position + 1];
-    let has_started_again = state.events[position + 1..].iter().any(TaskEvent::is_start);
+    let position = state.last_own_exit()?;
+    let exit = &state.events[position];
+    let has_started_again = state.events[position..].iter().any(TaskEvent::is_start);
     let age = change.submit_time.since(exit.time);
     let counts = state.failed || age.is_zero() || (!has_started_again && age < RECENT);
     (counts && (exit.exit_code != 0 || state.failed)).then_some(exit.exit_code)

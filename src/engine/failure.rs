@@ -5,6 +5,8 @@ use crate::model::{Code, Finding, Outcome};
 use crate::nomad;
 use crate::text::Line;
 
+pub type Result<T> = std::result::Result<T, Failure>;
+
 pub struct Failure {
     pub outcome: Outcome,
     /// Never empty.

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use super::failure::Result;
 use super::monitor::Monitor;
 use super::verify;
-use crate::http::Result;
 use crate::model::{Ending, Fact, Gate, Outcome, Stage, Status, Step};
 use crate::words;
 
@@ -36,6 +36,10 @@ pub struct Gates {
 }
 
 impl Gates {
+    pub fn after_canaries() -> Self {
+        Self { has_run_command: true }
+    }
+
     /// Gives the ending as of the last gate. Someone else may promote meanwhile, which ends the canary stage.
     pub fn run(&mut self, monitor: &mut Monitor, stage: Stage, mut ending: Ending) -> Result<Ending> {
         let reached = ending.outcome;

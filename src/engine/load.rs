@@ -6,15 +6,15 @@ use serde_json::Value;
 use super::cluster::Cluster;
 use super::failure::Failure;
 use super::recorder::Recorder;
-use crate::http::{ErrorKind, web};
-use crate::jobspec::{self, Content, Jobspec, Problem};
+use crate::http::{ErrorKind, SHARED_CONNECTIONS, web};
+use crate::jobspec::{self, Content, Jobspec, Place, Problem};
 use crate::model::{
     Code, Events, Fact, Finding, JobName, Outcome, Record, RegisterOptions, Registration, Severity, Status,
     Step,
 };
 use crate::nomad::Nomad;
 use crate::nomad::model::Job;
-use crate::secrets;
+use crate::{parallel, secrets};
 
 pub struct Sources {
     /// Each a path, a URL, or `-`.
@@ -22,6 +22,9 @@ pub struct Sources {
     pub variables: jobspec::Options,
     pub consul_namespace: Option<String>,
     pub vault_namespace: Option<String>,
+    /// What `--namespace` and `--region` said. A variable is only a default, and losing to a jobspec is its job.
+    pub namespace_flag: Option<String>,
+    pub region_flag: Option<String>,
 }
 
 pub struct LoadedJob {
@@ -81,14 +84,17 @@ fn load_all(
     first.tell(Fact::Queued);
     let jobspecs = jobspecs.map_err(|refusal| (refusal.jobspec, invalid(&refusal.problems)))?;
 
+    first.tell(Fact::Started);
+    first.check(Step::Jobspec.is(Status::Pending("Nomad to parse the jobspec".into())));
+    let parsed =
+        parallel::map(&jobspecs, SHARED_CONNECTIONS, |jobspec| parse(jobspec, sources, &cluster.nomad));
+
     let mut loaded: Vec<LoadedJob> = Vec::new();
-    for (position, (recorder, jobspec)) in recorders.iter().zip(jobspecs).enumerate() {
-        recorder.tell(Fact::Started);
-        recorder.check(Step::Jobspec.is(Status::Pending("Nomad to parse the jobspec".into())));
+    for (position, ((recorder, jobspec), parsed)) in recorders.iter().zip(jobspecs).zip(parsed).enumerate() {
         for problem in jobspec.warnings() {
             recorder.found(Finding::of_jobspec(Severity::Warning, problem));
         }
-        let (name, job) = parse(&jobspec, sources, &cluster.nomad).map_err(|failure| (position, failure))?;
+        let (name, job) = parsed.map_err(|failure| (position, failure))?;
         recorder.tell(Fact::Parsed {
             id: name.id.clone(),
             namespace: cluster.for_job(&name).nomad.namespace().to_owned(),
@@ -99,10 +105,30 @@ fn load_all(
         }
         recorder.check(Step::Jobspec.is(Status::Passed("parsed".into())));
         recorder.tell(Fact::Queued);
-        let registration = Registration { jobspec, job, options };
+        for warning in overridden_flags(&name, sources) {
+            recorder.found(warning.at(jobspec.locate(&Place::Job)));
+        }
+        let registration = Registration { jobspec, job, options, planned: None, at_start: None };
         loaded.push(LoadedJob { name, registration, recorder: recorder.clone() });
     }
     Ok(loaded)
+}
+
+fn overridden_flags(job: &JobName, sources: &Sources) -> Vec<Finding> {
+    let mut warnings = Vec::new();
+    for (what, flag, own) in [
+        ("namespace", &sources.namespace_flag, &job.namespace),
+        ("region", &sources.region_flag, &job.region),
+    ] {
+        if let (Some(flag), Some(own)) = (flag, own)
+            && flag != own
+        {
+            let message =
+                format!("--{what} says \"{flag}\", but the jobspec says \"{own}\", and the jobspec wins");
+            warnings.push(Finding::warning(Code::FlagOverridden, message));
+        }
+    }
+    warnings
 }
 
 fn is_same_job(one: &JobName, other: &JobName, cluster: &Cluster) -> bool {

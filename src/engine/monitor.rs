@@ -3,13 +3,14 @@
 use std::time::{Duration, Instant};
 
 use super::cluster::Cluster;
+use super::failure::Result;
 use super::findings::{FindingCollector, REEXAMINE_AFTER};
 use super::follow::Follower;
 use super::pin::Pinned;
 use super::recorder::Recorder;
+use super::stall::{Rollout, Stall};
 use crate::diagnose;
-use crate::http::Result;
-use crate::model::{Arrival, Canary, Code, Ending, Fact, Finding, NextStep, Operation, Outcome, Write};
+use crate::model::{Arrival, Canary, Ending, Fact, Operation, Outcome};
 use crate::nomad::model::Deployment;
 use crate::nomad::versions;
 use crate::verdict::soak::Soak;
@@ -29,8 +30,7 @@ pub struct Monitor<'a> {
     rules: Rules,
     findings: FindingCollector<'a>,
     follower: Option<Follower>,
-    /// How many allocations our version had when we last asked for an evaluation.
-    allocations_at_evaluation: Option<usize>,
+    stall: Stall,
 }
 
 impl<'a> Monitor<'a> {
@@ -45,7 +45,7 @@ impl<'a> Monitor<'a> {
             findings: FindingCollector::new(&cluster.nomad, operation.jobspec(), limits.log_lines),
             follower: limits.follows_logs.then(|| Follower::new(&cluster.nomad, recorder.events())),
             cluster,
-            allocations_at_evaluation: None,
+            stall: Stall::default(),
         };
         monitor.count_marks_after(monitor.target.marks_count_after);
         monitor
@@ -132,9 +132,15 @@ impl<'a> Monitor<'a> {
                 }
                 Verdict::Reached(ending)
                     if ending.outcome == Outcome::Superseded && self.follow_same_release()? => {}
-                Verdict::Reached(ending) => return Ok(ending),
+                Verdict::Reached(ending) => {
+                    let (stall, rollout) = self.stalled_rollout();
+                    if ending.outcome != Outcome::Passed || !stall.restore_canaries(rollout)? {
+                        return Ok(ending);
+                    }
+                }
                 Verdict::Stalled(why) => {
-                    if let Some(ending) = self.carry_on(why)? {
+                    let (stall, rollout) = self.stalled_rollout();
+                    if let Some(ending) = stall.carry_on(why, rollout)? {
                         return Ok(ending);
                     }
                 }
@@ -206,35 +212,16 @@ impl<'a> Monitor<'a> {
         Ok(true)
     }
 
-    /// Moves a stalled system rollout on by a batch, or gives the ending if we cannot.
-    fn carry_on(&mut self, stall: String) -> Result<Option<Ending>> {
+    fn stalled_rollout(&mut self) -> (&mut Stall, Rollout<'_>) {
         let allocations = self.view().all_ours().count();
-        let hint = if !self.operation.may_write() {
-            format!(
-                "after a failed deployment, Nomad replaces one batch of a system job and stops; `{}` carries it on",
-                NextStep::Promote((&self.target.job).into())
-            )
-        } else if self.allocations_at_evaluation == Some(allocations) {
-            "another evaluation replaced nothing: see `nomad node status` for those nodes".into()
-        } else if self.operation.limits.deadline.has_passed() {
-            return Ok(Some(Ending::timed_out(format!("the next batch; {stall}"))));
-        } else {
-            self.recorder.tell(Fact::NextBatchRequested);
-            return self.evaluate().map(|()| None);
-        };
-        self.recorder.note(Finding::error(Code::RolloutStalled, &stall).hint(hint));
-        Ok(Some(Ending::new(Outcome::Failed, stall)))
+        let Self { operation, cluster, recorder, target, watch, stall, .. } = self;
+        (stall, Rollout { operation, nomad: &cluster.nomad, recorder, target, watch, allocations })
     }
 
-    /// Asks for the evaluation that gives the next batch of nodes our version.
+    /// A system rollout with no deployment is promoted by its next evaluation.
     pub fn evaluate(&mut self) -> Result<()> {
-        self.allocations_at_evaluation = Some(self.view().all_ours().count());
-        let seen_until = self.watch.snapshot().latest_index();
-        let nomad = &self.cluster.nomad;
-        let index =
-            self.recorder.write(Write::Evaluate, || nomad.evaluate(&self.target.job.id, seen_until))?;
-        self.target.evaluation_index = index;
-        self.watch.refresh()
+        let (stall, rollout) = self.stalled_rollout();
+        stall.evaluate(rollout)
     }
 
     /// Tells the findings as of the ending, and lets go of the watch's connections.

@@ -43,9 +43,10 @@ pub fn registered(
         ));
     }
     let nomad = &cluster.nomad;
-    nomad.let_scheduler_run(reply);
+    let evaluated_at = nomad.let_scheduler_run(reply);
     let arrival_index = reply.job_modify_index.max(reply.eval_create_index);
     let mut source = JobSource::new(id, &cluster.consul);
+    source.has_reached(arrival_index.max(evaluated_at));
     source.count_marks_after(limits.checks.marks_count_after(arrival_index));
     let watch = Watch::start(nomad, source)?;
     let is_ours = |job: &Job| job.job_modify_index <= reply.job_modify_index;
@@ -91,6 +92,15 @@ pub fn existing(cluster: &Cluster, id: &str, version: Option<u64>) -> Result<Pin
         None => return Err(Failure::superseded(format!("v{} has replaced v{wanted}", current.version))),
     };
     Pinned::new(target, watch, nomad)
+}
+
+/// `None` if the job has changed since it was read.
+pub fn if_current(cluster: &Cluster, read: &Job) -> Result<Option<Pinned>, Failure> {
+    let nomad = &cluster.nomad;
+    let watch = Watch::start(nomad, JobSource::new(&read.id, &cluster.consul))?;
+    let current = watch.snapshot().job.clone().filter(|job| job.job_modify_index == read.job_modify_index);
+    let arrival_index = watch.snapshot().latest_index();
+    current.map(|job| Pinned::new(Target::new(job, arrival_index), watch, nomad)).transpose()
 }
 
 /// Nomad collects a failed deployment within minutes, and then only the versions can tell.

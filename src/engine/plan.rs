@@ -4,34 +4,45 @@ use super::cluster::Cluster;
 use super::failure::Failure;
 use super::findings::FindingCollector;
 use super::load::LoadedJob;
-use super::register::{self, Submission};
+use super::planned;
+use super::recorder::Recorder;
+use super::submission::{self, Submission};
+use crate::http::SHARED_CONNECTIONS;
 use crate::model::{Code, Ending, Fact, Finding, NextStep, Outcome, Record, Status, Step};
+use crate::nomad::Nomad;
 use crate::nomad::model::{Job, Kind, Plan};
 use crate::verdict::fit;
-use crate::{diagnose, diff};
+use crate::verdict::unfinished::{self, Unfinished};
+use crate::{diagnose, diff, parallel, watch};
 
-pub fn run(jobs: &[LoadedJob], shows_diff: bool, cluster: &Cluster) -> Vec<Record> {
-    for job in jobs {
-        job.recorder.run(|| plan(job, shows_diff, &cluster.for_job(&job.name)));
-    }
-    jobs.iter().map(|job| job.recorder.record()).collect()
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub shows_diff: bool,
+    pub fails_on_changes: bool,
+}
+
+pub fn run(jobs: &[LoadedJob], options: Options, cluster: &Cluster) -> Vec<Record> {
+    parallel::map(jobs, SHARED_CONNECTIONS, |job| {
+        job.recorder.run(|| plan(job, options, &cluster.for_job(&job.name)));
+        job.recorder.record()
+    })
 }
 
 fn plan(
     LoadedJob { name, registration, recorder }: &LoadedJob,
-    shows_diff: bool,
+    options: Options,
     cluster: &Cluster,
 ) -> Result<Ending, Failure> {
     recorder.check(Step::Plan.is(Status::Pending("Nomad to plan the job".into())));
     recorder.tell(Fact::InRegion(cluster.nomad.region().map(Into::into)));
-    let submission = Submission::new(registration, cluster)?;
+    let submission = Submission::read(registration, &cluster.nomad)?;
     let plan = submission.plan()?;
-    for warning in register::nomad_warnings(&plan.warnings).into_iter().chain(submission.scale_downs()) {
+    for warning in submission::nomad_warnings(&plan.warnings).into_iter().chain(submission.scale_downs()) {
         recorder.found(warning);
     }
     // The tag is part of the stored job, and a jobspec has none. Nomad's diff leaves that out.
     let is_only_untagged =
-        plan.diff.is_empty() && submission.current.as_ref().is_some_and(|job| job.version_tag.is_some());
+        plan.diff.is_empty() && submission.current_job().is_some_and(|job| job.version_tag.is_some());
     if is_only_untagged {
         let rerun = if submission.typed().kind().is_batch() { ", and the job runs again" } else { "" };
         let message = format!(
@@ -39,11 +50,13 @@ fn plan(
         );
         recorder.found(Finding::warning(Code::VersionTagged, message));
     }
+    let changed = !plan.diff.is_empty() || is_only_untagged;
     recorder.tell(Fact::Planned {
-        changed: !plan.diff.is_empty() || is_only_untagged,
+        changed,
+        fingerprint: planned::fingerprint(&submission),
         check_index: plan.job_modify_index,
-        current_version: submission.current.as_ref().map(|current| current.version),
-        diff: if shows_diff {
+        current_version: submission.current_job().map(|current| current.version),
+        diff: if options.shows_diff {
             diff::describe_diff(&name.id, &plan.diff, &registration.job)
         } else {
             Vec::new()
@@ -55,6 +68,10 @@ fn plan(
     } else {
         summarise(&plan, &job, submission.current.is_some())
     };
+    let mut drift = changed.then(|| format!("Nomad does not have what the jobspec says: {summary}"));
+    if let Some(current) = submission.current_job().filter(|job| !changed && job.kind().is_long_lived()) {
+        drift = warn_of_unfinished_rollout(current, &cluster.nomad, recorder)?;
+    }
     recorder.check(Step::Plan.is(Status::Passed(summary.clone())));
 
     if runs_when_registered(&job) {
@@ -73,7 +90,37 @@ fn plan(
         recorder.check(Step::Placement.is(Status::Skipped("registering it runs nothing".into())));
     }
     recorder.tell(Fact::Resumable(Some(NextStep::Deploy { check_index: plan.job_modify_index })));
+    match drift {
+        Some(drift) if options.fails_on_changes => {
+            recorder.check(Step::Drift.is(Status::failed(&drift)));
+            return Err(Failure::new(Outcome::Failed, Code::Drift, drift));
+        }
+        None if options.fails_on_changes => recorder.check(Step::Drift.is(Status::Passed("none".into()))),
+        _ => {}
+    }
     Ok(Ending::new(Outcome::Passed, summary))
+}
+
+/// Nomad plans against the version that is registered, which need not be the one that runs.
+fn warn_of_unfinished_rollout(
+    current: &Job,
+    nomad: &Nomad,
+    recorder: &Recorder,
+) -> Result<Option<String>, Failure> {
+    let snapshot = watch::read_without_checks(nomad, &current.id)?;
+    let (state, hint) = match unfinished::rollout(current, current, &snapshot) {
+        Some(state @ Unfinished::Failed) => (state, "`deploy --retry-failed` tries it again".to_owned()),
+        Some(state @ Unfinished::Held) => (state, format!("`{}` goes on", NextStep::Promote(current.into()))),
+        Some(Unfinished::UnderWay) | None => return Ok(None),
+    };
+    let message = format!(
+        "no changes from v{}, but its rollout {}: {}",
+        current.version,
+        state.words(),
+        diagnose::running_versions(&snapshot)
+    );
+    recorder.found(Finding::warning(Code::RolloutUnfinished, &message).hint(hint));
+    Ok(Some(message))
 }
 
 fn runs_when_registered(job: &Job) -> bool {
@@ -87,9 +134,23 @@ fn summarise(plan: &Plan, job: &Job, exists: bool) -> String {
         (false, true) => "has changes",
     };
     let mut parts = vec![what.to_owned()];
-    // Nomad miscounts what a system job's plan would do.
-    if runs_when_registered(job) && !job.kind().runs_on_every_node() {
-        parts.extend(diff::describe_actions(plan));
+    match job.kind() {
+        Kind::Batch | Kind::Sysbatch => parts.push(whether_it_runs(plan, job, exists).to_owned()),
+        // Nomad miscounts what a system job's plan would do.
+        Kind::System | Kind::Periodic | Kind::Parameterized => {}
+        Kind::Service | Kind::Other => parts.extend(diff::describe_actions(plan)),
     }
     parts.join("; ")
+}
+
+/// Nomad's counts for a batch job include its old runs.
+fn whether_it_runs(plan: &Plan, job: &Job, exists: bool) -> &'static str {
+    let places =
+        plan.annotations.updates.values().any(|updates| updates.place + updates.destructive_update > 0);
+    match (exists, plan.diff.is_empty()) {
+        (false, _) => "will run, even if it ran before and Nomad has collected it",
+        (true, true) => "will not run again",
+        (true, false) if job.kind() == Kind::Sysbatch && !places => "will not run again",
+        (true, false) => "will run",
+    }
 }

@@ -95,7 +95,7 @@ impl Recorder {
 
     pub(super) fn job_result(&self) -> JobResult {
         let Record { subject, summary, .. } = self.record();
-        let job = if let Subject::Job(job) = subject { job } else { JobFacts::default() };
+        let job = if let Subject::Job(job) = subject { *job } else { JobFacts::default() };
         JobResult { job, summary }
     }
 

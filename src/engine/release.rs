@@ -1,11 +1,14 @@
 //! A release is one or more operations. They are run in order or together, and taken back if one fails.
 
 use super::cluster::Cluster;
+use super::failure::Failure;
 use super::recorder::Recorder;
-use super::register::Submission;
 use super::run::{self, Finished};
-use super::{load, required_checks, rollback};
-use crate::model::{Change, Code, Events, Fact, Finding, Gate, Operation, Progress, Record};
+use super::submission::Submission;
+use super::{load, planned, required_checks, rollback};
+use crate::model::{
+    Canary, Change, Code, Events, Fact, Finding, Gate, Limits, Operation, Progress, Record, Registration,
+};
 use crate::parallel;
 
 /// A job that heals and falls ill by turns could keep the others waiting for a common healthy moment.
@@ -29,62 +32,109 @@ impl Entry {
 pub enum Order {
     /// The first that does not pass stops the rest.
     InTurn,
-    Together,
+    /// In turn, and one that does not pass stops nothing.
+    EachInTurn,
+    /// This many in turn, and if they pass, the rest together.
+    Together { after: usize },
 }
 
-pub fn run(entries: &[Entry], order: Order, cluster: &Cluster) -> Vec<Record> {
-    if entries.iter().all(|entry| validate(entry, entries.len(), cluster)) {
-        let mut finished = match order {
-            Order::InTurn => run_in_turn(entries, cluster),
-            Order::Together => parallel::map_all(entries, |entry| run_one(entry, cluster)),
-        };
-        if entries.len() > 1 {
-            confirm(entries, &mut finished, cluster);
-        }
-        if finished.iter().any(|one| one.outcome.calls_for_rollback()) {
-            for (entry, finished) in entries.iter().zip(&finished) {
-                rollback::announce(&entry.operation, finished, &entry.recorder);
-            }
-            for (entry, finished) in entries.iter().zip(&finished).rev() {
-                rollback::take_back(&entry.operation, finished, cluster, &entry.recorder);
-            }
-        }
-        warn_of_unused_gates(entries, &finished);
+pub fn run(mut entries: Vec<Entry>, order: Order, cluster: &Cluster) -> Vec<Record> {
+    let jobs = entries.len();
+    let are_valid = parallel::map_all(&mut entries, |entry| validate(entry, jobs, cluster));
+    if !are_valid.contains(&false) {
+        run_valid(&entries, order, cluster);
     }
     entries.iter().map(|entry| entry.recorder.record()).collect()
 }
 
-/// Whether the job can be registered. If not, that is its result.
-fn validate(Entry { operation, recorder }: &Entry, jobs: usize, cluster: &Cluster) -> bool {
-    let Change::Register(registration) = &operation.change else { return true };
-    let job = load::typed(&registration.job);
-    let mut validated = required_checks::verify(&job, Some(&registration.jobspec), &operation.limits);
-    // A lone job is validated by its own register.
-    if validated.is_ok() && jobs > 1 {
-        let cluster = cluster.for_job(&operation.job).retrying_until(operation.limits.deadline);
-        recorder.tell(Fact::Started);
-        validated = Submission::new(registration, &cluster).and_then(|job| job.plan()).map(drop);
-        recorder.tell(Fact::Queued);
+fn run_valid(entries: &[Entry], order: Order, cluster: &Cluster) {
+    let mut finished = run_in_order(entries, order, cluster);
+    if entries.len() > 1 {
+        confirm(entries, &mut finished, cluster);
     }
+    if entries.iter().any(|entry| entry.operation.canary() == Canary::PromoteTogether)
+        && all_passed(&finished)
+    {
+        promote_in_turn(entries, &mut finished, cluster);
+        confirm(entries, &mut finished, cluster);
+    }
+    if finished.iter().any(|one| one.outcome.calls_for_rollback()) {
+        for (entry, finished) in entries.iter().zip(&finished) {
+            rollback::announce(&entry.operation, finished, &entry.recorder);
+        }
+        for (entry, finished) in entries.iter().zip(&finished).rev() {
+            rollback::take_back(&entry.operation, finished, cluster, &entry.recorder);
+        }
+    }
+    warn_of_unused_gates(entries, &finished);
+}
+
+fn all_passed(finished: &[Finished]) -> bool {
+    finished.iter().all(|one| one.outcome.is_pass())
+}
+
+/// Whether the job can be registered. If not, that is its result.
+fn validate(Entry { operation, recorder }: &mut Entry, jobs: usize, cluster: &Cluster) -> bool {
+    let Change::Register(registration) = &mut operation.change else { return true };
+    let cluster = cluster.for_job(&operation.job).retrying_until(operation.limits.deadline);
+    recorder.tell(Fact::Started);
+    let validated = validate_registration(registration, jobs, &operation.limits, &cluster);
+    recorder.tell(Fact::Queued);
     let Err(failure) = validated else { return true };
     load::refuse(recorder, failure);
     false
 }
 
-fn run_in_turn<'a>(entries: &'a [Entry], cluster: &Cluster) -> Vec<Finished<'a>> {
+fn validate_registration(
+    registration: &mut Registration,
+    jobs: usize,
+    limits: &Limits,
+    cluster: &Cluster,
+) -> Result<(), Failure> {
+    required_checks::verify(&load::typed(&registration.job), Some(&registration.jobspec), limits)?;
+    // A lone job is validated by its own register.
+    if jobs == 1 && registration.planned.is_none() {
+        return Ok(());
+    }
+    let submission = Submission::read(registration, &cluster.nomad)?;
+    if let Some(planned) = &registration.planned {
+        planned::require_same_base(planned, &submission)?;
+    }
+    submission.plan()?;
+    registration.at_start = Some(submission.current);
+    Ok(())
+}
+
+fn run_in_order<'a>(entries: &'a [Entry], order: Order, cluster: &Cluster) -> Vec<Finished<'a>> {
+    let in_turn = match order {
+        Order::InTurn | Order::EachInTurn => entries.len(),
+        Order::Together { after } => after.min(entries.len()),
+    };
     let mut all = Vec::new();
-    for (position, entry) in entries.iter().enumerate() {
+    for (position, entry) in entries[..in_turn].iter().enumerate() {
         let finished = run_one(entry, cluster);
-        let goes_on = finished.outcome.is_pass() && position + 1 < entries.len();
-        if goes_on {
+        let has_passed = finished.outcome.is_pass();
+        if has_passed && position + 1 < entries.len() {
             entry.recorder.tell(Fact::Progressed(Progress::Reached(finished.result.summary.message())));
         }
         all.push(finished);
-        if !goes_on {
-            break;
+        if !has_passed && order != Order::EachInTurn {
+            return all;
         }
     }
+    all.extend(parallel::map_all(&entries[in_turn..], |entry| run_one(entry, cluster)));
     all
+}
+
+/// The first that does not pass leaves the rest at their canaries.
+fn promote_in_turn(entries: &[Entry], finished: &mut [Finished], cluster: &Cluster) {
+    for (entry, finished) in entries.iter().zip(finished) {
+        finished.promote();
+        rollback::follow_auto_revert(&entry.operation, finished, cluster, &entry.recorder);
+        if !finished.outcome.is_pass() {
+            return;
+        }
+    }
 }
 
 fn run_one<'a>(Entry { operation, recorder }: &'a Entry, cluster: &Cluster) -> Finished<'a> {
@@ -97,7 +147,7 @@ fn run_one<'a>(Entry { operation, recorder }: &'a Entry, cluster: &Cluster) -> F
 /// If one needs time to recover, the others' confirmations are old by then, and are made again.
 fn confirm(entries: &[Entry], finished: &mut [Finished], cluster: &Cluster) {
     for _ in 0..MAX_CONFIRMATIONS {
-        if !finished.iter().all(|one| one.outcome.is_pass()) {
+        if !all_passed(finished) {
             return;
         }
         let passed_at_once = parallel::map_all(entries.iter().zip(&mut *finished), |(entry, finished)| {

@@ -6,14 +6,10 @@ use super::cluster::Cluster;
 use super::failure::Failure;
 use super::pin::{self, Pinned};
 use super::recorder::Recorder;
-use crate::http::ErrorKind;
+use super::{changes, copy};
 use crate::model::{Arrival, Fact, Limits, Write};
 use crate::nomad::model::Job;
-use crate::nomad::versions::{self, Version};
-use crate::nomad::{self, Nomad, RegisterRequest, Registered};
-
-/// An autoscaler can get in between our read and our write.
-const MAX_ATTEMPTS: usize = 3;
+use crate::nomad::{self, Version};
 
 /// `from` is the version that the undone release began with, and `latest` the last that is known to be of it.
 pub fn revert(
@@ -25,64 +21,40 @@ pub fn revert(
     recorder: &Recorder,
 ) -> Result<Pinned, Failure> {
     let nomad = &cluster.nomad;
-    let mut attempts = 0;
-    loop {
-        attempts += 1;
-        let versions = nomad.versions(&from.id)?;
-        let current = match (versions::latest_of_same_release(&versions, latest), versions.first()) {
-            (Some(current), _) => &current.job,
-            (None, None) => return Err(Failure::superseded("the job was purged")),
-            (None, Some(other)) => {
-                return Err(Failure::superseded(format!(
-                    "someone else has registered v{} since",
-                    other.job.version
-                )));
-            }
-        };
+    let (reply, replaced) = copy::while_still(latest, nomad, |current, versions| {
         let source = versions.iter().find(|version| version.job.version == to);
         let source = source.ok_or_else(|| Failure::not_found(format!("Nomad no longer keeps v{to}")))?;
-        let reply = recorder.write(Write::Revert, || match with_scaled_counts(source, from, current) {
-            Some(job) => register_copy(&job, to, current, nomad),
-            None => nomad.revert(current, to),
-        });
-        if reply.as_ref().is_ok_and(|reply| !reply.overtaken) {
-            recorder.tell(Fact::Reverted { as_version: current.version + 1 });
-        }
-        let has_lost_race = match &reply {
-            Ok(reply) => reply.overtaken,
-            Err(error) => error.kind == ErrorKind::Rejected && nomad::error::is_version_conflict(error),
+        // Nomad's own revert cannot keep a count.
+        let Some(job) = with_scaled_counts(source, from, versions) else {
+            return Ok(recorder.write(Write::Revert, || nomad.revert(&current.job, to)));
         };
-        if !has_lost_race || attempts == MAX_ATTEMPTS {
-            return Ok(
-                pin::registered(cluster, &from.id, &reply?, limits)?.announce(Arrival::Reverted, recorder)
-            );
-        }
-    }
+        let submission = nomad.submission(source, versions)?;
+        Ok(recorder.write(Write::Revert, || copy::register(&job, submission, &current.job, nomad)))
+    })?;
+    recorder.tell(Fact::Reverted { as_version: replaced.version + 1 });
+    let pinned = pin::registered(cluster, &from.id, &reply, limits)?.announce(Arrival::Reverted, recorder);
+    changes::tell(&pinned.target.job, replaced.version, nomad, recorder);
+    Ok(pinned)
 }
 
-/// The old job with each count that has been scaled since `from`. `None` if that makes no difference.
-fn with_scaled_counts(source: &Version, from: &Job, current: &Job) -> Option<Value> {
+/// The old job with the last count that each group has been scaled to since. `None` if that makes no
+/// difference. A count that `from` itself set is a part of what is undone.
+fn with_scaled_counts(source: &Version, from: &Job, versions: &[Version]) -> Option<Value> {
+    let is_scaling = |pair: &&[Version]| {
+        pair[1].job.version >= source.job.version
+            && pair[0].job.version != from.version
+            && pair[0].is_same_release(&pair[1])
+    };
     let mut job = source.specification();
     let mut differs = false;
     for group in job["TaskGroups"].as_array_mut()? {
-        let count_in = |job: &Job| Some(job.group(group["Name"].as_str()?)?.count as u64);
-        let Some(scaled) = count_in(current).filter(|count| Some(*count) != count_in(from)) else { continue };
+        let count_in = |version: &Version| Some(version.job.group(group["Name"].as_str()?)?.count as u64);
+        let last =
+            versions.windows(2).filter(is_scaling).find(|pair| count_in(&pair[0]) != count_in(&pair[1]));
+        let Some(scaled) = last.and_then(|pair| count_in(&pair[0])) else { continue };
         let count = nomad::within_scaling_limits(group, scaled);
         differs |= group["Count"] != count;
         group["Count"] = count.into();
     }
     differs.then_some(job)
-}
-
-/// Nomad's own revert cannot keep a count.
-fn register_copy(job: &Value, source: u64, current: &Job, nomad: &Nomad) -> crate::http::Result<Registered> {
-    nomad.register(&RegisterRequest {
-        job,
-        submission: nomad.submission(&current.id, source),
-        check_index: Some(current.job_modify_index),
-        eval_priority: None,
-        policy_override: false,
-        preserve_counts: false,
-        previous_index: current.job_modify_index,
-    })
 }

@@ -62,7 +62,10 @@ fn follow(operation: &Operation, failed: &Job, to: u64, cluster: &Cluster, recor
     // Nomad fails the deployment and makes the next version in one step.
     let version = Some(failed.version + 1);
     let change = if operation.may_write() { Change::Promote { version } } else { Change::None { version } };
-    let canary = if operation.canary() == Canary::Promote { Canary::Promote } else { Canary::Hold };
+    let canary = match operation.canary() {
+        Canary::Promote | Canary::PromoteTogether => Canary::Promote,
+        Canary::Hold | Canary::Wait => Canary::Hold,
+    };
     let watch = rollback_of(operation, change, canary, operation.limits);
     conclude(&run_rollback(&watch, Reverter::AutoRevert, to, cluster, recorder), to, recorder);
 }

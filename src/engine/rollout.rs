@@ -1,10 +1,11 @@
 //! Takes a job version from registered to its ending: canaries, gates, promotion, and stopping a
 //! rollout that has failed.
 
+use super::failure::Result;
 use super::gates::{self, Gates};
 use super::monitor::Monitor;
 use crate::diagnose;
-use crate::http::{ErrorKind, Result};
+use crate::http::ErrorKind;
 use crate::model::{
     Canary, Code, Ending, Fact, Finding, NextStep, OnFailure, Outcome, Progress, Stage, Status, Step, Write,
 };
@@ -36,6 +37,19 @@ pub fn confirm(monitor: &mut Monitor, outcome: Outcome) -> Result<Option<Ending>
     Ok(Some(conclude(monitor, ending)))
 }
 
+/// Goes on from canaries that have passed their gates, and were held for the rest of the release.
+pub fn promote_held(monitor: &mut Monitor) -> Result<Ending> {
+    monitor.watch.resume();
+    monitor.distrust_marks_so_far();
+    let mut ending = monitor.wait_for_verdict()?;
+    if ending.outcome == Outcome::AwaitingPromotion {
+        promote(monitor)?;
+        ending = monitor.wait_past_promotion()?;
+    }
+    let ending = pass_last_gates(monitor, Gates::after_canaries(), ending)?;
+    Ok(conclude(monitor, ending))
+}
+
 fn conclude(monitor: &mut Monitor, ending: Ending) -> Ending {
     monitor.diagnose(ending.outcome);
     if ending.outcome == Outcome::Failed && monitor.operation.on_failure != OnFailure::Leave {
@@ -54,14 +68,18 @@ fn reach_ending(monitor: &mut Monitor) -> Result<Ending> {
     }
     if ending.outcome == Outcome::AwaitingPromotion {
         match monitor.operation.canary() {
-            Canary::Hold => return Ok(ending),
+            Canary::Hold | Canary::PromoteTogether => return Ok(ending),
             Canary::Promote => promote(monitor)?,
             Canary::Wait => monitor.recorder.tell(Fact::PromotionAwaited),
         }
         ending = monitor.wait_past_promotion()?;
     }
+    pass_last_gates(monitor, gates, ending)
+}
+
+fn pass_last_gates(monitor: &mut Monitor, mut gates: Gates, ending: Ending) -> Result<Ending> {
     if ending.outcome == Outcome::Passed && monitor.target.job.kind().is_long_lived() {
-        ending = gates.run(monitor, Stage::Rollout, ending)?;
+        return gates.run(monitor, Stage::Rollout, ending);
     }
     Ok(ending)
 }
@@ -83,7 +101,6 @@ fn warn_of_limits(monitor: &Monitor) {
 /// If the deployment has moved on meanwhile, the next verdict will say how.
 fn promote(monitor: &mut Monitor) -> Result<()> {
     let Some(id) = monitor.deployment().map(|deployment| deployment.id.clone()) else {
-        // A system rollout with no deployment is promoted by its next evaluation.
         monitor.evaluate()?;
         monitor.recorder.tell(Fact::Promoted);
         return Ok(());
@@ -93,10 +110,10 @@ fn promote(monitor: &mut Monitor) -> Result<()> {
         Err(error) if matches!(error.kind, ErrorKind::Rejected | ErrorKind::NotFound) => {
             monitor.watch.refresh()?;
             if monitor.deployment().is_some_and(|now| now.is_active() && now.has_unpromoted_canaries()) {
-                return Err(error);
+                return Err(error.into());
             }
         }
-        Err(error) => return Err(error),
+        Err(error) => return Err(error.into()),
     }
     Ok(())
 }

@@ -7,16 +7,15 @@ use super::failure::Failure;
 use super::monitor::Monitor;
 use super::pin::{self, Pinned};
 use super::recorder::Recorder;
-use super::{changes, dispatch, register, required_checks, revert, rollout};
+use super::{changes, dispatch, history, register, required_checks, restart, revert, rollout, stop};
 use crate::model::{
     Arrival, Basis, Change, Ending, Fact, Goal, JobResult, Limits, OnFailure, Operation, Outcome, Status,
     Step,
 };
 use crate::nomad::Nomad;
 use crate::nomad::model::{Deployment, Kind};
-use crate::verdict::last_good::{self, History};
-use crate::verdict::{Rules, Target, VersionView, system};
-use crate::watch::{JobSource, Watch};
+use crate::verdict::{Rules, Target, VersionView, last_good, system};
+use crate::words;
 
 /// A verdict this young is as much about the end of the run as a new one would be.
 const STILL_CURRENT: Duration = Duration::from_millis(500);
@@ -28,26 +27,36 @@ pub struct Finished<'a> {
     /// With `OnFailure::Rollback`: the version to go back to, or why there is none.
     pub last_good: Option<anyhow::Result<u64>>,
     judged_at: Instant,
+    operation: &'a Operation,
+    cluster: Cluster,
+    recorder: &'a Recorder,
     /// Set if it came to judging a version.
     monitor: Option<Monitor<'a>>,
 }
 
 pub fn run<'a>(operation: &'a Operation, cluster: &Cluster, recorder: &'a Recorder) -> Finished<'a> {
-    let cluster = cluster.for_job(&operation.job).retrying_until(operation.limits.deadline);
+    let Operation { job, change, limits, .. } = operation;
+    let cluster = cluster.for_job(job).retrying_until(limits.deadline);
     let nomad = &cluster.nomad;
     recorder.tell(Fact::InRegion(nomad.region().map(Into::into)));
     let mut last_good = None;
     let mut monitor = None;
     let outcome = recorder.run(|| {
-        if matches!(operation.change, Change::Register(_)) {
+        if matches!(change, Change::Register(_) | Change::Restart(_)) {
             recorder.check(Step::Register.is(Status::Pending("Nomad to register the job".into())));
         }
         let history = match operation.on_failure {
-            OnFailure::Rollback { .. } => Some(read_history(&cluster, &operation.job.id)?),
+            OnFailure::Rollback { .. } => Some(history::read(&cluster, &job.id)?),
             _ => None,
         };
-        let pinned = make_change(operation, &cluster, recorder)?;
-        last_good = history.map(|history| last_good::for_rollback(&pinned.target.job, &history));
+        let pinned = match make_change(operation, &cluster, recorder)? {
+            Made::Version(pinned) => *pinned,
+            Made::Ending(ending) => return Ok(ending),
+        };
+        last_good = history.map(|history| match change {
+            Change::Adopt { .. } => last_good::for_undo(&pinned.target.job, &history)?.version(),
+            _ => last_good::for_rollback(&pinned.target.job, &history),
+        });
         if operation.goal == Goal::Accepted {
             return Ok(detach(operation, recorder));
         }
@@ -59,12 +68,16 @@ pub fn run<'a>(operation: &'a Operation, cluster: &Cluster, recorder: &'a Record
         if ending.outcome == Outcome::Passed && monitor.target.job.kind() == Kind::Periodic {
             ending.reason.extend(next_launch(operation, nomad));
         }
+        if ending.outcome == Outcome::Passed && matches!(change, Change::Revert { .. }) {
+            ending.reason.extend(live_images(&monitor.target, nomad));
+        }
         Ok(ending)
     });
     if let Some(monitor) = &mut monitor {
         monitor.watch.pause();
     }
-    Finished { result: recorder.job_result(), outcome, last_good, judged_at: Instant::now(), monitor }
+    let result = recorder.job_result();
+    Finished { result, outcome, last_good, judged_at: Instant::now(), operation, cluster, recorder, monitor }
 }
 
 impl Finished<'_> {
@@ -77,61 +90,90 @@ impl Finished<'_> {
         self.monitor.as_ref()?.view().auto_reverted_to()
     }
 
-    /// Judges a long-lived job that has passed again, as of now. Returns whether it passed at once.
+    /// Judges a job that has passed again, as of now. Returns whether it passed at once.
     pub fn confirm(&mut self) -> bool {
         if self.judged_at.elapsed() < STILL_CURRENT {
             return true;
         }
-        let Some(monitor) = self.monitor.as_mut().filter(|monitor| monitor.target.job.kind().is_long_lived())
-        else {
-            return true;
+        let confirmed = match &mut self.monitor {
+            Some(monitor) if monitor.target.job.kind().is_long_lived() => {
+                rollout::confirm(monitor, self.outcome)
+            }
+            _ if self.operation.goal == Goal::Stopped => {
+                stop::require_stopped(&self.operation.job.id, &self.cluster.nomad).map(|_| None)
+            }
+            _ => return true,
         };
-        let confirmed = rollout::confirm(monitor, self.outcome);
         self.judged_at = Instant::now();
         let Some(ending) = confirmed.transpose() else { return true };
-        self.outcome = monitor.recorder.end(ending.map_err(Failure::from));
-        self.result = monitor.recorder.job_result();
+        self.end(ending);
         false
+    }
+
+    /// For canaries that were held until those of the whole release had passed.
+    pub fn promote(&mut self) {
+        if let (Outcome::AwaitingPromotion, Some(monitor)) = (self.outcome, &mut self.monitor) {
+            let ending = rollout::promote_held(monitor);
+            monitor.watch.pause();
+            self.judged_at = Instant::now();
+            self.end(ending);
+        }
+    }
+
+    fn end(&mut self, ending: Result<Ending, Failure>) {
+        self.outcome = self.recorder.end(ending);
+        self.result = self.recorder.job_result();
     }
 }
 
-fn read_history(cluster: &Cluster, id: &str) -> Result<History, Failure> {
-    let nomad = &cluster.nomad;
-    let mut source = JobSource::new(id, &cluster.consul);
-    // A sample of the checks is enough to tell a version that is failing them.
-    source.count_marks_after(0);
-    let snapshot = Watch::start(nomad, source)?.into_snapshot();
-    Ok(History { snapshot, versions: nomad.versions(id)?.into_iter().map(|version| version.job).collect() })
+/// What a change leaves: a version to follow, or for a stop, which follows itself, its ending.
+enum Made {
+    Version(Box<Pinned>),
+    Ending(Ending),
 }
 
-fn make_change(operation: &Operation, cluster: &Cluster, recorder: &Recorder) -> Result<Pinned, Failure> {
+fn make_change(operation: &Operation, cluster: &Cluster, recorder: &Recorder) -> Result<Made, Failure> {
     let Operation { job, change, limits, .. } = operation;
     let existing = |version| {
         let pinned = pin::existing(cluster, &job.id, version)?;
         required_checks::verify(&pinned.target.job, None, limits)?;
         Ok::<_, Failure>(pinned)
     };
-    match change {
-        Change::Register(registration) => register::register(registration, cluster, limits, recorder),
-        Change::Dispatch(request) => dispatch::dispatch(&job.id, request, cluster, recorder),
-        Change::Promote { version } => take_over(existing(*version)?, limits, recorder),
-        Change::Revert { from, latest, to } => revert::revert(from, latest, *to, cluster, limits, recorder),
-        Change::None { version } => Ok(existing(*version)?.announce(Arrival::Watching, recorder)),
+    if matches!(change, Change::Restart(_) | Change::Revert { .. }) && limits.deadline.has_passed() {
+        return Err(Failure::too_late("its turn came"));
     }
+    let pinned = match change {
+        Change::Register(registration) => register::register(registration, cluster, limits, recorder)?,
+        Change::Dispatch(request) => dispatch::dispatch(&job.id, request, cluster, recorder)?,
+        Change::Promote { version } => {
+            let pinned = existing(*version)?;
+            let job = &pinned.target.job;
+            if !job.kind().is_long_lived() {
+                let message =
+                    format!("{} is a {} job, which has no canaries to promote", job.id, job.scheduler);
+                return Err(Failure::usage(message));
+            }
+            take_over(pinned, limits, recorder)
+        }
+        Change::Adopt { version } => take_over(existing(Some(*version))?, limits, recorder),
+        Change::Restart(read) => restart::restart(read, cluster, limits, recorder)?,
+        Change::Revert { from, latest, to } => revert::revert(from, latest, *to, cluster, limits, recorder)?,
+        Change::Stop(options) => {
+            return stop::run(&job.id, *options, limits.deadline, cluster, recorder).map(Made::Ending);
+        }
+        Change::None { version } => existing(*version)?.announce(Arrival::Watching, recorder),
+    };
+    Ok(Made::Version(Box::new(pinned)))
 }
 
 /// What is already promoted is only judged, which lets a pipeline's retry, and a first deploy, pass through.
-fn take_over(pinned: Pinned, limits: &Limits, recorder: &Recorder) -> Result<Pinned, Failure> {
+fn take_over(pinned: Pinned, limits: &Limits, recorder: &Recorder) -> Pinned {
     let job = &pinned.target.job;
-    if !job.kind().is_long_lived() {
-        let message = format!("{} is a {} job, which has no canaries to promote", job.id, job.scheduler);
-        return Err(Failure::usage(message));
-    }
     let snapshot = pinned.watch.snapshot();
     let rules = Rules::from(limits);
     let has_canaries = snapshot.deployment_of(job).is_some_and(Deployment::has_unpromoted_canaries)
         || system::holds_canaries(&VersionView::new(&pinned.target, &rules, snapshot, pinned.watch.now()));
-    Ok(pinned.announce(if has_canaries { Arrival::WithCanaries } else { Arrival::WithoutCanaries }, recorder))
+    pinned.announce(if has_canaries { Arrival::WithCanaries } else { Arrival::WithoutCanaries }, recorder)
 }
 
 fn detach(operation: &Operation, recorder: &Recorder) -> Ending {
@@ -146,4 +188,11 @@ fn next_launch(operation: &Operation, nomad: &Nomad) -> Option<String> {
     let Change::Register(registration) = &operation.change else { return None };
     let plan = nomad.for_evidence().plan(&registration.job, registration.options.policy_override).ok()?;
     Some(format!(", next at {}", plan.next_periodic_launch.0?))
+}
+
+fn live_images(target: &Target, nomad: &Nomad) -> Option<String> {
+    let current = nomad.for_evidence().current_version(&target.job.id).ok()??;
+    let images = current.images();
+    let is_known = current.job.version == target.job.version && !images.is_empty();
+    is_known.then(|| format!(", on {}", words::some_of(images, 5)))
 }

@@ -15,6 +15,7 @@ mod transport;
 pub mod web;
 
 pub use address::{mask_given_passwords, without_credentials};
+pub use budget::SHARED_CONNECTIONS;
 pub use client::{Client, Notice, Notify, Service};
 pub use error::{Error, ErrorKind, Result, describe_reply};
 pub use names::Names;

@@ -11,8 +11,12 @@ pub enum Step {
     Jobspec,
     #[strum(serialize = "plan")]
     Plan,
+    #[strum(serialize = "drift")]
+    Drift,
     #[strum(serialize = "register")]
     Register,
+    #[strum(serialize = "stop")]
+    Stop,
     #[strum(serialize = "evaluation")]
     Evaluation,
     #[strum(serialize = "drain")]
@@ -29,6 +33,12 @@ pub enum Step {
     Health,
     #[strum(serialize = "completion")]
     Completion,
+    #[strum(serialize = "shutdown")]
+    Shutdown,
+    #[strum(serialize = "children")]
+    Children,
+    #[strum(serialize = "purge")]
+    Purge,
     #[strum(serialize = "soak")]
     Soak,
     #[strum(serialize = "verify")]

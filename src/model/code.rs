@@ -14,6 +14,12 @@ pub enum Code {
     Refused,
     #[strum(serialize = "not-found")]
     NotFound,
+    #[strum(serialize = "not-as-planned")]
+    NotAsPlanned,
+    #[strum(serialize = "nowhere-to-go")]
+    NowhereToGo,
+    #[strum(serialize = "not-approved")]
+    NotApproved,
     #[strum(serialize = "access-denied")]
     AccessDenied,
     #[strum(serialize = "unreachable")]
@@ -66,6 +72,8 @@ pub enum Code {
     DeadlineMissed,
     #[strum(serialize = "rollout-stalled")]
     RolloutStalled,
+    #[strum(serialize = "drift")]
+    Drift,
     #[strum(serialize = "check-failed")]
     CheckFailed,
     #[strum(serialize = "timed-out")]
@@ -86,6 +94,16 @@ pub enum Code {
     FlagUnused,
     #[strum(serialize = "version-tagged")]
     VersionTagged,
+    #[strum(serialize = "flag-overridden")]
+    FlagOverridden,
+    #[strum(serialize = "changed-by-others")]
+    ChangedByOthers,
+    #[strum(serialize = "rollout-unfinished")]
+    RolloutUnfinished,
+    #[strum(serialize = "not-known-good")]
+    NotKnownGood,
+    #[strum(serialize = "children-running")]
+    ChildrenRunning,
     #[strum(serialize = "old-version-running")]
     OldVersionRunning,
     #[strum(serialize = "still-stopping")]
@@ -102,6 +120,14 @@ pub enum Code {
     TooManyNodes,
     #[strum(serialize = "not-rolled-back")]
     NotRolledBack,
+    #[strum(serialize = "version-chosen")]
+    VersionChosen,
+    #[strum(serialize = "version-passed-over")]
+    VersionPassedOver,
+    #[strum(serialize = "already-rolled-back")]
+    AlreadyRolledBack,
+    #[strum(serialize = "retried")]
+    Retried,
     #[strum(serialize = "already-ran")]
     AlreadyRan,
     #[strum(serialize = "not-everything-judged")]

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::check::{Check, GroupCount};
+use super::earlier::Fingerprint;
 use super::finding::Finding;
 use super::outcome::{Ending, Outcome};
 use super::subject::{Basis, NodeFacts, OldVersion, PrunedNode, Reverter, TaskExit};
@@ -52,6 +53,7 @@ pub enum Fact {
     Planned {
         changed: bool,
         check_index: u64,
+        fingerprint: Fingerprint,
         current_version: Option<u64>,
         diff: Vec<Line>,
     },
@@ -78,6 +80,10 @@ pub enum Fact {
     Promoted,
     /// A system rollout has stalled, and we are asking Nomad to go on.
     NextBatchRequested,
+    /// Nomad holds a system rollout at its canaries, and has no deployment that could be promoted.
+    CanariesLifted,
+    ChildStopped(Line),
+    Purged,
     /// It had passed, and is not healthy at the end of the run.
     Relapsed,
     /// What the job's outcome rests on, if that is a pass.
@@ -123,6 +129,8 @@ pub enum Write {
     Promote,
     Evaluate,
     Revert,
+    Stop,
+    Purge,
     Drain,
     Eligibility,
     PurgeNode,
@@ -134,6 +142,7 @@ pub struct JobVersion {
     pub namespace: String,
     pub kind: String,
     pub version: u64,
+    pub modify_index: u64,
 }
 
 impl From<&Job> for JobVersion {
@@ -143,6 +152,7 @@ impl From<&Job> for JobVersion {
             namespace: job.namespace.clone(),
             kind: job.scheduler.clone(),
             version: job.version,
+            modify_index: job.job_modify_index,
         }
     }
 }
@@ -153,6 +163,9 @@ pub enum Arrival {
     Registered,
     Unchanged,
     Reverted,
+    Restarted,
+    Stopped,
+    StoppedEarlier,
     Dispatched,
     DispatchedEarlier,
     WithCanaries,
@@ -160,6 +173,8 @@ pub enum Arrival {
     Watching,
     /// Someone else has made this version, and it is still our release.
     SameRelease,
+    /// We have made it from the one before, with another number of canaries.
+    OwnCopy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -199,21 +214,31 @@ pub enum Progress {
         elsewhere: Vec<GroupCount>,
     },
     NodeNotReady(NodeFacts),
+    Stopping {
+        running: usize,
+    },
 }
 
 #[derive(Clone, Debug)]
 pub enum NextStep {
     Wait(JobVersion),
     Promote(JobVersion),
-    Deploy { check_index: u64 },
-    Drain { node_id: String },
+    /// To this version, or else the last good one.
+    Rollback(JobVersion, Option<u64>),
+    Deploy {
+        check_index: u64,
+    },
+    Drain {
+        node_id: String,
+    },
 }
 
 impl std::fmt::Display for NextStep {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (command, job) = match self {
-            Self::Wait(job) => ("wait", job),
-            Self::Promote(job) => ("promote", job),
+        let (command, job, option) = match self {
+            Self::Wait(job) => ("wait", job, Some(("--job-version", job.version))),
+            Self::Promote(job) => ("promote", job, Some(("--job-version", job.version))),
+            Self::Rollback(job, to) => ("rollback", job, to.map(|to| ("--to", to))),
             Self::Deploy { check_index } => {
                 return write!(f, "nomad-gate deploy --check-index {check_index} ...");
             }
@@ -221,7 +246,10 @@ impl std::fmt::Display for NextStep {
         };
         // Masked first, because a shell's quotes can break a secret in two.
         let quote = |word| shlex::try_quote(Line::from(word).as_str()).unwrap_or_default().into_owned();
-        write!(f, "nomad-gate {command} {} --job-version {}", quote(&job.id), job.version)?;
+        write!(f, "nomad-gate {command} {}", quote(&job.id))?;
+        if let Some((flag, version)) = option {
+            write!(f, " {flag} {version}")?;
+        }
         if job.namespace != "default" {
             write!(f, " --namespace {}", quote(&job.namespace))?;
         }

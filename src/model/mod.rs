@@ -2,6 +2,7 @@
 
 mod check;
 mod code;
+mod earlier;
 mod event;
 mod fact;
 mod finding;
@@ -17,6 +18,7 @@ mod tests;
 
 pub use check::{Check, GroupCount, Status, Step};
 pub use code::Code;
+pub use earlier::{EarlierJob, Fingerprint, PlannedJob};
 pub use event::{Event, Events, SubjectId};
 #[cfg(test)]
 pub use fact::JobVersion;
@@ -24,7 +26,7 @@ pub use fact::{Arrival, Fact, NextStep, Progress, Stage, Write};
 pub use finding::{Excerpt, Finding, Severity};
 pub use operation::{
     Canary, Change, CheckPolicy, Checks, Dispatch, Gate, Goal, JobName, Limits, OnFailure, Operation,
-    RegisterOptions, Registration,
+    RegisterOptions, Registration, Stop, Terms,
 };
 pub use outcome::{Ending, Outcome};
 pub use record::Record;

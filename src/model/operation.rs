@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::earlier::PlannedJob;
 use crate::deadline::Deadline;
 use crate::jobspec::Jobspec;
+use crate::nomad::Version;
 use crate::nomad::model::Job;
 
 pub struct Operation {
@@ -17,6 +19,31 @@ pub struct Operation {
     pub gates: Vec<Gate>,
     pub on_failure: OnFailure,
     pub limits: Limits,
+}
+
+/// What a command asks alike of each of its jobs.
+pub struct Terms {
+    pub goal: Goal,
+    pub gates: Vec<Gate>,
+    /// The jobs that a command among the gates is for; with none, it is for all.
+    pub verified_jobs: Vec<String>,
+    pub on_failure: OnFailure,
+    pub limits: Limits,
+}
+
+impl Terms {
+    /// With no gates, and leaving a failure as it is.
+    pub fn new(goal: Goal, limits: Limits) -> Self {
+        Self { goal, gates: Vec::new(), verified_jobs: Vec::new(), on_failure: OnFailure::Leave, limits }
+    }
+
+    pub fn operation(&self, job: JobName, change: Change) -> Operation {
+        let mut gates = self.gates.clone();
+        if !self.verified_jobs.is_empty() && !self.verified_jobs.contains(&job.id) {
+            gates.retain(|gate| !matches!(gate, Gate::Command { .. }));
+        }
+        Operation { job, change, goal: self.goal, gates, on_failure: self.on_failure, limits: self.limits }
+    }
 }
 
 /// With no namespace or region, the run's own apply.
@@ -40,8 +67,15 @@ pub enum Change {
     Promote {
         version: Option<u64>,
     },
+    /// Likewise, and answers for the version as if this run had made it.
+    Adopt {
+        version: u64,
+    },
+    /// Replaces the allocations, so long as the job is still the release that was read.
+    Restart(Box<Job>),
+    Stop(Stop),
     /// Registers version `to` again, so long as the job is still the release that began with `from`
-    /// and was last seen as `latest`. A count that was scaled since `from` is kept.
+    /// and was last seen as `latest`. A count that was scaled since `to` is kept.
     Revert {
         from: Box<Job>,
         latest: Box<Job>,
@@ -58,6 +92,17 @@ pub struct Registration {
     /// Untyped, so that fields newer than this tool pass through.
     pub job: Value,
     pub options: RegisterOptions,
+    /// The plan that it has to agree with.
+    pub planned: Option<PlannedJob>,
+    /// The job in Nomad at the start of the run, once that has been read.
+    pub at_start: Option<Option<Version>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Stop {
+    pub purge: bool,
+    pub if_exists: bool,
+    pub children: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -66,6 +111,7 @@ pub struct RegisterOptions {
     pub preserve_resources: bool,
     pub policy_override: bool,
     pub rerun: bool,
+    pub retry_failed: bool,
     pub submit_variables: bool,
     pub check_index: Option<u64>,
     pub eval_priority: Option<u16>,
@@ -85,6 +131,8 @@ pub enum Goal {
     Accepted,
     /// Which of the two depends on the job's type, as the server has it.
     HealthyOrCompleted(Canary),
+    /// Every allocation has ended on its client.
+    Stopped,
 }
 
 /// What follows once the canaries are healthy and have passed the gates.
@@ -92,6 +140,8 @@ pub enum Goal {
 pub enum Canary {
     Hold,
     Promote,
+    /// Once those of every job in the release have passed.
+    PromoteTogether,
     /// For someone else to promote them.
     Wait,
 }
@@ -117,7 +167,7 @@ pub enum OnFailure {
     },
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Limits {
     pub deadline: Deadline,
     pub placement_timeout: Duration,
@@ -164,7 +214,7 @@ impl Operation {
     pub fn canary(&self) -> Canary {
         match self.goal {
             Goal::HealthyOrCompleted(canary) => canary,
-            Goal::Accepted => Canary::Hold,
+            Goal::Accepted | Goal::Stopped => Canary::Hold,
         }
     }
 

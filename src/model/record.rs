@@ -18,20 +18,31 @@ pub struct Record {
     provisional: Vec<Finding>,
     /// What `now` goes back to if the write under way is refused.
     before_write: Option<Line>,
+    /// How many writes were sent, and not refused.
+    writes: usize,
 }
 
 impl Record {
     fn new(subject: Subject, name: impl Into<Line>) -> Self {
-        Self { subject, summary: Summary::named(name), provisional: Vec::new(), before_write: None }
+        Self {
+            subject,
+            summary: Summary::named(name),
+            provisional: Vec::new(),
+            before_write: None,
+            writes: 0,
+        }
     }
 
     pub fn of_jobspec(name: &str) -> Self {
-        Self::new(Subject::Job(JobFacts { jobspec: Some(name.into()), ..JobFacts::default() }), name)
+        Self::new(
+            Subject::Job(Box::new(JobFacts { jobspec: Some(name.into()), ..JobFacts::default() })),
+            name,
+        )
     }
 
     pub fn of_job(id: &str, namespace: &str) -> Self {
         let job = JobFacts { id: Some(id.into()), namespace: Some(namespace.into()), ..JobFacts::default() };
-        Self::new(Subject::Job(job), id)
+        Self::new(Subject::Job(Box::new(job)), id)
     }
 
     pub fn of_node(node: NodeFacts) -> Self {
@@ -47,11 +58,15 @@ impl Record {
     pub fn apply(&mut self, fact: Fact) {
         match &mut self.subject {
             Subject::Job(job) => apply_to_job(job, &fact),
-            Subject::Node(node) => {
-                if let Fact::NodeSeen(seen) = &fact {
-                    *node = seen.clone();
+            Subject::Node(node) => match &fact {
+                Fact::NodeSeen(seen) => {
+                    let differs = (seen.eligible, seen.draining) != (node.eligible, node.draining);
+                    *node =
+                        NodeFacts { changed: node.changed || (differs && self.writes > 0), ..seen.clone() };
                 }
-            }
+                Fact::DrainStarted { .. } => node.changed = true,
+                _ => {}
+            },
             Subject::Run(nodes) => match &fact {
                 Fact::NodesListed(listed) => *nodes = listed.clone(),
                 Fact::NodePruned(position, pruned) if *position < nodes.len() => {
@@ -116,8 +131,14 @@ impl Record {
                 summary.title = format!("plan of {}", summary.name).into();
                 summary.details = diff;
             }
-            Fact::WriteSent(write) => self.before_write = summary.now.replace(in_doubt(write).into()),
-            Fact::WriteRefused => summary.now = self.before_write.take(),
+            Fact::WriteSent(write) => {
+                self.writes += 1;
+                self.before_write = summary.now.replace(in_doubt(write).into());
+            }
+            Fact::WriteRefused => {
+                self.writes = self.writes.saturating_sub(1);
+                summary.now = self.before_write.take();
+            }
             Fact::Pinned(job, _) => {
                 summary.title = format!("{} v{}", job.id, job.version).into();
                 summary.next = Some(NextStep::Wait(job).to_string().into());
@@ -160,6 +181,8 @@ fn in_doubt(write: Write) -> &'static str {
         Write::Promote => "the canaries may have been promoted, and then the rollout goes on in Nomad",
         Write::Evaluate => "Nomad may have been asked for the next batch, and then it replaces that one",
         Write::Revert => "the job may have been reverted, and then that rollout goes on in Nomad",
+        Write::Stop => "the job may have been stopped",
+        Write::Purge => "the job is stopped, and may have been purged",
         Write::Drain => "the drain may have been started, and then it goes on in Nomad",
         Write::Eligibility => "the node's eligibility may have been changed: see `nomad node status`",
         Write::PurgeNode => "one more node than is listed as removed may have been purged",
@@ -173,7 +196,8 @@ fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
             job.namespace = Some(namespace.into());
             job.kind = Some(kind.into());
         }
-        Fact::Planned { changed, check_index, current_version, .. } => {
+        Fact::Planned { changed, check_index, fingerprint, current_version, .. } => {
+            job.fingerprint = Some(fingerprint.clone());
             job.changed = *changed;
             job.check_index = Some(*check_index);
             job.version = *current_version;
@@ -187,8 +211,12 @@ fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
             job.namespace = Some(Line::from(&pinned.namespace));
             job.kind = Some(Line::from(&pinned.kind));
             job.version = Some(pinned.version);
-            job.changed |= matches!(arrival, Arrival::Registered | Arrival::Reverted);
-            job.was_unchanged |= *arrival == Arrival::Unchanged;
+            job.modify_index.get_or_insert(pinned.modify_index);
+            job.changed |= matches!(
+                arrival,
+                Arrival::Registered | Arrival::Reverted | Arrival::Restarted | Arrival::Stopped
+            );
+            job.was_unchanged |= matches!(arrival, Arrival::Unchanged | Arrival::StoppedEarlier);
         }
         Fact::InRegion(region) => job.region = region.clone(),
         Fact::Replaced { previous_version, changes } => {
@@ -196,6 +224,7 @@ fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
             job.changes = changes.clone();
         }
         Fact::OldVersionSeen(old) => job.old_version = Some(old.clone()),
+        Fact::Purged | Fact::ChildStopped(_) => job.changed = true,
         Fact::Promoted => job.was_promoted = true,
         Fact::RollbackDue { to_version } => job.rollback_due = Some(*to_version),
         Fact::DeploymentSeen(id) => job.deployment_id = Some(id.into()),

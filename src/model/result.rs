@@ -9,7 +9,7 @@ use super::finding::Finding;
 use super::outcome::{Ending, Outcome};
 use super::record::Record;
 use super::state::State;
-use super::subject::{JobFacts, NodeFacts, PrunedNode, Subject};
+use super::subject::{JobFacts, NodeFacts, PruneAction, PrunedNode, Subject};
 use super::summary::Summary;
 
 #[derive(Clone, Debug)]
@@ -90,7 +90,7 @@ impl RunResult {
             }
             let summary = record.summary;
             match record.subject {
-                Subject::Job(job) => result.jobs.push(JobResult { job, summary }),
+                Subject::Job(job) => result.jobs.push(JobResult { job: *job, summary }),
                 Subject::Node(node) => result.nodes.push(NodeResult { node, summary }),
                 Subject::Run(pruned) => {
                     result.general.push(summary);
@@ -134,6 +134,28 @@ impl RunResult {
         let parts: Vec<String> =
             counts.iter().map(|(state, count)| format!("{count} {}", state.words())).collect();
         parts.join(", ")
+    }
+
+    /// The summary, and for a run of several jobs that has not passed, the cause.
+    pub fn message(&self) -> String {
+        match self.decisive() {
+            Some(decisive) if self.jobs.len() > 1 && !self.outcome().is_pass() => {
+                format!("{}; {}: {}", self.summary(), decisive.name, decisive.message())
+            }
+            _ => self.summary(),
+        }
+    }
+
+    /// Whether the run changed anything in the cluster, or for a plan, whether a deploy would.
+    pub fn has_changed(&self) -> bool {
+        let has_changed = |JobResult { job, .. }: &JobResult| {
+            job.changed
+                || job.was_promoted
+                || job.rollback.as_ref().is_some_and(|one| one.as_version.is_some())
+        };
+        self.jobs.iter().any(has_changed)
+            || self.nodes.iter().any(|one| one.node.changed)
+            || self.pruned.iter().any(|node| node.action == PruneAction::Removed)
     }
 }
 

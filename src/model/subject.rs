@@ -1,12 +1,13 @@
 //! What a result is about, and what is known of that job or node apart from its verdict.
 
+use super::earlier::Fingerprint;
 use super::outcome::Outcome;
 use crate::nomad::model::Node;
 use crate::text::Line;
 
 #[derive(Clone, Debug)]
 pub enum Subject {
-    Job(JobFacts),
+    Job(Box<JobFacts>),
     Node(NodeFacts),
     /// No one job or node: bad usage, say, or a prune with the nodes that it looked at.
     Run(Vec<PrunedNode>),
@@ -22,6 +23,9 @@ pub struct JobFacts {
     pub changed: bool,
     pub deployment_id: Option<Line>,
     pub check_index: Option<u64>,
+    pub fingerprint: Option<Fingerprint>,
+    /// Of the first version that the run judged.
+    pub modify_index: Option<u64>,
     pub task_exits: Vec<TaskExit>,
     pub rollback: Option<Rollback>,
     /// `None` unless the job has passed.
@@ -118,6 +122,8 @@ pub struct NodeFacts {
     pub status: Line,
     pub eligible: bool,
     pub draining: bool,
+    /// By this run.
+    pub changed: bool,
 }
 
 impl From<&Node> for NodeFacts {
@@ -131,6 +137,7 @@ impl From<&Node> for NodeFacts {
             status: Line::from(&node.status),
             eligible: node.is_eligible(),
             draining: node.is_draining(),
+            changed: false,
         }
     }
 }

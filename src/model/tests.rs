@@ -102,7 +102,12 @@ fn the_run_reports_the_outcome_that_matters_most() {
 
 #[test]
 fn the_next_command_is_quoted_for_a_shell() {
-    let job =
-        JobVersion { id: "my job".into(), namespace: "prod".into(), kind: "service".into(), version: 7 };
+    let job = JobVersion {
+        id: "my job".into(),
+        namespace: "prod".into(),
+        kind: "service".into(),
+        version: 7,
+        modify_index: 1,
+    };
     assert_eq!(NextStep::Wait(job).to_string(), "nomad-gate wait 'my job' --job-version 7 --namespace prod");
 }

@@ -49,8 +49,12 @@ fn namespace_rights(capability: &str, request: &Request, namespace: &str) -> (St
     let path = &request.http.path;
     let mut what = format!("{capability} in namespace \"{namespace}\"");
     let narrower = NARROWER.iter().find(|(start, end, _)| path.starts_with(start) && path.ends_with(end));
+    let narrower = match request.http.method.as_str() {
+        "DELETE" => Some("from Nomad 1.11.2, deregister-job to stop and purge-job to purge"),
+        _ => narrower.map(|(_, _, other)| *other),
+    };
     if capability == "submit-job"
-        && let Some((_, _, other)) = narrower
+        && let Some(other) = narrower
     {
         what += &format!(" (or {other})");
     }

@@ -84,6 +84,12 @@ pub fn is_index_conflict(error: &Error) -> bool {
     error.message.contains("Enforcing job modify index")
 }
 
+/// The servers have no connection to the node.
+pub fn is_node_out_of_reach(error: &Error) -> bool {
+    let said = error.message.to_ascii_lowercase();
+    said.contains("no path to node") || said.contains("unknown node")
+}
+
 /// A conditional register or revert found the job changed.
 pub fn is_version_conflict(error: &Error) -> bool {
     is_index_conflict(error) || error.message.contains("enforcing version")

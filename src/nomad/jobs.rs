@@ -57,11 +57,6 @@ impl Nomad {
         Ok(self.read(&Query::job(id))?.value)
     }
 
-    /// The job with every field, known to us or not.
-    pub fn whole_job(&self, id: &str) -> Result<Option<Value>> {
-        self.find(Query::job(id).request)
-    }
-
     /// Empty once the allocation has stopped. It is one attempt: whoever watches checks asks again anyway.
     pub fn check_results(&self, allocation: &str) -> Result<Vec<CheckResult>> {
         let request = Request::get(format!("/v1/client/allocation/{}/checks", escape(allocation)), READ);

@@ -14,6 +14,8 @@ mod register;
 mod request;
 mod rollouts;
 mod settings;
+mod stop;
+pub mod version;
 pub mod versions;
 
 pub use client::Nomad;
@@ -22,6 +24,7 @@ pub use error::NAMES;
 pub use logs::{LogPosition, LogStream, LogTail};
 pub use nodes::DrainSpec;
 pub use register::{RegisterRequest, Registered, within_scaling_limits};
-pub use request::Query;
+pub use request::{Indexed, Query};
 pub use rollouts::DispatchRequest;
 pub use settings::Settings;
+pub use version::Version;

@@ -11,6 +11,7 @@ use super::options::{Options, Platform};
 use super::overview::{self, Overview};
 use super::rows::{self, Row};
 use super::run::{Run, Section};
+use super::shared_cause;
 use crate::model::{Code, Finding, Outcome, Severity, State, SubjectId, Summary};
 use crate::text::{Line, defuse};
 use crate::words;
@@ -155,9 +156,10 @@ impl Console {
 
     pub fn ending(&self, run: &Run) -> String {
         let overview = overview::of(run).filter(|_| !self.options.prints_document);
+        let sections = shared_cause::once(&run.sections);
         // What decided the run goes last, where people look.
         let (bad, mut rest): (Vec<&Section>, Vec<&Section>) =
-            run.sections.iter().partition(|one| one.state().is_bad());
+            sections.iter().partition(|one| one.state().is_bad());
         if self.options.prints_document {
             rest.retain(|section| section.outcome() != Some(Outcome::Passed));
         } else if overview.is_some() {

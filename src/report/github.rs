@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anyhow::Context;
 
 use super::run::{Run, Section};
-use super::{files, markdown, rows};
+use super::{files, markdown, rows, shared_cause};
 use crate::model::{Finding, Outcome, Severity, State};
 use crate::text::defuse;
 
@@ -21,11 +21,11 @@ struct Annotation {
 }
 
 pub fn annotations(run: &Run) -> String {
-    let mut sections: Vec<&Section> = run.sections.iter().collect();
+    let mut sections = shared_cause::once(&run.sections);
     sections.sort_by_key(|section| std::cmp::Reverse(section.outcome()));
     // Each subject's first finding comes before any subject's second.
     let mut all: Vec<(usize, Annotation)> = Vec::new();
-    for section in sections {
+    for section in &sections {
         if section.outcome().is_some_and(Outcome::is_pass) && run.result.command != "render" {
             all.push((0, annotate_pass(section)));
         }

@@ -14,6 +14,7 @@ struct ResultV1<'a> {
     outcome: &'a str,
     exit_code: u8,
     message: String,
+    changed: bool,
     jobs: Vec<JobV1<'a>>,
     nodes: Vec<NodeV1<'a>>,
     /// Those about neither one job nor one node.
@@ -34,11 +35,19 @@ struct JobV1<'a> {
     basis: Option<&'static str>,
     deployment_id: &'a Option<Line>,
     check_index: Option<u64>,
+    fingerprint: Option<FingerprintV1<'a>>,
+    modify_index: Option<u64>,
     task_exit_code: Option<i64>,
     tasks: Vec<TaskV1<'a>>,
     rollback: Option<RollbackV1>,
     #[serde(flatten)]
     verdict: VerdictV1<'a>,
+}
+
+#[derive(Serialize)]
+struct FingerprintV1<'a> {
+    planned: &'a str,
+    base: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -140,7 +149,8 @@ pub fn render(result: &RunResult) -> io::Result<Vec<u8>> {
         command: &result.command,
         outcome: result.outcome().name(),
         exit_code: result.outcome().exit_code(),
-        message: result.decisive().map(Summary::message).unwrap_or_default(),
+        message: result.message(),
+        changed: result.has_changed(),
         jobs: result.jobs.iter().map(job).collect(),
         nodes: judged.chain(pruned).collect(),
         findings: result.general.iter().flat_map(|summary| &summary.findings).map(finding).collect(),
@@ -164,6 +174,11 @@ fn job(JobResult { job, summary }: &JobResult) -> JobV1<'_> {
         basis: job.basis.map(Into::into),
         deployment_id: &job.deployment_id,
         check_index: job.check_index,
+        fingerprint: job
+            .fingerprint
+            .as_ref()
+            .map(|one| FingerprintV1 { planned: &one.planned, base: one.base.as_deref() }),
+        modify_index: job.modify_index,
         task_exit_code: job.task_exits.first().map(|exit| exit.code),
         tasks: job
             .task_exits

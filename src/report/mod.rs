@@ -16,6 +16,7 @@ mod reporter;
 mod repository;
 mod rows;
 mod run;
+mod shared_cause;
 #[cfg(test)]
 mod tests;
 

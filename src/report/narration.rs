@@ -31,6 +31,11 @@ pub fn narrate<'a>(fact: &'a Fact, record: &Record) -> Option<Narration<'a>> {
         Fact::NextBatchRequested => {
             "Nomad has stopped after this batch, as it does once a system deployment has failed; asking for the next".into()
         }
+        Fact::CanariesLifted => {
+            "Nomad holds the canaries, and has no deployment to promote; setting canary to 0 until every node has this release".into()
+        }
+        Fact::ChildStopped(child) => format!("stopping its child {child}"),
+        Fact::Purged => "purged".into(),
         Fact::Relapsed => "no longer healthy, now that the rest of the run is done".into(),
         Fact::Promoted => "promoted the canaries".into(),
         Fact::RollbackStarted { by: Reverter::NomadGate, to_version } => {
@@ -65,6 +70,10 @@ fn arrived(arrival: Arrival) -> &'static str {
         Arrival::Registered => "registered",
         Arrival::Unchanged => "unchanged",
         Arrival::Reverted => "reverted",
+        Arrival::Restarted => "restarting",
+        Arrival::Stopped => "stopping",
+        Arrival::StoppedEarlier => "had been stopped already",
+        Arrival::OwnCopy => "the same release, with another number of canaries",
         Arrival::Dispatched => "started",
         Arrival::DispatchedEarlier => "had been started already",
         Arrival::WithCanaries => "has canaries to promote",
@@ -90,6 +99,7 @@ fn describe(progress: &Progress) -> String {
         Progress::Draining { still_here, elsewhere } => {
             format!("{still_here} still on the node, {} healthy elsewhere", GroupCount::total(elsewhere))
         }
+        Progress::Stopping { running } => format!("{} still running", words::count(*running, "allocation")),
         Progress::NodeNotReady(node) => format!("{}; waiting for it to be ready", node.state()),
     }
 }

@@ -1,5 +1,6 @@
 //! The finished run, as the formats for people see it: a section for each job, each node and the rest.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use super::repository::Repository;
@@ -26,8 +27,9 @@ pub struct TimelineEntry {
     pub text: Line,
 }
 
+#[derive(Clone)]
 pub struct Section<'a> {
-    summary: &'a Summary,
+    summary: Cow<'a, Summary>,
     pub job: Option<&'a JobFacts>,
     pub node: Option<&'a NodeFacts>,
     /// A plan's diff, or a list of what would move or go.
@@ -36,11 +38,16 @@ pub struct Section<'a> {
 
 impl<'a> Section<'a> {
     fn new(summary: &'a Summary) -> Self {
-        Self { summary, job: None, node: None, details: summary.details.clone() }
+        Self { summary: Cow::Borrowed(summary), job: None, node: None, details: summary.details.clone() }
+    }
+
+    /// Changes only what this section shows.
+    pub fn summary_mut(&mut self) -> &mut Summary {
+        self.summary.to_mut()
     }
 
     pub fn state(&self) -> State {
-        State::of(self.summary, self.job)
+        State::of(&self.summary, self.job)
     }
 
     pub fn has_rollback(&self) -> bool {
@@ -91,7 +98,7 @@ impl std::ops::Deref for Section<'_> {
     type Target = Summary;
 
     fn deref(&self) -> &Summary {
-        self.summary
+        &self.summary
     }
 }
 

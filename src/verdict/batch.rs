@@ -51,6 +51,9 @@ fn completion(view: &VersionView, group: &Group, is_over: bool) -> (Status, Grou
         Some(last) if last.has_failed() => {
             Status::failed(format!("{} failed, with no retry left", view.slot_name(last)))
         }
+        Some(last) if last.was_collected() && had_crashed_for_good(group, last) => {
+            Status::failed(format!("{} failed, and Nomad has collected it", view.slot_name(last)))
+        }
         Some(last) if last.was_collected() => slots::collected_unseen(view, last),
         Some(last) if last.exceeded_max_run_duration() => {
             Status::failed(format!("{} was killed at its max_run_duration", view.slot_name(last)))
@@ -67,6 +70,17 @@ fn completion(view: &VersionView, group: &Group, is_over: bool) -> (Status, Grou
         ),
     };
     (status, GroupCount { group: group.name.clone(), desired, healthy: completed })
+}
+
+/// A client reports a task's exit a moment before the failure that follows from it.
+fn had_crashed_for_good(group: &Group, allocation: &Allocation) -> bool {
+    allocation.tasks().any(|(name, state)| {
+        let policy =
+            group.task(name).and_then(|task| task.restart_policy.as_ref()).unwrap_or(&group.restart_policy);
+        let has_just_exited =
+            state.last_own_exit().is_some_and(|position| position + 1 == state.events.len());
+        has_just_exited && state.exit_code() != Some(0) && policy.mode == "fail" && policy.attempts == 0
+    })
 }
 
 /// Whether every slot was seen to end, so that the job's result is known even if the job is gone.

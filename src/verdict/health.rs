@@ -128,10 +128,11 @@ impl<'a> HealthRules<'a> {
     }
 
     /// A slow crash loop would pass, if a task only had to last for `min_healthy_time`. A run that
-    /// lasted past `healthy_deadline` was no such loop.
+    /// lasted past `healthy_deadline` was no such loop. A quarter is added, because no two runs are
+    /// quite as long, and a crash takes a moment to be reported.
     fn time_to_outlast(&self, crashed_runs: impl Iterator<Item = Duration>) -> Duration {
         let longest = crashed_runs.filter(|run| *run < self.policy.healthy_deadline.duration()).max();
-        self.policy.min_healthy_time.duration() + longest.unwrap_or_default()
+        self.policy.min_healthy_time.duration() + longest.unwrap_or_default() * 5 / 4
     }
 
     /// Whether the group has a check that bears on its health.

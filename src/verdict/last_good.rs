@@ -1,81 +1,105 @@
-//! Which version a rollback goes back to. `Stable` alone misleads both ways: a version that crashed
-//! after its deployment keeps the flag, and one that had no deployment never gets it.
-
-use std::time::Duration;
+//! Which version a rollback goes back to.
 
 use anyhow::{Context, bail};
 
-use super::{Now, Reading, Rules, Snapshot, Target, VersionView};
-use crate::model::CheckPolicy;
-use crate::nomad::model::{Allocation, Job};
+use super::standing::{self, History, Standing};
+use super::unfinished::{self, Unfinished};
+use crate::nomad::model::{Job, Moment};
+use crate::nomad::{Version, versions};
 
-/// A job as it was before this run touched it.
-pub struct History {
-    pub snapshot: Snapshot,
-    /// Newest first.
-    pub versions: Vec<Job>,
+const NONE_IS_GOOD: &str = "no earlier version is known to have been healthy";
+
+/// The versions that were looked at, newest first.
+#[derive(Debug, Default)]
+pub struct Choice {
+    pub passed_over: Vec<(u64, Standing)>,
+    pub chosen: Option<(u64, Standing)>,
 }
 
-/// The version that undoes `ours`. The error says why there is none.
+/// The version that undoes `ours`, which this run has made or joined. The error says why there is none.
 pub fn for_rollback(ours: &Job, before: &History) -> anyhow::Result<u64> {
-    let History { snapshot, versions } = before;
-    if !ours.kind().is_long_lived() {
-        bail!("reverting a batch job would run old work again");
-    }
+    let snapshot = &before.snapshot;
     let was_current = snapshot.job.as_ref().is_some_and(|job| job.job_modify_index == ours.job_modify_index);
     // A run that joins an unfinished rollout answers for it.
-    let was_unfinished = snapshot.deployment_of(ours).is_some_and(|deployment| !deployment.has_succeeded());
-    if was_current && !was_unfinished {
+    let was_unfinished = match snapshot.deployment_of(ours) {
+        Some(deployment) => !deployment.has_succeeded(),
+        None => was_current && unfinished::rollout(ours, ours, snapshot).is_some(),
+    };
+    if was_current && !was_unfinished && !ours.kind().is_batch() {
         bail!("this run did not change the job");
     }
-    let mut earlier =
-        versions.iter().filter(|job| job.create_index == ours.create_index && job.version < ours.version);
-    match earlier.clone().next() {
-        None => bail!("this is the job's first deploy, and a rollback never stops a job"),
-        Some(previous) if previous.stop => bail!("the job was stopped before this run"),
-        Some(_) => {}
-    }
-    let now = Now { moment: snapshot.latest_moment().max(ours.submit_time), watched: Duration::ZERO };
-    let good = earlier.find(|job| !job.stop && was_good(job, snapshot, now));
-    good.map(|job| job.version).context("no earlier version is known to have been healthy")
+    before_version(ours, before, |standing| *standing == Standing::Good)?.version()
 }
 
-fn was_good(job: &Job, before: &Snapshot, now: Now) -> bool {
-    let target = Target::new(job.clone(), 0);
-    let limits =
-        Rules { placement_timeout: Duration::ZERO, max_failures: None, checks: CheckPolicy::default() };
-    let view = VersionView::new(&target, &limits, before, now);
-    let mut served = 0;
-    let mut is_whole = true;
-    for group in &job.groups {
-        let rules = view.health_rules(group);
-        for last in view.last_attempts(group) {
-            let is_crashing = last.restarts() > 0 && !rules.is_healthy(last);
-            let is_unwell = last.is_live() && (is_crashing || rules.checks_object(last));
-            if is_unwell || last.has_failed() || rules.deployment_health(last) == Some(false) {
-                return false;
-            }
-        }
-        // Once it has been replaced, a version shows that it was well only if it had no checks to fail.
-        let is_unchecked = !group.has_native_checks() && !group.has_consul_checks();
-        let ran_until_replaced = |a: &Allocation| {
-            let lasted = a.modify_time.since(a.create_time) >= rules.policy.min_healthy_time.duration();
-            is_unchecked
-                && !a.is_wanted()
-                && lasted
-                && a.restarts() == 0
-                && a.tasks().any(|(_, state)| state.exit_code().is_some())
-                && !a.has_failed()
-        };
-        let up = view.ours(group).iter().filter(|a| {
-            ran_until_replaced(a) || (rules.is_up(a) && matches!(rules.native_checks(a), Reading::Passing))
-        });
-        let up = up.count();
-        served += up;
-        is_whole &= view.runs_on_every_node() || up >= group.count;
+/// As `for_rollback`, for a version that an earlier run made. What ran before it is gone, and for
+/// some kinds of job nothing is left to show how that fared.
+pub fn for_undo(ours: &Job, history: &History) -> anyhow::Result<Choice> {
+    before_version(ours, history, |standing| matches!(standing, Standing::Good | Standing::Unrecorded))
+}
+
+fn before_version(ours: &Job, history: &History, will_do: fn(&Standing) -> bool) -> anyhow::Result<Choice> {
+    if ours.kind().is_batch() {
+        bail!("reverting a batch job would run old work again");
     }
-    match view.deployment {
-        Some(deployment) => deployment.has_succeeded(),
-        None => job.stable || (is_whole && served > 0),
+    let jobs = history.versions.iter().map(|version| &version.job);
+    let earlier = jobs.filter(|job| job.create_index == ours.create_index && job.version < ours.version);
+    match earlier.clone().next() {
+        None if ours.version == 0 || history.versions.iter().all(|one| one.job.version < ours.version) => {
+            bail!("this is the job's first deploy, and a rollback never stops a job")
+        }
+        Some(previous) if previous.stop => bail!("the job was stopped before v{}", ours.version),
+        _ => {}
+    }
+    let standings = earlier
+        .filter(|job| !job.stop)
+        .map(|job| (job.version, standing::of(job, history, ours.submit_time)));
+    Ok(Choice::among(standings, will_do))
+}
+
+/// The last good version before the current release.
+pub fn before_current_release(history: &History) -> Choice {
+    let releases = versions::releases(&history.versions);
+    let Some((current, earlier)) = releases.split_first() else { return Choice::default() };
+    let others = earlier.iter().filter(|release| !release[0].is_same_release(current[0]));
+    Choice::among(others.map(|release| of_release(release, history)), |standing| *standing == Standing::Good)
+}
+
+/// The earlier version that the current release is a return to. A release that has failed before, and
+/// is now failed or held again, is another try at it and no return.
+pub fn returned_to(history: &History) -> Option<u64> {
+    let releases = versions::releases(&history.versions);
+    let (current, earlier) = releases.split_first()?;
+    let (version, standing) =
+        of_release(earlier.iter().find(|release| release[0].is_same_release(current[0]))?, history);
+    let rollout = unfinished::rollout(&current[0].job, &current.last()?.job, &history.snapshot);
+    let is_another_try = matches!(standing, Standing::Unwell(_) | Standing::Unfinished(_))
+        && matches!(rollout, Some(Unfinished::Failed | Unfinished::Held));
+    (!is_another_try).then_some(version)
+}
+
+/// The newest of its versions that was seen to be well or unwell decides: a scaling that the next
+/// release cut short says nothing against it.
+fn of_release(release: &[&Version], history: &History) -> (u64, Standing) {
+    let each = |version: &&Version| (version.job.version, standing::of(&version.job, history, Moment(0)));
+    let mut standings = release.iter().map(each);
+    let decisive = standings.find(|(_, standing)| matches!(standing, Standing::Good | Standing::Unwell(_)));
+    decisive.unwrap_or_else(|| each(&release[0]))
+}
+
+impl Choice {
+    fn among(standings: impl Iterator<Item = (u64, Standing)>, will_do: fn(&Standing) -> bool) -> Self {
+        let mut choice = Self::default();
+        for (version, standing) in standings {
+            if will_do(&standing) {
+                choice.chosen = Some((version, standing));
+                break;
+            }
+            choice.passed_over.push((version, standing));
+        }
+        choice
+    }
+
+    pub fn version(&self) -> anyhow::Result<u64> {
+        self.chosen.as_ref().map(|(version, _)| *version).context(NONE_IS_GOOD)
     }
 }

@@ -18,10 +18,13 @@ mod service;
 mod slots;
 mod snapshot;
 pub mod soak;
+pub mod standing;
+pub mod stop;
 mod superseded;
 pub mod system;
 #[cfg(test)]
 pub mod tests;
+pub mod unfinished;
 mod view;
 
 pub use basis::basis;

@@ -3,6 +3,7 @@
 //! eligible: they are the nodes where it wants our version, or has yet to replace an older one.
 
 use super::judgement::{Judgement, Verdict};
+use super::snapshot::Snapshot;
 use super::view::VersionView;
 use super::{scheduling, service};
 use crate::model::{Check, GroupCount, Outcome, Status, Step};
@@ -12,7 +13,7 @@ use crate::words;
 pub fn judge(view: &VersionView) -> Judgement {
     let is_busy = scheduling::is_busy(view);
     // Before 1.11, an idle scheduler has reached every node but those that are not eligible.
-    let will_replace_outdated = is_busy || has_system_deployments(view);
+    let will_replace_outdated = is_busy || has_system_deployments(view.snapshot);
     let nodes = |group: &Group| {
         if group.count == 0 {
             return 0;
@@ -39,7 +40,7 @@ pub fn judge(view: &VersionView) -> Judgement {
 /// From 1.11, once a system job's deployment has failed or been cancelled, later versions get none.
 /// Nomad then replaces `max_parallel` allocations for each evaluation, and makes no further one.
 fn is_stalled(view: &VersionView) -> bool {
-    has_system_deployments(view)
+    has_system_deployments(view.snapshot)
         && view.deployment.is_none_or(Deployment::has_succeeded)
         && view.auto_reverted_to().is_none()
         && !scheduling::is_busy(view)
@@ -52,7 +53,7 @@ pub fn holds_canaries(view: &VersionView) -> bool {
 
 /// Whether another evaluation would put this version on more nodes, with no deployment to hold it back.
 pub fn would_spread(view: &VersionView) -> bool {
-    has_system_deployments(view)
+    has_system_deployments(view.snapshot)
         && !view.deployment.is_some_and(Deployment::is_active)
         && outdated(view).next().is_some()
 }
@@ -112,8 +113,8 @@ fn is_held(view: &VersionView) -> bool {
 }
 
 /// Whether the server is 1.11 or later, which a deploy token cannot ask it.
-fn has_system_deployments(view: &VersionView) -> bool {
-    !view.snapshot.deployments.is_empty() || view.snapshot.evaluations.iter().any(Evaluation::is_from_1_11)
+pub(super) fn has_system_deployments(snapshot: &Snapshot) -> bool {
+    !snapshot.deployments.is_empty() || snapshot.evaluations.iter().any(Evaluation::is_from_1_11)
 }
 
 /// The number of nodes that have been given our version.

@@ -43,7 +43,7 @@ impl Target {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Rules {
     pub placement_timeout: Duration,
     /// Failures in a row that end a rollout early; `None` leaves it to Nomad's deadline.

@@ -2,16 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use serde::de::DeserializeOwned;
-
 use super::checks::{CheckPoller, Scope};
 use super::consul_checks::ConsulChecks;
 use super::feed::Feeds;
-use super::memory;
 use super::watcher::Source;
+use super::{memory, parts};
 use crate::consul;
-use crate::http::{Error, ErrorKind, Result};
-use crate::nomad::model::{Job, List, Moment};
+use crate::http::Result;
+use crate::nomad::model::{Job, Moment};
 use crate::nomad::{Nomad, Query};
 use crate::verdict::{Contact, Snapshot};
 
@@ -20,6 +18,7 @@ pub struct JobSource {
     indexes: Indexes,
     checks: CheckPoller,
     consul: ConsulChecks,
+    reached: u64,
 }
 
 #[derive(Default)]
@@ -37,7 +36,18 @@ impl JobSource {
 
     pub(super) fn with_scope(id: &str, consul: &consul::Access, scope: Scope) -> Self {
         let consul = ConsulChecks::new(consul.clone(), scope);
-        Self { id: id.to_owned(), indexes: Indexes::default(), checks: CheckPoller::new(scope), consul }
+        Self {
+            id: id.to_owned(),
+            indexes: Indexes::default(),
+            checks: CheckPoller::new(scope),
+            consul,
+            reached: 0,
+        }
+    }
+
+    /// The cluster is known to have passed this index, which lets the next read take one round trip.
+    pub fn has_reached(&mut self, index: u64) {
+        self.reached = index;
     }
 
     /// While soaking, green checks are read again and again.
@@ -56,22 +66,6 @@ fn has_deployments(snapshot: &Snapshot) -> bool {
     snapshot.job.as_ref().map(Job::kind).is_some_and(|kind| kind.is_long_lived())
 }
 
-/// Reads a list, and keeps its index and size.
-fn list<T: DeserializeOwned>(
-    nomad: &Nomad,
-    query: Query<List<T>>,
-    index: &mut u64,
-    bytes: &mut u64,
-) -> Result<Vec<T>> {
-    let reply = nomad.read(&query)?;
-    *index = reply.index;
-    *bytes += reply.bytes;
-    let list = reply
-        .value
-        .ok_or_else(|| Error::new(ErrorKind::Unusable, "Nomad has no list where it always has one"));
-    Ok(list?.0)
-}
-
 fn note_contact(nomad: &Nomad, snapshot: &mut Snapshot) {
     let at = Instant::now();
     snapshot.contact = Some(Contact { at, unbroken_since: nomad.reachable_since().unwrap_or(at) });
@@ -82,21 +76,18 @@ impl Source for JobSource {
     const READS_A_SECOND: usize = 1;
     const FEEDS: usize = 4;
 
-    /// Causes are read before their effects. So if the evaluation is complete, its deployment is in
-    /// the list; if the job is dead or the deployment over, the allocations are final.
     fn read(&mut self, nomad: &Nomad, snapshot: &mut Snapshot) -> Result<u64> {
-        let Self { id, indexes, checks, consul } = self;
-        let mut bytes = 0;
-        snapshot.evaluations = list(nomad, Query::evaluations(id), &mut indexes.evaluations, &mut bytes)?;
-        let job = nomad.read(&Query::job(id))?;
-        snapshot.job = job.value;
-        indexes.job = job.index;
-        if has_deployments(snapshot) {
-            let deployments = list(nomad, Query::deployments(id), &mut indexes.deployments, &mut bytes)?;
-            memory::update_deployments(&mut snapshot.deployments, deployments);
+        let Self { id, indexes, checks, consul, reached } = self;
+        let parts = parts::read(nomad, id, std::mem::take(reached))?;
+        let bytes = parts.bytes();
+        (snapshot.evaluations, indexes.evaluations) = (parts.evaluations.value, parts.evaluations.index);
+        (snapshot.job, indexes.job) = (parts.job.value, parts.job.index);
+        if let Some(deployments) = parts.deployments {
+            indexes.deployments = deployments.index;
+            memory::update_deployments(&mut snapshot.deployments, deployments.value);
         }
-        let allocations = list(nomad, Query::allocations(id), &mut indexes.allocations, &mut bytes)?;
-        memory::update_allocations(&mut snapshot.allocations, allocations);
+        indexes.allocations = parts.allocations.index;
+        memory::update_allocations(&mut snapshot.allocations, parts.allocations.value);
         // An outage of Nomad itself is waited out, so that it is not taken for a fault of the clients.
         if checks.read_all(nomad, snapshot).unread > 0 {
             nomad.job(id)?;
@@ -104,7 +95,7 @@ impl Source for JobSource {
         }
         consul.read_all(snapshot);
         note_contact(nomad, snapshot);
-        Ok(bytes + job.bytes)
+        Ok(bytes)
     }
 
     fn subscribe(&self, feeds: &Feeds<Snapshot>, snapshot: &Snapshot) {

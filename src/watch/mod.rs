@@ -9,9 +9,14 @@ mod feed;
 mod job;
 mod memory;
 mod node;
+mod once;
 mod pace;
+mod parts;
+mod silence;
 mod watcher;
 
 pub use job::JobSource;
 pub use node::{NodeSource, StatusSource};
+pub use once::read_without_checks;
+pub use silence::Silence;
 pub use watcher::Watch;

@@ -151,8 +151,12 @@ fn other_jobs_changes_do_not_keep_a_waiting_run_busy() {
         .spawn()
         .until_it_says("exhausted");
     (0..6).for_each(|release| other.establish(&other.service().release(&release.to_string()), 1));
-    let polls = proxy.requests().iter().filter(|request| request.path().ends_with("/allocations")).count();
-    assert!(polls < 10, "{polls} reads of a list that stayed empty");
+    // It looks again only when the job's own evaluations change, or after 40 s.
+    let requests = proxy.requests();
+    let polls = |list| requests.iter().filter(|request| request.path().ends_with(list)).count();
+    let rests = requests[0].at.elapsed().as_secs() as usize / 40;
+    let (allocations, evaluations) = (polls("/allocations"), polls("/evaluations"));
+    assert!(allocations <= evaluations + rests + 4, "{allocations} reads of a list that stayed empty");
 }
 
 #[test]

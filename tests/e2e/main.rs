@@ -1,11 +1,11 @@
 //! The real binary against real Nomad agents. `NOMAD_VERSION` picks the version, and `SHOW_OUTPUT=1`
 //! with `--nocapture` prints what each run said.
 #![cfg(unix)]
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::print_stdout, clippy::print_stderr)]
 
 mod access;
 mod action;
 mod causes;
+mod commands;
 mod consul;
 mod consul_access;
 mod consul_nodes;
@@ -14,6 +14,7 @@ mod dispatch;
 mod drain;
 mod evidence;
 mod faults;
+mod folder;
 mod histories;
 mod jobspec;
 mod plan;

@@ -21,7 +21,8 @@ const REDACTIONS: &[(&str, &str)] = &[
     (r"left [\d.ms]+ ago", "left [time] ago"),
     (r#"(time|timestamp)="[^"]+""#, r#"$1="[time]""#),
     (r#""seconds": [\d.]+"#, r#""seconds": [time]"#),
-    (r#"(--check-index |"check_index": )\d+"#, "$1[index]"),
+    (r#"(--check-index |"(?:check|modify)_index": )\d+"#, "$1[index]"),
+    (r"[0-9a-f]{64}", "[digest]"),
     (r"127\.0\.0\.1:\d+", "127.0.0.1:[port]"),
 ];
 

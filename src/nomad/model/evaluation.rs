@@ -45,6 +45,10 @@ impl Evaluation {
         self.triggered_by == "job-register"
     }
 
+    pub fn is_from_stop(&self) -> bool {
+        self.triggered_by == "job-deregister"
+    }
+
     /// Evaluations have plan annotations from the same release on as system jobs have deployments.
     pub fn is_from_1_11(&self) -> bool {
         self.plan_annotations.is_some()

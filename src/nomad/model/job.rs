@@ -23,6 +23,7 @@ model! {
         update: Option<HealthPolicy>,
         periodic: Option<Periodic>,
         parameterized: Option<Parameterized> = "ParameterizedJob",
+        parent_id: String = "ParentID",
         dispatched: bool,
         dispatch_idempotency_token: String,
         multiregion: Option<IgnoredAny>,
@@ -71,6 +72,7 @@ model! {
         min_healthy_time: Span,
         healthy_deadline: Span,
         progress_deadline: Span,
+        max_parallel: usize,
         canary: usize,
         auto_promote: bool,
     }
@@ -83,6 +85,7 @@ model! {
 
     struct RestartPolicy {
         attempts: u64,
+        mode: String,
     }
 
     struct EphemeralDisk {
@@ -173,6 +176,11 @@ impl Kind {
         matches!(self, Self::System | Self::Sysbatch)
     }
 
+    /// Whether it runs only through the jobs that it launches.
+    pub fn has_children(self) -> bool {
+        matches!(self, Self::Periodic | Self::Parameterized)
+    }
+
     /// Whether it is meant to finish.
     pub fn is_batch(self) -> bool {
         matches!(self, Self::Batch | Self::Sysbatch)
@@ -212,10 +220,21 @@ impl Job {
         policies.peek().is_some() && policies.all(|update| update.auto_promote)
     }
 
+    pub fn has_canaries(&self) -> bool {
+        self.groups.iter().any(|group| group.update.as_ref().is_some_and(|update| update.canary > 0))
+    }
+
     /// Whether it has canaries that someone has to promote.
     pub fn needs_promotion(&self) -> bool {
-        let has_canaries = |group: &Group| group.update.as_ref().is_some_and(|update| update.canary > 0);
-        self.groups.iter().any(has_canaries) && !self.promotes_itself()
+        self.has_canaries() && !self.promotes_itself()
+    }
+
+    /// Whether each version gets a deployment, and so is marked stable once it has rolled out.
+    pub fn always_has_deployment(&self) -> bool {
+        let is_rolling = |group: &Group| {
+            group.count > 0 && group.update.as_ref().is_some_and(|update| update.max_parallel > 0)
+        };
+        self.kind() == Kind::Service && self.groups.iter().any(is_rolling)
     }
 
     /// `periodic`, `parameterized`, or else the scheduler's name. A job cannot change from one to another.

@@ -31,6 +31,12 @@ impl TaskState {
         Some((last, first))
     }
 
+    /// The position among its events of the last exit that it made by itself, with nobody's order.
+    pub fn last_own_exit(&self) -> Option<usize> {
+        let is_run = |pair: &[TaskEvent]| pair[0].is_start() && pair[1].incident() == Some(Incident::Exited);
+        Some(self.events.windows(2).rposition(is_run)? + 1)
+    }
+
     /// It has neither run nor failed.
     pub fn has_yet_to_start(&self) -> bool {
         !self.is_running()

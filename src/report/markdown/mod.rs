@@ -6,6 +6,7 @@ mod syntax;
 use self::syntax::{capital, escape, fold, link, prose, table_row};
 use super::overview::{self, Overview};
 use super::run::{Run, Section, TimelineEntry};
+use super::shared_cause;
 use crate::model::{Outcome, Severity};
 use crate::words;
 
@@ -13,8 +14,8 @@ use crate::words;
 const MAX_BYTES: usize = 60_000;
 
 pub fn render(run: &Run) -> String {
-    let (bad, rest): (Vec<&Section>, Vec<&Section>) =
-        run.sections.iter().partition(|one| one.state().is_bad());
+    let sections = shared_cause::once(&run.sections);
+    let (bad, rest): (Vec<&Section>, Vec<&Section>) = sections.iter().partition(|one| one.state().is_bad());
     let mut blocks = Vec::new();
     if let Some(overview) = overview::of(run) {
         blocks.push(heading(run));

@@ -21,7 +21,13 @@ fn record(name: &str, facts: impl IntoIterator<Item = Fact>) -> Record {
 
 fn pinned(name: &str, version: u64, arrival: Arrival) -> Fact {
     Fact::Pinned(
-        JobVersion { id: name.into(), namespace: "prod".into(), kind: "service".into(), version },
+        JobVersion {
+            id: name.into(),
+            namespace: "prod".into(),
+            kind: "service".into(),
+            version,
+            modify_index: 1,
+        },
         arrival,
     )
 }
@@ -89,7 +95,13 @@ fn a_plan_of_seven_with_one_change() {
         };
         let found =
             if changed { "has changes; web: 3 to update in place" } else { "no changes; web: 3 unchanged" };
-        let planned = Fact::Planned { changed, check_index: 9, current_version: Some(2), diff };
+        let planned = Fact::Planned {
+            changed,
+            check_index: 9,
+            fingerprint: Default::default(),
+            current_version: Some(2),
+            diff,
+        };
         record(name, [planned, Fact::Ended(Ending::new(Outcome::Passed, found))])
     };
     let result = RunResult::new("plan", NAMES.map(job).into());
@@ -153,7 +165,13 @@ fn plan_that_would_not_fit(name: &str) -> Record {
     let cause =
         Finding::error(Code::ResourcesExhausted, "web cannot be placed: memory exhausted on 2 of 2 nodes");
     let facts = [
-        Fact::Planned { changed: true, check_index: 9, current_version: Some(2), diff },
+        Fact::Planned {
+            changed: true,
+            check_index: 9,
+            fingerprint: Default::default(),
+            current_version: Some(2),
+            diff,
+        },
         Fact::Diagnosed(vec![cause]),
         Fact::Ended(Ending::new(Outcome::Unplaced, "it would not fit")),
     ];
@@ -162,8 +180,13 @@ fn plan_that_would_not_fit(name: &str) -> Record {
 
 #[test]
 fn a_plan_that_would_not_fit_alone_and_among_others() {
-    let planned =
-        Fact::Planned { changed: false, check_index: 9, current_version: Some(2), diff: Vec::new() };
+    let planned = Fact::Planned {
+        changed: false,
+        check_index: 9,
+        fingerprint: Default::default(),
+        current_version: Some(2),
+        diff: Vec::new(),
+    };
     let same = record("api", [planned, Fact::Ended(Ending::new(Outcome::Passed, "no changes"))]);
     let runs = [vec![plan_that_would_not_fit("web")], vec![same, plan_that_would_not_fit("web")]];
     insta::assert_snapshot!(runs.map(|jobs| shown(&RunResult::new("plan", jobs))).concat());
@@ -177,8 +200,13 @@ fn one_job_that_is_unchanged_says_so() {
 
 #[test]
 fn a_wait_for_jobs_in_two_namespaces() {
-    let elsewhere =
-        JobVersion { id: "api".into(), namespace: "dev".into(), kind: "service".into(), version: 4 };
+    let elsewhere = JobVersion {
+        id: "api".into(),
+        namespace: "dev".into(),
+        kind: "service".into(),
+        version: 4,
+        modify_index: 1,
+    };
     let starts = [pinned("api", 2, Arrival::Watching), Fact::Pinned(elsewhere, Arrival::Watching)];
     let jobs = starts.map(|start| record("api", [start].into_iter().chain(passed())));
     insta::assert_snapshot!(shown(&RunResult::new("wait", jobs.into())));

@@ -69,7 +69,7 @@ fn hostile_job() -> impl Strategy<Value = Record> {
         for fact in [
             Fact::Started,
             Fact::Pinned(
-                JobVersion { id: text(), namespace: text(), kind: text(), version: 1 },
+                JobVersion { id: text(), namespace: text(), kind: text(), version: 1, modify_index: 1 },
                 Arrival::Registered,
             ),
             Fact::Observed(text()),

@@ -107,7 +107,7 @@ fn every_output(text: &str, lines: Vec<Line>) -> String {
     for fact in [
         Fact::Started,
         Fact::Pinned(
-            JobVersion { id: text(), namespace: text(), kind: text(), version: 1 },
+            JobVersion { id: text(), namespace: text(), kind: text(), version: 1, modify_index: 1 },
             Arrival::Registered,
         ),
         Fact::Observed(words::one_line(&text())),

@@ -1,5 +1,7 @@
 use super::*;
-use crate::verdict::last_good::{History, for_rollback};
+use crate::nomad::Version;
+use crate::verdict::last_good::for_rollback;
+use crate::verdict::standing::History;
 
 /// What undoes v2 of a service whose v0 and v1 had both been deployed, after `change` to that history.
 fn choice(change: impl FnOnce(&mut History, &mut Job)) -> Result<u64, String> {
@@ -7,7 +9,8 @@ fn choice(change: impl FnOnce(&mut History, &mut Job)) -> Result<u64, String> {
     let v1 = target.job;
     let v0 = Job { version: 0, job_modify_index: v1.create_index, submit_time: Moment(0), ..v1.clone() };
     let mut ours = Job { version: 2, job_modify_index: snapshot.latest_index() + 1, ..v1.clone() };
-    let mut history = History { snapshot, versions: vec![v1, v0] };
+    let mut history =
+        History { snapshot, versions: [v1, v0].map(|job| Version { job, whole: ().into() }).into() };
     change(&mut history, &mut ours);
     for_rollback(&ours, &history).map_err(|why| why.to_string())
 }
@@ -33,7 +36,7 @@ fn the_newest_version_that_stayed_well_is_chosen() {
         (
             |history, _| {
                 history.snapshot.deployments.clear();
-                history.versions[0].stable = false;
+                history.versions[0].job.stable = false;
             },
             1,
         ),
@@ -50,9 +53,9 @@ fn with_nowhere_to_go_it_says_why() {
         (|history, _| fail_deployments(history, &[0, 1]), "no earlier version is known"),
         (|history, _| history.versions.clear(), "first deploy"),
         (|_, ours| ours.create_index += 1, "first deploy"),
-        (|history, _| history.versions[0].stop = true, "was stopped before"),
+        (|history, _| history.versions[0].job.stop = true, "was stopped before"),
         (|_, ours| ours.scheduler = "batch".into(), "old work again"),
-        (|history, ours| *ours = history.versions[0].clone(), "did not change the job"),
+        (|history, ours| *ours = history.versions[0].job.clone(), "did not change the job"),
     ];
     for (change, why) in cases {
         assert!(choice(change).unwrap_err().contains(why), "{why}");
@@ -62,7 +65,7 @@ fn with_nowhere_to_go_it_says_why() {
 #[test]
 fn a_run_that_joins_a_failed_rollout_takes_it_back() {
     let joined = |history: &mut History, ours: &mut Job| {
-        *ours = history.versions[0].clone();
+        *ours = history.versions[0].job.clone();
         fail_deployments(history, &[1]);
     };
     assert_eq!(choice(joined), Ok(0));

@@ -166,5 +166,6 @@ fn a_pass_says_what_it_rests_on() {
     let bases: Vec<_> =
         output.result["jobs"].as_array().unwrap().iter().map(|job| job["basis"].clone()).collect();
     assert_eq!(bases, ["checks", "running", "running", "completed", "registered"]);
-    output.says("1 of 1 healthy (running, no health check)").says("(worker: running, no health check)");
+    assert_eq!(output.result["jobs"][2]["message"], "2 of 2 healthy (worker: running, no health check)");
+    output.says("running, no health check");
 }

@@ -5,19 +5,13 @@ use serde_json::json;
 use super::mortal;
 use crate::support::{Scene, eventually};
 
-fn scale(scene: &Scene, count: usize) {
-    scene
-        .api
-        .post(&format!("/v1/job/{}/scale", scene.id), json!({"Count": count, "Target": {"Group": "web"}}));
-}
-
 #[test]
 fn scaling_in_a_soak_is_followed_and_its_count_survives_the_rollback() {
     let scene = Scene::shared();
     scene.deploy(&scene.service()).run().exits(0);
     let running =
         scene.deploy(&mortal(&scene)).args(&["--soak", "5m", "--rollback"]).spawn().until_it_says("soaking");
-    scale(&scene, 2);
+    scene.scale(2);
     let running = running.until_it_says("differs in counts at most");
     scene.until_running(2, 2);
     scene.write("die", "");
@@ -42,7 +36,7 @@ fn a_twin_of_our_version_is_judged_in_its_place() {
     assert_eq!((&output.subject()["version"], scene.running(1)), (&json!(1), 1));
 
     eventually("the deployment to end", || scene.deployment(1)["Status"] == "successful");
-    scale(&scene, 2);
+    scene.scale(2);
     let output = scene.gate(&["wait", &scene.id, "--job-version", "1"]).run().exits(0);
     assert_eq!(output.subject()["groups"], json!([{"name": "web", "desired": 2, "healthy": 2}]));
 }

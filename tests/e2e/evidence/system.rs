@@ -91,6 +91,7 @@ fn the_first_batch_is_held_as_the_canary() {
     }
     assert_eq!(scene.gate(&["promote", &scene.id]).run().exits(0).result["outcome"], "passed");
     assert_everywhere(&scene, 2);
+    assert_eq!(scene.deploy(&job).run().exits(0).result["changed"], false);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Api, Cluster, Gate, Job, eventually};
+use super::{Action, Api, Cluster, Gate, Job, Proxy, Request, eventually};
 
 pub struct Scene<'a> {
     pub cluster: &'a Cluster,
@@ -166,6 +166,34 @@ impl<'a> Scene<'a> {
     #[track_caller]
     pub fn until_running(&self, version: u64, count: usize) {
         eventually("allocations to run", || self.running(version) >= count);
+    }
+
+    #[track_caller]
+    pub fn until_running_no_more(&self, version: u64) {
+        eventually("allocations to end", || self.running(version) == 0);
+    }
+
+    /// As an autoscaler does, to the group `web`.
+    pub fn scale(&self, count: usize) {
+        self.api.post(&self.url("/scale"), json!({"Count": count, "Target": {"Group": "web"}}));
+    }
+
+    /// A proxy that registers `rival` just before it passes on the first request that `matches`.
+    pub fn rival_before(
+        &self,
+        matches: impl Fn(&Request) -> bool + Send + Sync + 'static,
+        rival: &Job,
+    ) -> Proxy {
+        let api = self.api.clone();
+        let rival = Mutex::new(Some(api.post("/v1/jobs/parse", json!({"JobHCL": rival.hcl()}))));
+        Proxy::start(&self.api.address, move |request| {
+            if matches(request)
+                && let Some(job) = rival.lock().unwrap().take()
+            {
+                api.post("/v1/jobs", json!({"Job": job}));
+            }
+            Action::Pass
+        })
     }
 
     pub fn stop(&self, purge: bool) {

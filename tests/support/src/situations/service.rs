@@ -206,7 +206,7 @@ situations! {
             eventually("the rollout to fail", || scene.deployment(0)["Status"] == "failed");
             scene.service().crashing()
         },
-        after: |scene, output| assert_eq!((scene.version(), output.says("--rerun").code), (0, Some(1))),
+        after: |scene, output| assert_eq!((scene.version(), output.says("--retry-failed").code), (0, Some(1))),
         ..FAILS
     },
     a_job_that_was_purged_after_failing: Situation {
@@ -262,7 +262,7 @@ situations! {
         },
         after: |scene, output| {
             assert_eq!((scene.running(2), &scene.deployment(2)["Status"], output.check("rollback")), (1, &json!("successful"), "passed"));
-            assert_eq!(output.subject()["rollback"], json!({"by": "auto_revert", "to_version": 0, "as_version": 2, "outcome": "passed"}));
+            assert_eq!(output.subject()["rollback"], json!({"by": "auto_revert", "to_version": 0, "as_version": 2, "outcome": "passed", "groups": [{"name": "web", "desired": 1, "healthy": 1}]}));
             output.says("reverted to v0 (as v2), 1 of 1 healthy");
         },
         ..FAILS

@@ -1,0 +1,103 @@
+//! `deploy --plan` applies what was reviewed, or nothing.
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::cluster::Cluster;
+use super::failure::Failure;
+use super::load::{self, LoadedJob};
+use super::submission::Submission;
+use crate::model::{Code, EarlierJob, Fingerprint, Outcome, PlannedJob, Registration};
+use crate::nomad::version::without_rerun_key;
+use crate::words;
+
+const PLAN_AGAIN: &str = "plan again, with the same jobspecs, variables and --preserve flags as the deploy";
+
+pub fn fingerprint(submission: &Submission) -> Fingerprint {
+    let base = submission.current.as_ref().map(|current| digest(without_rerun_key(current.specification())));
+    Fingerprint { planned: of_registration(submission.registration), base }
+}
+
+fn of_registration(Registration { job, options, .. }: &Registration) -> String {
+    digest(json!([without_rerun_key(job.clone()), options.preserve_counts, options.preserve_resources]))
+}
+
+fn digest(mut value: Value) -> String {
+    value.sort_all_objects();
+    Sha256::digest(value.to_string()).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Gives each job its part of the plan, and returns whether they all are what was planned. One that is
+/// not has that as its result.
+pub fn attach(plan: &[EarlierJob], jobs: &mut [LoadedJob], cluster: &Cluster) -> Result<bool, Failure> {
+    let mut left_out: Vec<&EarlierJob> = plan.iter().collect();
+    let mut all_agree = true;
+    for job in jobs {
+        let nomad = cluster.for_job(&job.name).nomad;
+        let is_this_job = |planned: &&EarlierJob| {
+            planned.id.as_ref() == Some(&job.name.id)
+                && planned.namespace.as_deref() == Some(nomad.namespace())
+                && (planned.fingerprint.is_none() || planned.region.as_deref() == nomad.region())
+        };
+        let planned = left_out.iter().position(is_this_job).map(|position| left_out.remove(position));
+        match part_of_plan(planned, job, nomad.namespace()) {
+            Ok(planned) => job.registration.planned = Some(planned),
+            Err(message) => {
+                load::refuse(&job.recorder, not_as_planned(message));
+                all_agree = false;
+            }
+        }
+    }
+    if all_agree && !left_out.is_empty() {
+        let names =
+            left_out.iter().map(|job| job.id.as_deref().unwrap_or("a jobspec that could not be read"));
+        return Err(not_as_planned(format!(
+            "the plan also has {}, and this deploy does not",
+            words::some_of(names, 5)
+        )));
+    }
+    Ok(all_agree)
+}
+
+fn part_of_plan(
+    planned: Option<&EarlierJob>,
+    job: &LoadedJob,
+    namespace: &str,
+) -> Result<PlannedJob, String> {
+    let id = &job.name.id;
+    let Some(planned) = planned else {
+        return Err(format!("the plan has no job {id} in namespace {namespace}"));
+    };
+    let Some(check_index) = planned.check_index else {
+        return Err(format!("the plan ended as {} before it had planned {id}", planned.outcome));
+    };
+    if planned.fingerprint.as_ref().is_some_and(|known| known.planned != of_registration(&job.registration)) {
+        return Err(format!("{id} is not the job that was planned"));
+    }
+    Ok(PlannedJob { check_index, fingerprint: planned.fingerprint.clone() })
+}
+
+fn not_as_planned(message: String) -> Failure {
+    Failure::new(Outcome::Invalid, Code::NotAsPlanned, message).hint(PLAN_AGAIN)
+}
+
+/// A retried step finds the job as it was planned, or after a rollback as the plan found it.
+pub fn require_same_base(planned: &PlannedJob, submission: &Submission) -> Result<(), Failure> {
+    if submission.current_index() == planned.check_index {
+        return Ok(());
+    }
+    let Some(current) = submission.current_job() else {
+        return Err(
+            Failure::superseded("the job was purged or collected after it was planned").hint("plan again")
+        );
+    };
+    if let Some(known) = &planned.fingerprint
+        && (known.base == fingerprint(submission).base || submission.plan()?.diff.is_empty())
+    {
+        return Ok(());
+    }
+    let what =
+        if current.stop { "stopped the job".into() } else { format!("registered v{}", current.version) };
+    Err(Failure::superseded(format!("someone has {what} since the plan"))
+        .hint("plan again, to review what this deploy would undo"))
+}

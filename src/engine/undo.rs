@@ -1,0 +1,133 @@
+//! Taking up the versions that an earlier run made, from its result file: to undo them, or to promote them.
+
+use super::cluster::Cluster;
+use super::failure::Failure;
+use super::intent::Intent;
+use super::recorder::Recorder;
+use super::{go_back, history, required_checks};
+use crate::model::{Change, Code, EarlierJob, Finding, Limits};
+use crate::nomad::{Version, versions};
+use crate::verdict::last_good;
+use crate::verdict::standing::History;
+
+/// For `rollback --from`.
+pub fn decide(
+    id: &str,
+    earlier: &EarlierJob,
+    limits: &Limits,
+    cluster: &Cluster,
+    recorder: &Recorder,
+) -> Result<Intent, Failure> {
+    let leave = |why: String| {
+        recorder.found(Finding::warning(Code::NotRolledBack, format!("not rolled back: {why}")));
+        Ok(Intent::Nothing("left as it is".into()))
+    };
+    if earlier.version.is_none() {
+        return leave("the run ended before it knew whether it had changed this job".into());
+    }
+    let history = history::read(cluster, id)?;
+    if is_plain_batch(earlier, &history) {
+        return leave("reverting a batch job would run old work again".into());
+    }
+    let ours = made_by(earlier, &history)?;
+    let choice = match last_good::for_undo(&ours.job, &history) {
+        Ok(choice) => choice,
+        Err(why) => return leave(why.to_string()),
+    };
+    let current = history::current(&history, id, cluster)?;
+    let destination = choice.version().ok().and_then(|version| history.version(version));
+    if was_taken_back(ours, destination, earlier, &history) {
+        let message = format!("v{} has been taken back already, so nothing is changed", ours.job.version);
+        recorder.found(Finding::notice(Code::AlreadyRolledBack, message));
+        return Ok(Intent::judge(current.job.version));
+    }
+    require_no_deploy_since(ours, &history)?;
+    go_back::revert(&ours.job, &current.job, go_back::chosen(&choice, &history, recorder)?, limits)
+}
+
+/// For `promote --from`.
+pub fn adopt(id: &str, earlier: &EarlierJob, limits: &Limits, cluster: &Cluster) -> Result<Intent, Failure> {
+    let history = history::read(cluster, id)?;
+    if is_plain_batch(earlier, &history) {
+        return Ok(Intent::Nothing("a batch job has no canaries".into()));
+    }
+    let ours = made_by(earlier, &history)?;
+    required_checks::verify(&ours.job, None, limits)?;
+    if versions::latest_of_same_release(&history.versions, &ours.job).is_none() {
+        return Err(deployed_since(&history));
+    }
+    let version = ours.job.version;
+    Ok(Intent::Change(Change::Adopt { version }, format!("promote v{version}")))
+}
+
+/// Nomad collects a batch job that has ended, and never a periodic or parameterized one.
+fn is_plain_batch(earlier: &EarlierJob, history: &History) -> bool {
+    earlier.is_batch() && history.versions.first().is_none_or(|current| current.job.kind().is_batch())
+}
+
+/// Version numbers start again after a purge, and are the same on another cluster.
+fn made_by<'a>(earlier: &EarlierJob, history: &'a History) -> Result<&'a Version, Failure> {
+    let is_it = |version: &&Version| match earlier.modify_index {
+        Some(index) => version.job.job_modify_index == index,
+        None => {
+            let mut deployments = history
+                .snapshot
+                .deployments
+                .iter()
+                .filter(|one| one.job_version == version.job.version)
+                .peekable();
+            let is_another = deployments.peek().is_some()
+                && earlier.deployment_id.as_ref().is_some_and(|id| deployments.all(|one| one.id != *id));
+            Some(version.job.version) == earlier.version && !is_another
+        }
+    };
+    history.versions.iter().find(is_it).ok_or_else(|| {
+        let why = match history.versions.first() {
+            Some(current) => {
+                format!("the job is at v{}, and the run's version is not in its history", current.job.version)
+            }
+            None => "the job no longer exists".to_owned(),
+        };
+        Failure::superseded(why).hint("check that this is the cluster and the region that the run used")
+    })
+}
+
+/// Whether a later version went back, and nothing but scaling and restarts has come after that.
+fn was_taken_back(
+    ours: &Version,
+    destination: Option<&Version>,
+    earlier: &EarlierJob,
+    history: &History,
+) -> bool {
+    let recorded = earlier.rollback.as_ref().map(|rollback| rollback.to_version);
+    let by_nomad = versions::auto_reverted_to(&history.versions, ours.job.version);
+    let sources = [recorded, by_nomad].into_iter().flatten().filter_map(|version| history.version(version));
+    let sources: Vec<&Version> = sources.chain(destination).collect();
+    let goes_back = |later: &Version| {
+        // Where the run changed only a count, or restarted the job, all of them are one release.
+        let is_back = |source: &&Version| {
+            if source.is_same_release(ours) {
+                later.is_copy_of(source)
+            } else {
+                later.is_same_release(source)
+            }
+        };
+        sources.iter().any(is_back)
+            || Some(later.job.version) == earlier.rollback.as_ref().and_then(|one| one.as_version)
+    };
+    let Some(current) = history.versions.first() else { return false };
+    let later = history.versions.iter().take_while(|version| version.job.version > ours.job.version);
+    later.take_while(|version| version.is_same_release(current)).any(goes_back) && !current.job.stop
+}
+
+fn require_no_deploy_since(ours: &Version, history: &History) -> Result<(), Failure> {
+    let mut later = history.versions.iter().take_while(|version| version.job.version > ours.job.version);
+    if later.all(|version| version.is_same_release(ours)) { Ok(()) } else { Err(deployed_since(history)) }
+}
+
+fn deployed_since(history: &History) -> Failure {
+    Failure::superseded(match history.versions.first().map(|version| &version.job) {
+        Some(job) if !job.stop => format!("someone has registered v{} since that run", job.version),
+        _ => "someone has stopped the job since that run".to_owned(),
+    })
+}

@@ -1,0 +1,76 @@
+//! Stopping and purging a job, and finding the children that outlive it.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::Value;
+use ureq::http::Method;
+
+use super::client::Nomad;
+use super::error::is_node_out_of_reach;
+use super::jobs::{READ, SUBMIT, job_path};
+use super::model::{Allocation, Job};
+use super::request::Request;
+use crate::http::{self, Result};
+
+#[derive(Default, Deserialize)]
+struct Deregistered {
+    #[serde(rename = "JobModifyIndex")]
+    _index: u64,
+}
+
+impl Nomad {
+    /// Nomad cannot make this conditional. If the reply is lost and a stop is among the versions after
+    /// `job`, that is taken for ours, so that whoever has started the job since is not stopped again.
+    pub fn stop(&self, job: &Job) -> Result<()> {
+        self.deregister(&job.id, false, || {
+            let versions = self.versions(&job.id)?;
+            let is_since = |one: &Job| one.job_modify_index > job.job_modify_index;
+            Ok(versions.is_empty() || versions.iter().any(|one| one.job.stop && is_since(&one.job)))
+        })
+    }
+
+    /// For a job that is stopped. It is not sent again once the job is gone, or has been started anew.
+    pub fn purge(&self, job: &Job) -> Result<()> {
+        self.deregister(&job.id, true, || Ok(self.job(&job.id)?.is_none_or(|now| !now.stop)))
+    }
+
+    fn deregister(&self, id: &str, purge: bool, has_landed: impl Fn() -> Result<bool>) -> Result<()> {
+        let request = Request { http: http::Request::new(Method::DELETE, job_path(id, "")), needs: SUBMIT };
+        let request = request.with("purge", purge);
+        self.write_once(|_| request.clone(), || Ok(has_landed()?.then(Deregistered::default)))?;
+        Ok(())
+    }
+
+    /// Whether the servers have lost touch with the allocation's node. Reading the node would need
+    /// `node:read`, so this asks its client for something small.
+    pub fn cannot_reach_client(&self, allocation: &str) -> bool {
+        self.for_evidence().check_results(allocation).is_err_and(|error| is_node_out_of_reach(&error))
+    }
+
+    /// The children that run or wait to. Listing jobs would need the `list-jobs` capability as well.
+    pub fn unfinished_children(&self, parent: &str) -> Result<Vec<Job>> {
+        // Evaluations first: a child is in one list or the other, or has moved from this one to the next.
+        let mut ids = BTreeSet::new();
+        for evaluation in self.evaluations_of_children(parent)? {
+            if evaluation.is_pending() || evaluation.is_blocked() {
+                ids.insert(evaluation.job_id);
+            }
+        }
+        let prefix = format!("{parent}/");
+        let filter = format!(
+            "JobID contains {} and ClientStatus != \"complete\" and ClientStatus != \"failed\" and ClientStatus != \"lost\"",
+            Value::from(prefix.as_str())
+        );
+        let request = Request::get("/v1/allocations".into(), READ).with("filter", filter);
+        let allocations: Vec<Allocation> = self.list(&request.with("task_states", false))?;
+        ids.extend(allocations.into_iter().map(|allocation| allocation.job_id));
+
+        let mut children = Vec::new();
+        for id in ids.iter().filter(|id| id.starts_with(&prefix)) {
+            let is_child = |job: &Job| job.parent_id == parent || job.parent_id.starts_with(&prefix);
+            children.extend(self.job(id)?.filter(is_child));
+        }
+        Ok(children)
+    }
+}

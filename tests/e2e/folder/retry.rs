@@ -1,0 +1,61 @@
+use super::Folder;
+use crate::support::{Cluster, Scene, eventually};
+
+#[test]
+fn only_a_job_whose_identical_version_failed_gets_a_new_one() {
+    let folder = Folder::new();
+    let [migrate, healthy, service, batch] = [(); 4].map(|()| Scene::shared());
+    let needs_fix = format!("test -e {} || exit 3", folder.home.path("fixed"));
+    folder.put("migrate", &migrate.batch().script(&format!("echo ran >> {}", folder.home.path("log"))));
+    folder.put("healthy", &healthy.service());
+    folder.put("service", &service.service().script(&format!("{needs_fix}; exec sleep 3600")));
+    folder.put("batch", &batch.batch().script(&needs_fix));
+    folder.plan();
+    let flags = ["--first", "jobs/migrate.nomad.hcl", "--parallel"];
+    folder.apply(&flags).args(&["--retry-failed"]).run().exits(1);
+    folder.home.write("fixed", "");
+    folder.apply(&flags).run().exits(1).says("`deploy --retry-failed` starts a new one");
+
+    let versions = || [&migrate, &healthy, &service, &batch].map(|scene| scene.version());
+    assert_eq!(versions(), [0, 0, 0, 0]);
+    folder.apply(&flags).args(&["--retry-failed"]).run().exits(0).finds("retried");
+    folder.apply(&flags).args(&["--retry-failed"]).run().exits(0).never_says("retried");
+    assert_eq!((versions(), folder.home.read("log")), ([0, 0, 1, 1], "ran\n".into()));
+}
+
+#[test]
+fn held_canaries_have_not_failed() {
+    let scene = Scene::shared();
+    scene.deploy(&scene.service().update("canary", 1)).run().exits(0);
+    for _ in 0..2 {
+        scene
+            .deploy(&scene.service().release("b").update("canary", 1))
+            .args(&["--retry-failed"])
+            .run()
+            .exits(0);
+    }
+    assert_eq!(scene.version(), 1);
+}
+
+#[test]
+fn a_failure_that_nomad_has_collected_is_retried_and_a_collected_batch_job_is_new() {
+    let cluster = Cluster::with_clients(1);
+    let (service, batch) = (Scene::on(&cluster), Scene::on(&cluster));
+    let script = format!("test -e {} || exit 3; exec sleep 3600", service.path("fixed"));
+    let job = service.service().script(&script).update("canary", 1);
+    service.deploy(&service.service()).run().exits(0);
+    service.deploy(&job).run().exits(1);
+    batch.deploy(&batch.batch()).run().exits(0);
+    eventually("the collection", || {
+        service.api.put("/v1/system/gc", serde_json::json!({}));
+        service.deployment(1).is_null() && batch.job().is_null()
+    });
+    batch
+        .gate(&["plan", &batch.jobspec(&batch.batch())])
+        .run()
+        .exits(0)
+        .says("will run, even if it ran before");
+    service.gate(&["plan", &service.jobspec(&job)]).run().exits(0).finds("rollout-unfinished");
+    service.write("fixed", "");
+    service.deploy(&job).args(&["--retry-failed", "--canary", "promote"]).run().exits(0).finds("retried");
+}
