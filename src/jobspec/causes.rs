@@ -1,6 +1,6 @@
 //! Naming the cause when a file is not what it was passed as.
 
-use super::Problem;
+use super::problem::Problem;
 use super::source::Source;
 use super::syntax::{SyntaxError, is_identifier};
 
@@ -38,9 +38,7 @@ pub fn known_cause(source: &Source, error: &SyntaxError, role: Role) -> Option<P
     let start = source.text.trim_start();
     let here = |message: &str| source.problem(error.at, message);
     Some(if source.text.contains('\0') {
-        let problem =
-            Problem { excerpt: Vec::new(), ..here(&format!("this is a binary file, not a {noun}")) };
-        problem.hint(syntaxes)
+        here(&format!("this is a binary file, not a {noun}")).without_excerpt().hint(syntaxes)
     } else if start.starts_with("version https://git-lfs") {
         here(&format!("this is a Git LFS pointer, not the {noun} itself"))
             .hint("fetch it with `git lfs pull`")

@@ -25,7 +25,7 @@ impl Document {
         let (body, comments) = if is_json {
             let root = Json::parse(&source.text).map_err(unreadable)?;
             if api::find_job(&root).is_some() {
-                source.check_encoding(&[])?;
+                source.check_encoding(|_| false)?;
                 return Ok(Self::Job(root));
             }
             (body_from_json(&source.text, &root).map_err(unreadable)?, Vec::new())
@@ -36,7 +36,7 @@ impl Document {
         if let Some(problem) = mistake.and_then(|error| causes::known_cause(source, error, Role::Jobspec)) {
             return Err(problem);
         }
-        source.check_encoding(&comments)?;
+        source.check_encoding(|at| comments.iter().any(|comment| comment.contains(&at)))?;
         if body.blocks_of("job").next().is_none() {
             return Err(without_job(source, &body, is_json));
         }

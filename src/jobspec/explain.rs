@@ -4,9 +4,9 @@ use std::ops::RangeInclusive;
 
 use super::causes::{LEVANT_HINT, has_levant_action};
 use super::files::Miss;
+use super::problem::{MAX_PROBLEMS, Problem};
 use super::source::Source;
 use super::variables::{Assignment, EXPRESSION_HINT};
-use super::{MAX_PROBLEMS, Problem};
 
 const UNFORESEEN_PATH_HINT: &str = "unless an index of your own is wrong, a path here is null or could not \
     be worked out; write it more simply, or pass it in as a variable";

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::causes::{LEVANT_HINT, has_levant_action};
+use super::problem::{MAX_PROBLEMS, Problem};
 use super::source::Source;
 use super::syntax::{Body, Expr, Kind, Step, visit_body};
 use super::variables::Declaration;
-use super::{MAX_PROBLEMS, Problem};
 
 pub fn warnings(source: &Source, file: &Body, declared: &[Declaration]) -> Vec<Problem> {
     let variables: HashSet<_> = declared.iter().map(|declaration| declaration.name).collect();
@@ -38,7 +38,7 @@ pub fn warnings(source: &Source, file: &Body, declared: &[Declaration]) -> Vec<P
         };
         if let Some((written, meant)) = meant {
             let message = format!("`{written}` is not defined, so Nomad keeps this `${{…}}` as text");
-            found.push(source.problem(expr.span.start, message).suggest(Some(&meant)));
+            found.push(source.problem(expr.span.start, message).suggest(&meant));
         }
     });
     found

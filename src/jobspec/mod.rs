@@ -9,9 +9,9 @@ mod explain;
 mod files;
 mod lint;
 mod outline;
+mod problem;
 mod request;
 mod source;
-mod spelling;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -22,56 +22,13 @@ use serde_json::{Value, json};
 pub use api::render;
 use document::Document;
 use outline::Node;
+pub use outline::Place;
+pub use problem::{Location, Problem};
 use request::{Prepared, Request};
 use source::Source;
-pub use source::display_name;
+pub use source::{MAX_FILE_BYTES, display_name};
+pub use variables::Options;
 use variables::{Inputs, Secrets, declarations};
-
-pub const MAX_FILE_BYTES: u64 = 16 << 20;
-const MAX_PROBLEMS: usize = 20;
-
-#[derive(Default)]
-pub struct Options {
-    /// Each as `name=value`, in order.
-    pub vars: Vec<String>,
-    pub var_files: Vec<String>,
-    /// `NOMAD_VAR_*`, without the prefix.
-    pub env: Vec<(String, String)>,
-    pub sensitive: Vec<String>,
-    /// Only API JSON will do.
-    pub json: bool,
-    /// Values for undeclared variables are ignored.
-    pub lenient: bool,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Location {
-    pub file: String,
-    pub line: usize,
-}
-
-#[derive(Clone, Debug)]
-pub struct Problem {
-    /// One line, without the location.
-    pub message: String,
-    pub at: Option<Location>,
-    pub excerpt: Vec<String>,
-    pub hint: Option<String>,
-}
-
-impl Problem {
-    fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), at: None, excerpt: Vec::new(), hint: None }
-    }
-
-    fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
-    }
-
-    fn suggest(self, name: Option<&str>) -> Self {
-        Self { hint: name.map(|name| format!("did you mean `{name}`?")).or(self.hint), ..self }
-    }
-}
 
 #[derive(Debug)]
 pub struct Refusal {
@@ -91,41 +48,6 @@ pub enum Content<'a> {
     Job(&'a Value),
     /// For `POST /v1/jobs/parse`.
     Hcl { text: &'a str, variables: &'a str },
-}
-
-pub enum Place {
-    Job,
-    Group(String),
-    Task {
-        group: String,
-        task: String,
-    },
-    /// Without a task, the group's first.
-    Resources {
-        group: String,
-        task: Option<String>,
-    },
-    Check {
-        group: String,
-        name: String,
-    },
-    Template {
-        group: String,
-        task: String,
-    },
-    Artifact {
-        group: String,
-        task: String,
-    },
-    /// `text` is a key of Nomad's `ConstraintFiltered`.
-    Constraint {
-        group: String,
-        text: String,
-    },
-    Network {
-        group: String,
-    },
-    Datacenters,
 }
 
 pub struct Jobspec {
@@ -242,7 +164,7 @@ impl Jobspec {
     /// given for sensitive variables.
     pub fn submission(&self, with_variables: bool) -> Option<Value> {
         let Form::Hcl(request) = &self.form else {
-            return Some(json!({ "Source": self.source.text, "Format": "json" }));
+            return Some(json!({ "Source": &*self.source.text, "Format": "json" }));
         };
         let (mut flags, mut variables) = (serde_json::Map::new(), String::new());
         for (_, assignment) in
@@ -255,7 +177,7 @@ impl Jobspec {
         }
         // HCL's JSON syntax is `hcl2` too: `json` would make Nomad's UI take it for an API job.
         Some(
-            json!({ "Source": self.source.text, "Format": "hcl2", "VariableFlags": flags, "Variables": variables }),
+            json!({ "Source": &*self.source.text, "Format": "hcl2", "VariableFlags": flags, "Variables": variables }),
         )
     }
 

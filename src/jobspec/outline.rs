@@ -1,9 +1,43 @@
 //! Where the groups, tasks, checks and constraints of a job are in its source.
 
-use super::Place;
 use super::eval::{Evaluator, Value};
 use super::syntax::json::Json;
 use super::syntax::{Block, Body};
+
+pub enum Place {
+    Job,
+    Group(String),
+    Task {
+        group: String,
+        task: String,
+    },
+    /// Without a task, the group's first.
+    Resources {
+        group: String,
+        task: Option<String>,
+    },
+    Check {
+        group: String,
+        name: String,
+    },
+    Template {
+        group: String,
+        task: String,
+    },
+    Artifact {
+        group: String,
+        task: String,
+    },
+    /// `text` is a key of Nomad's `ConstraintFiltered`.
+    Constraint {
+        group: String,
+        text: String,
+    },
+    Network {
+        group: String,
+    },
+    Datacenters,
+}
 
 /// Each kind of block that can be pointed at, and its field in API JSON.
 const KINDS: [(&str, &str); 10] = [

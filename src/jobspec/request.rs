@@ -4,11 +4,12 @@ use super::eval::Evaluator;
 use super::explain::{RewrittenCall, Sent};
 use super::files::rewrite::{Site, find_sites, rewrite};
 use super::files::{Files, Miss, Weight};
+use super::lint;
 use super::outline::Node;
+use super::problem::{MAX_PROBLEMS, Problem};
 use super::source::Source;
 use super::syntax::{Block, Body, Span};
 use super::variables::{Inputs, declarations};
-use super::{MAX_PROBLEMS, Problem, lint};
 
 pub struct Request {
     pub text: String,
@@ -43,7 +44,7 @@ pub fn prepare(
     let calls: Vec<_> = sites.iter().map(|site| rewritten_call(source, site, &evaluator.files)).collect();
     refuse_fatal_misses(source, &calls)?;
     let (mut text, table) = if sites.is_empty() {
-        (source.text.clone(), String::new())
+        (source.text.to_string(), String::new())
     } else {
         let rewritten =
             rewrite(source, is_json, &sites, &evaluator.files).map_err(|problem| vec![problem])?;

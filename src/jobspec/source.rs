@@ -3,16 +3,21 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::Arc;
 
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+use line_index::{LineIndex, TextSize};
+
+use super::problem::{Location, Problem};
 use super::syntax::Span;
-use super::{Location, MAX_FILE_BYTES, Problem};
 
+pub const MAX_FILE_BYTES: u64 = 16 << 20;
 const EXCERPT_WIDTH: usize = 120;
 
 pub struct Source {
     pub name: String,
-    pub text: String,
-    line_starts: Vec<usize>,
+    pub text: Arc<str>,
+    lines: LineIndex,
     /// Where bytes that were not UTF-8 have been replaced.
     undecodable: Vec<usize>,
     /// Sensitive values. They are cut out here because an excerpt may show only part of one, which
@@ -20,7 +25,7 @@ pub struct Source {
     hidden: Vec<Span>,
 }
 
-pub fn is_url(name: &str) -> bool {
+fn is_url(name: &str) -> bool {
     name.split_once("://")
         .is_some_and(|(scheme, _)| ["http", "https"].contains(&scheme.to_lowercase().as_str()))
 }
@@ -80,25 +85,26 @@ impl Source {
         }
     }
 
-    pub fn decode(name: String, bytes: &[u8]) -> Result<Self, Problem> {
+    fn decode(name: String, bytes: &[u8]) -> Result<Self, Problem> {
         if bytes.len() as u64 > MAX_FILE_BYTES {
             return Err(Problem::new(format!(
                 "{name} is larger than the limit of {} MiB",
                 MAX_FILE_BYTES >> 20
             )));
         }
-        let mut undecodable = Vec::new();
-        let text = match bytes {
-            [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => None,
-            [0xff, 0xfe, ..] | [1..=0x7f, 0, _, 0, ..] => from_utf16(bytes, u16::from_le_bytes),
-            [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, _, ..] => from_utf16(bytes, u16::from_be_bytes),
-            _ => Some(from_utf8(bytes, &mut undecodable)),
+        // `decode` heeds a byte order mark. Without one, UTF-16 shows in the zeros of its first letters.
+        let unmarked = match bytes {
+            [1..=0x7f, 0, _, 0, ..] => UTF_16LE,
+            [0, 1..=0x7f, 0, _, ..] => UTF_16BE,
+            _ => UTF_8,
         };
-        let Some(text) = text else {
-            return Err(
-                Problem::new(format!("{name} is neither UTF-8 nor UTF-16 text")).hint("save it as UTF-8")
-            );
-        };
+        let (decoded, encoding, is_malformed) = unmarked.decode(bytes);
+        let is_utf32 = matches!(bytes, [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..]);
+        if is_utf32 || is_malformed && encoding != UTF_8 {
+            let message = format!("{name} is neither UTF-8 nor UTF-16 text");
+            return Err(Problem::new(message).hint("save it as UTF-8"));
+        }
+        let text = decoded.trim_start_matches('\u{feff}');
         // To Nomad this is one line, so a comment at the top would silently take all of it.
         if !text.trim_end().contains('\n')
             && text.trim_end().contains('\r')
@@ -108,24 +114,15 @@ impl Source {
                 format!("the lines of {name} end in a carriage return alone, which HCL does not allow");
             return Err(Problem::new(message).hint("save it with LF or CRLF line endings"));
         }
-        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Ok(Self { name, text, line_starts, undecodable, hidden: Vec::new() })
+        let undecodable = if is_malformed { replacements(bytes) } else { Vec::new() };
+        Ok(Self { name, text: text.into(), lines: LineIndex::new(text), undecodable, hidden: Vec::new() })
     }
 
     /// Nomad takes any bytes in a comment. Anywhere else, guessing their encoding would change the job.
-    pub fn check_encoding(&self, comments: &[Span]) -> Result<(), Problem> {
-        let in_comment = |at: &usize| {
-            comments
-                .get(comments.partition_point(|comment| comment.end <= *at))
-                .is_some_and(|next| next.contains(at))
-        };
-        match self.undecodable.iter().find(|at| !in_comment(at)) {
-            Some(&at) => Err(self
-                .problem(
-                    at,
-                    "this line is not UTF-8; the file may be in Windows-1252 or another legacy encoding",
-                )
-                .hint("save it as UTF-8")),
+    pub fn check_encoding(&self, is_in_comment: impl Fn(usize) -> bool) -> Result<(), Problem> {
+        let message = "this line is not UTF-8; the file may be in Windows-1252 or another legacy encoding";
+        match self.undecodable.iter().find(|at| !is_in_comment(**at)) {
+            Some(&at) => Err(self.problem(at, message).hint("save it as UTF-8")),
             None => Ok(()),
         }
     }
@@ -143,16 +140,19 @@ impl Source {
     }
 
     pub fn line_count(&self) -> usize {
-        self.line_starts.len()
+        self.line_of(self.text.len())
     }
 
     pub fn line_of(&self, at: usize) -> usize {
-        self.line_starts.partition_point(|start| *start <= at)
+        // An offset inside a character has no position of its own.
+        let mut offsets = (0..=at.min(self.text.len())).rev();
+        let position = offsets.find_map(|at| self.lines.try_line_col(TextSize::try_from(at).ok()?));
+        position.map_or(1, |position| position.line as usize + 1)
     }
 
     fn line_span(&self, line: usize) -> Span {
-        let start = self.line_starts.get(line.saturating_sub(1)).copied().unwrap_or(self.text.len());
-        start..self.line_starts.get(line).copied().unwrap_or(self.text.len())
+        let range = u32::try_from(line.saturating_sub(1)).ok().and_then(|line| self.lines.line(line));
+        range.map_or(self.text.len()..self.text.len(), Span::from)
     }
 
     pub fn line(&self, line: usize) -> &str {
@@ -188,11 +188,12 @@ impl Source {
                 break;
             }
             let is_hidden = self.hidden.iter().any(|span| span.contains(&(start + offset)));
-            match (is_hidden, std::mem::replace(&mut was_hidden, is_hidden)) {
-                (true, true) => {}
-                (true, false) => shown.push_str("***"),
-                (false, _) => shown.push(if character.is_control() { ' ' } else { character }),
+            if !is_hidden {
+                shown.push(if character.is_control() { ' ' } else { character });
+            } else if !was_hidden {
+                shown.push_str("***");
             }
+            was_hidden = is_hidden;
         }
         if shown.is_empty() { Vec::new() } else { vec![format!("{number:>4} | {shown}")] }
     }
@@ -203,23 +204,17 @@ pub fn working_directory_hint() -> String {
     format!("relative paths start at the working directory, {}", directory.display())
 }
 
-fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
-    let (pairs, []) = bytes.as_chunks::<2>() else { return None };
-    let units = pairs.iter().copied().map(unit).skip_while(|unit| *unit == 0xfeff);
-    char::decode_utf16(units).collect::<Result<_, _>>().ok()
-}
-
-fn from_utf8(mut bytes: &[u8], undecodable: &mut Vec<usize>) -> String {
-    while let Some(rest) = bytes.strip_prefix("\u{feff}".as_bytes()) {
-        bytes = rest;
-    }
-    let mut text = String::with_capacity(bytes.len());
+/// Where decoding has put a U+FFFD. The text cannot tell, because a file may hold some of its own.
+fn replacements(bytes: &[u8]) -> Vec<usize> {
+    let mut offsets = Vec::new();
+    let mut at = 0;
     for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
+        let valid = if at == 0 { chunk.valid().trim_start_matches('\u{feff}') } else { chunk.valid() };
+        at += valid.len();
         if !chunk.invalid().is_empty() {
-            undecodable.push(text.len());
-            text.push(char::REPLACEMENT_CHARACTER);
+            offsets.push(at);
+            at += char::REPLACEMENT_CHARACTER.len_utf8();
         }
     }
-    text
+    offsets
 }

@@ -8,10 +8,9 @@ use serde_json::{Map, Value};
 pub use render::render;
 use schema::{ANY, Field, Form, JOB, Type};
 
+use super::problem::{MAX_PROBLEMS, Problem};
 use super::source::Source;
-use super::spelling::closest;
 use super::syntax::json::{Json, Member, Shape};
-use super::{MAX_PROBLEMS, Problem};
 
 /// The job in `root`, wrapped or bare, unless `root` is HCL in its JSON syntax.
 pub fn find_job(root: &Json) -> Option<&Json> {
@@ -109,6 +108,6 @@ impl Reader<'_> {
         let message =
             format!("unknown field {:?}: Nomad ignores it, unless it is new in your version", member.key);
         let warning = self.source.problem(member.at, message);
-        self.warnings.push(warning.suggest(closest(&member.key, fields.iter().map(|field| field.name))));
+        self.warnings.push(warning.suggest_among(&member.key, fields.iter().map(|field| field.name)));
     }
 }

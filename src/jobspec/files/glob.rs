@@ -8,9 +8,10 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use glob::Pattern;
+use path_clean::clean;
 
 use super::Failure;
-use super::paths::{clean, relative, with_slashes};
+use super::paths::{relative, with_slashes};
 
 const MAX_ALTERNATIVES: usize = 1024;
 const MAX_PATTERN_BYTES: usize = 4096;

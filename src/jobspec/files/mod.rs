@@ -168,13 +168,19 @@ impl Files {
                 })?
                 .into(),
             (Function::FileBase64, [path]) => BASE64_STANDARD.encode(self.read(path)?).into(),
-            (Function::FileExists, [path]) => Value::Bool(exists(path).map_err(Failure::Nomads)?),
+            (Function::FileExists, [path]) => {
+                Value::Bool(exists(path).map_err(|error| Failure::Nomads(format!("{error:#}")))?)
+            }
             (Function::FileSet, [base, pattern]) => {
                 let names = glob::fileset(base, pattern, &mut self.entries_left)?;
                 Value::Set(names.into_iter().map(Value::from).collect())
             }
-            (Function::AbsPath, [path]) => paths::absolute(path).map_err(Failure::Nomads)?.into(),
-            (Function::PathExpand, [path]) => paths::expand_home(path).map_err(Failure::Nomads)?.into(),
+            (Function::AbsPath, [path]) => {
+                paths::absolute(path).map_err(|error| Failure::Nomads(format!("{error:#}")))?.into()
+            }
+            (Function::PathExpand, [path]) => {
+                paths::expand_home(path).map_err(|error| Failure::Nomads(format!("{error:#}")))?.into()
+            }
             (Function::Basename, [path]) => paths::basename(path).into(),
             (Function::Dirname, [path]) => paths::dirname(path).into(),
             _ => return Err(Failure::Ours("wrong number of arguments".to_owned())),
@@ -183,7 +189,9 @@ impl Files {
     }
 
     fn read(&mut self, path: &str) -> Result<Vec<u8>, Failure> {
-        let path = paths::clean(paths::expand_home(path).map_err(Failure::Nomads)?);
+        let path = path_clean::clean(
+            paths::expand_home(path).map_err(|error| Failure::Nomads(format!("{error:#}")))?,
+        );
         let bytes =
             File::open(&path).and_then(|file| read_up_to(file, self.bytes_left)).map_err(|error| {
                 Failure::Nomads(match error.kind() {
@@ -206,7 +214,7 @@ fn missing_file_hint() -> String {
 }
 
 fn exists(path: &str) -> Result<bool, String> {
-    match fs::metadata(paths::clean(paths::expand_home(path)?)) {
+    match fs::metadata(path_clean::clean(paths::expand_home(path).map_err(|error| error.to_string())?)) {
         Ok(kind) if kind.is_file() => Ok(true),
         Ok(_) => Err("it is not a regular file".to_owned()),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),

@@ -2,17 +2,8 @@
 
 use std::path::{Component, Path, PathBuf, is_separator};
 
-pub fn clean(path: impl AsRef<Path>) -> PathBuf {
-    let mut parts = Vec::new();
-    for part in path.as_ref().components() {
-        match (part, parts.last()) {
-            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
-            (Component::ParentDir, Some(Component::Normal(_))) => drop(parts.pop()),
-            _ => parts.push(part),
-        }
-    }
-    if parts.is_empty() { ".".into() } else { parts.into_iter().collect() }
-}
+use anyhow::{Context, Result, bail};
+use path_clean::clean;
 
 pub fn with_slashes(path: &Path) -> String {
     path.to_string_lossy().replace(is_separator, "/")
@@ -30,8 +21,8 @@ pub fn dirname(path: &str) -> String {
     clean(path.trim_end_matches(|c| !is_separator(c))).to_string_lossy().into_owned()
 }
 
-pub fn absolute(path: &str) -> Result<String, String> {
-    let directory = std::env::current_dir().map_err(|error| format!("no working directory: {error}"))?;
+pub fn absolute(path: &str) -> Result<String> {
+    let directory = std::env::current_dir().context("no working directory")?;
     Ok(with_slashes(&clean(shell_spelling_of(directory).join(path))))
 }
 
@@ -45,13 +36,13 @@ fn shell_spelling_of(directory: PathBuf) -> PathBuf {
         .unwrap_or(directory)
 }
 
-pub fn expand_home(path: &str) -> Result<String, String> {
+pub fn expand_home(path: &str) -> Result<String> {
     let Some(rest) = path.strip_prefix('~') else { return Ok(path.to_owned()) };
     if !rest.is_empty() && !rest.starts_with(['/', '\\']) {
-        return Err("only your own home directory, `~/`, can be expanded".to_owned());
+        bail!("only your own home directory, `~/`, can be expanded");
     }
     let from_environment = std::env::var_os("HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
-    let home = from_environment.or_else(std::env::home_dir).ok_or("there is no home directory")?;
+    let home = from_environment.or_else(std::env::home_dir).context("there is no home directory")?;
     Ok(clean(home.join(rest.trim_start_matches(is_separator))).to_string_lossy().into_owned())
 }
 

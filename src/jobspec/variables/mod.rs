@@ -14,10 +14,23 @@ pub use secrets::Secrets;
 use var_file::{Entry, VarFile};
 
 use super::eval::{Value, constant};
+use super::problem::{MAX_PROBLEMS, Problem};
 use super::source::Source;
-use super::spelling::closest;
 use super::syntax::{is_identifier, parse_expression, quote};
-use super::{MAX_PROBLEMS, Options, Problem};
+
+#[derive(Default)]
+pub struct Options {
+    /// Each as `name=value`, in order.
+    pub vars: Vec<String>,
+    pub var_files: Vec<String>,
+    /// `NOMAD_VAR_*`, without the prefix.
+    pub env: Vec<(String, String)>,
+    pub sensitive: Vec<String>,
+    /// Only API JSON will do.
+    pub json: bool,
+    /// Values for undeclared variables are ignored.
+    pub lenient: bool,
+}
 
 /// Everything that the command line and the environment offer, to all jobspecs.
 pub struct Inputs<'a> {
@@ -101,7 +114,7 @@ impl<'a> Inputs<'a> {
                 )
             });
         let suggest =
-            |(name, problem): (&str, Problem)| problem.suggest(closest(name, declared.iter().copied()));
+            |(name, problem): (&str, Problem)| problem.suggest_among(name, declared.iter().copied());
         offered.chain(sensitive).take(MAX_PROBLEMS).map(suggest).collect()
     }
 

@@ -50,7 +50,7 @@ fn hcl_entries(source: &Source) -> Result<Vec<(Attribute, String)>, Problem> {
     if let Some(error) = body.likely_mistake() {
         return Err(causes::unreadable(source, error.clone(), Role::VarFile));
     }
-    source.check_encoding(&comments)?;
+    source.check_encoding(|at| comments.iter().any(|comment| comment.contains(&at)))?;
     if let Some(block) = body.blocks.first() {
         let message = match block.kind.as_str() {
             _ if body.blocks_of("job").next().is_some() => "this is a jobspec, not a var-file",
@@ -70,7 +70,7 @@ fn hcl_entries(source: &Source) -> Result<Vec<(Attribute, String)>, Problem> {
 
 fn json_entries(source: &Source) -> Result<Vec<(Attribute, String)>, Problem> {
     let root = Json::parse(&source.text).map_err(|error| causes::unreadable(source, error, Role::VarFile))?;
-    source.check_encoding(&[])?;
+    source.check_encoding(|_| false)?;
     let mut entries = Vec::new();
     for member in root.members().iter().filter(|member| member.key != "//") {
         let mut hcl = String::new();
