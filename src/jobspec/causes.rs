@@ -26,7 +26,7 @@ impl Role {
 
 pub fn unreadable(source: &Source, error: SyntaxError, role: Role) -> Problem {
     known_cause(source, &error, role).unwrap_or_else(|| {
-        let problem = source.problem(error.at, error.message);
+        let problem = source.syntax_problem(&error);
         let is_hcl_var_file = role == Role::VarFile && !source.looks_like_json();
         if is_hcl_var_file { problem.hint(role.noun_and_syntaxes().1) } else { problem }
     })
@@ -49,7 +49,7 @@ pub fn known_cause(source: &Source, error: &SyntaxError, role: Role) -> Option<P
     } else if start.starts_with('<') {
         here(&format!("this is HTML or XML, not a {noun}"))
             .hint("a URL must lead to the raw file, with no sign-in")
-    } else if has_levant_action(line) || line.trim_start().starts_with("[[") {
+    } else if find_levant_action(line).is_some() || line.trim_start().starts_with("[[") {
         here("this is an unrendered Levant or Nomad Pack template (`[[ ]]`)").hint(LEVANT_HINT)
     } else if looks_like_yaml(source) {
         here(&format!("this looks like YAML, not a {noun}")).hint(syntaxes)
@@ -69,19 +69,23 @@ pub fn known_cause(source: &Source, error: &SyntaxError, role: Role) -> Option<P
 }
 
 /// `[[ .name ]]` or `[[ var "name" . ]]`, but not a nested list or a shell's `[[ -f x ]]`.
-pub fn has_levant_action(text: &str) -> bool {
+pub fn find_levant_action(text: &str) -> Option<usize> {
     const WORDS: &str =
         "var if else end range with or template define env fileContents consulKey timeNow meta";
-    text.split("[[").skip(1).filter_map(|after| after.split_once("]]")).any(|(action, _)| {
+    let is_action = |after: &str| {
+        let Some((action, _)) = after.split_once("]]") else { return false };
         let first = action.trim_start_matches(['-', ' ', '(']).split(' ').next().unwrap_or_default();
         first.strip_prefix('.').is_some_and(|path| path.starts_with(char::is_alphabetic))
             || first.starts_with("consulKey")
             || WORDS.split(' ').any(|word| word == first)
-    })
+    };
+    let mut openers = text.match_indices("[[").zip(text.split("[[").skip(1));
+    openers.find(|(_, after)| is_action(after)).map(|((at, _), _)| at)
 }
 
 fn json_slip(source: &Source, at: usize) -> Option<&'static str> {
-    let (before, after) = (source.slice(0..at).trim(), source.slice(at..source.text.len()));
+    let before = source.slice(0..at).trim();
+    let after = source.slice(at..source.text.len());
     let is_comment = |text: &str| text.trim_start().starts_with(['/', '#']);
     if !source.looks_like_json() {
         let follows_comments = after.starts_with('{') && !before.is_empty() && before.lines().all(is_comment);

@@ -1,16 +1,23 @@
 //! Telling from its content what kind of jobspec a file is.
 
+use serde_json::Value;
+
+use super::api;
 use super::causes::{self, Role};
+use super::outline::Node;
+use super::problem::Problem;
 use super::source::Source;
-use super::syntax::json::Json;
-use super::syntax::{Body, body_from_json, parse_body};
-use super::{Problem, api};
+use super::syntax::{File, file_from_json, json, parse_file};
 
 pub enum Document {
     /// Nomad's API JSON.
-    Job(Json),
+    Job {
+        job: Value,
+        outline: Node,
+        warnings: Vec<Problem>,
+    },
     Hcl {
-        body: Body,
+        file: File,
         is_json: bool,
     },
 }
@@ -22,35 +29,36 @@ impl Document {
         }
         let unreadable = |error| causes::unreadable(source, error, Role::Jobspec);
         let is_json = source.looks_like_json();
-        let (body, comments) = if is_json {
-            let root = Json::parse(&source.text).map_err(unreadable)?;
-            if api::find_job(&root).is_some() {
+        let file = if is_json {
+            let root = json::parse(&source.text).map_err(unreadable)?;
+            if let Some(json) = api::find_job(&root) {
                 source.check_encoding(|_| false)?;
-                return Ok(Self::Job(root));
+                let (job, warnings) = api::read_job(source, json)?;
+                return Ok(Self::Job { job, outline: Node::from_json(json), warnings });
             }
-            (body_from_json(&source.text, &root).map_err(unreadable)?, Vec::new())
+            file_from_json(&source.text, &root).map_err(unreadable)?
         } else {
-            parse_body(&source.text).map_err(unreadable)?
+            parse_file(&source.text).map_err(unreadable)?
         };
-        let mistake = body.likely_mistake();
+        let mistake = file.likely_mistake(None);
         if let Some(problem) = mistake.and_then(|error| causes::known_cause(source, error, Role::Jobspec)) {
             return Err(problem);
         }
-        source.check_encoding(|at| comments.iter().any(|comment| comment.contains(&at)))?;
-        if body.blocks_of("job").next().is_none() {
-            return Err(without_job(source, &body, is_json));
+        source.check_encoding(|at| file.is_in_comment(at))?;
+        if !file.body.has_blocks("job") {
+            return Err(without_job(source, &file, is_json));
         }
         if must_be_api_json {
             let syntax = if is_json { "HCL in its JSON syntax" } else { "HCL" };
             let message = format!("-json was given, but {} is {syntax}, not a job in API JSON", source.name);
             return Err(Problem::new(message).hint("leave out -json: the format is told from the content"));
         }
-        Ok(Self::Hcl { body, is_json })
+        Ok(Self::Hcl { file, is_json })
     }
 }
 
-fn without_job(source: &Source, body: &Body, is_json: bool) -> Problem {
-    let has = |name| body.attribute(name).is_some();
+fn without_job(source: &Source, file: &File, is_json: bool) -> Problem {
+    let has = |name| file.body.has_attribute(name);
     let (message, hint) = if has("plugin_id") || has("capacity_min") {
         ("this looks like a volume specification, not a jobspec", "it is for `nomad volume create`")
     } else if is_json {
@@ -58,7 +66,7 @@ fn without_job(source: &Source, body: &Body, is_json: bool) -> Problem {
             "this JSON holds no job: it has no \"Job\", \"ID\" or \"job\"",
             "if it is a var-file, pass it with --var-file",
         )
-    } else if body.blocks.is_empty() && !body.attributes.is_empty() {
+    } else if file.body.blocks().next().is_none() && !file.body.is_empty() {
         ("this looks like a var-file, not a jobspec: it has no `job` block", "pass it with --var-file")
     } else {
         ("this file has no `job` block", "a jobspec holds one `job \"name\" { … }`")

@@ -3,6 +3,7 @@
 
 mod api;
 mod causes;
+mod diagnostics;
 mod document;
 mod eval;
 mod explain;
@@ -15,6 +16,7 @@ mod source;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod value;
 mod variables;
 
 use serde_json::{Value, json};
@@ -90,8 +92,8 @@ pub fn load(
     }
 
     let declared = documents.iter().flat_map(|(_, document)| match document {
-        Document::Hcl { body, .. } => declarations(body),
-        Document::Job(_) => Vec::new(),
+        Document::Hcl { file, .. } => declarations(file),
+        Document::Job { .. } => Vec::new(),
     });
     let problems = inputs.undeclared(&declared.map(|declaration| declaration.name).collect());
     if !problems.is_empty() {
@@ -99,7 +101,7 @@ pub fn load(
     }
 
     let build = |(jobspec, (source, document))| {
-        Jobspec::new(source, &document, &inputs).map_err(|problems| Refusal { jobspec, problems })
+        Jobspec::new(source, document, &inputs).map_err(|problems| Refusal { jobspec, problems })
     };
     documents.into_iter().enumerate().map(build).collect()
 }
@@ -107,9 +109,9 @@ pub fn load(
 fn parse(mut source: Source, options: &Options, secrets: &Secrets) -> Result<(Source, Document), Problem> {
     let document =
         Document::parse(&source, options.json).map_err(|problem| secrets.without_excerpt(problem))?;
-    if let Document::Hcl { body, .. } = &document {
-        secrets.check_declarations(body, &source)?;
-        for declaration in declarations(body) {
+    if let Document::Hcl { file, .. } = &document {
+        secrets.check_declarations(file, &source)?;
+        for declaration in declarations(file) {
             if let Some(default) = declaration.default {
                 secrets.hide(declaration.name, default, &mut source)?;
             }
@@ -119,19 +121,17 @@ fn parse(mut source: Source, options: &Options, secrets: &Secrets) -> Result<(So
 }
 
 impl Jobspec {
-    fn new(source: Source, document: &Document, inputs: &Inputs) -> Result<Self, Vec<Problem>> {
+    fn new(source: Source, document: Document, inputs: &Inputs) -> Result<Self, Vec<Problem>> {
         match document {
-            Document::Hcl { body, is_json } => {
+            Document::Hcl { file, is_json } => {
                 let Prepared { request, namespace, outline, warnings } =
-                    request::prepare(&source, body, *is_json, inputs)?;
+                    request::prepare(&source, &file, is_json, inputs)?;
                 Ok(Self { source, form: Form::Hcl(request), namespace, outline, warnings })
             }
-            Document::Job(root) => {
-                let json = api::find_job(root).unwrap_or(root);
-                let (job, warnings) = api::read_job(&source, json).map_err(|problem| vec![problem])?;
+            Document::Job { job, outline, warnings } => {
                 let namespace = job.get("Namespace").and_then(Value::as_str).filter(|name| !name.is_empty());
-                let (namespace, outline) = (namespace.map(str::to_owned), Some(Node::from_json(json)));
-                Ok(Self { source, form: Form::Job(job), namespace, outline, warnings })
+                let namespace = namespace.map(str::to_owned);
+                Ok(Self { source, form: Form::Job(job), namespace, outline: Some(outline), warnings })
             }
         }
     }
@@ -166,13 +166,16 @@ impl Jobspec {
         let Form::Hcl(request) = &self.form else {
             return Some(json!({ "Source": &*self.source.text, "Format": "json" }));
         };
-        let (mut flags, mut variables) = (serde_json::Map::new(), String::new());
-        for (_, assignment) in
-            request.sent.assignments.iter().filter(|(_, one)| with_variables && !one.is_sensitive)
-        {
-            match &assignment.plain_text {
-                Some(text) => drop(flags.insert(assignment.name.clone(), text.as_str().into())),
-                None => variables.push_str(&assignment.line()),
+        let mut flags = serde_json::Map::new();
+        let mut variables = String::new();
+        for (_, assignment) in &request.sent.assignments {
+            if !with_variables || assignment.is_sensitive {
+                continue;
+            }
+            if let Some(text) = &assignment.plain_text {
+                flags.insert(assignment.name.clone(), text.as_str().into());
+            } else {
+                variables.push_str(&assignment.line());
             }
         }
         // HCL's JSON syntax is `hcl2` too: `json` would make Nomad's UI take it for an API job.

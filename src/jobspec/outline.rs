@@ -1,8 +1,11 @@
 //! Where the groups, tasks, checks and constraints of a job are in its source.
 
-use super::eval::{Evaluator, Value};
-use super::syntax::json::Json;
-use super::syntax::{Block, Body};
+use hcl::edit::structure::Block;
+
+use super::eval::Evaluator;
+use super::syntax::json::{self, Json, Ranged};
+use super::syntax::{File, label};
+use super::value::Value;
 
 pub enum Place {
     Job,
@@ -65,20 +68,21 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn from_hcl<'a>(job: &'a Block, evaluator: &mut Evaluator<'a>) -> Self {
-        let mut children = hcl_children(&job.body, evaluator);
-        let datacenters = job.body.attribute("datacenters");
-        children.extend(datacenters.map(|list| Self {
-            kind: "datacenters",
-            name: None,
-            at: list.at,
-            children: Vec::new(),
-        }));
-        Self { kind: "job", name: None, at: job.span.start, children }
+    pub fn from_hcl<'a>(file: &'a File, job: &'a Block, evaluator: &mut Evaluator<'a>) -> Self {
+        let mut children = hcl_children(file, job, evaluator);
+        if let Some(list) = job.body.get_attribute("datacenters") {
+            children.push(Self {
+                kind: "datacenters",
+                name: None,
+                at: file.span(list).start,
+                children: Vec::new(),
+            });
+        }
+        Self { kind: "job", name: None, at: file.span(job).start, children }
     }
 
     pub fn from_json(job: &Json) -> Self {
-        json_node("job", job.span.start, job)
+        json_node("job", job.start(), job)
     }
 
     fn all(&self, kind: &'static str) -> impl Iterator<Item = &Self> {
@@ -154,43 +158,45 @@ fn constraint_text(attribute: &str, operator: &str, value: &str) -> String {
     }
 }
 
-fn hcl_children<'a>(body: &'a Body, evaluator: &mut Evaluator<'a>) -> Vec<Node> {
+fn hcl_children<'a>(file: &'a File, parent: &'a Block, evaluator: &mut Evaluator<'a>) -> Vec<Node> {
     let mut children = Vec::new();
-    for block in &body.blocks {
-        let is_dynamic = block.kind == "dynamic";
-        let written = if is_dynamic { block.label().unwrap_or_default() } else { &block.kind };
+    for block in parent.body.blocks() {
+        let is_dynamic = block.has_ident("dynamic");
+        let written = if is_dynamic { label(block).unwrap_or_default() } else { &block.ident };
         let Some((kind, _)) = KINDS.into_iter().find(|(kind, _)| *kind == written) else { continue };
-        let mut add = |label: Option<String>, body: &'a Body, evaluator: &mut Evaluator<'a>| {
-            if evaluator.spend(1 + body.blocks.len() + body.attributes.len()) {
-                let name = label.or_else(|| hcl_name(kind, body, evaluator));
-                children.push(Node {
-                    kind,
-                    name,
-                    at: block.span.start,
-                    children: hcl_children(body, evaluator),
-                });
+        let at = file.span(block).start;
+        let mut add = |label: Option<String>, content: &'a Block, evaluator: &mut Evaluator<'a>| {
+            if evaluator.spend(1 + content.body.len()) {
+                let name = label.or_else(|| hcl_name(file, kind, content, evaluator));
+                children.push(Node { kind, name, at, children: hcl_children(file, content, evaluator) });
             }
         };
         if !is_dynamic {
-            add(block.label().map(str::to_owned), &block.body, evaluator);
-        } else if let Some(content) = block.body.blocks_of("content").next() {
-            evaluator.expand(block, |evaluator| {
-                let labels = block.body.attribute("labels").map(|labels| evaluator.evaluate(&labels.value));
-                let label = labels.and_then(|labels| labels.get(&Value::Number(0.0)).text());
-                add(label.map(|label| label.to_string()), &content.body, evaluator);
+            add(label(block).map(str::to_owned), block, evaluator);
+        } else if let Some(content) = block.body.get_blocks("content").next() {
+            let labels = file.argument(block, "labels");
+            evaluator.expand(file, block, |evaluator| {
+                let label =
+                    labels.and_then(|labels| evaluator.evaluate(labels).get(&Value::Number(0.0)).text());
+                add(label.map(|label| label.to_string()), content, evaluator);
             });
         }
     }
     children
 }
 
-fn hcl_name<'a>(kind: &str, body: &'a Body, evaluator: &mut Evaluator<'a>) -> Option<String> {
-    let mut text = |name: &str| Some(evaluator.evaluate(&body.attribute(name)?.value).text()?.to_string());
+fn hcl_name<'a>(
+    file: &'a File,
+    kind: &str,
+    block: &'a Block,
+    evaluator: &mut Evaluator<'a>,
+) -> Option<String> {
+    let mut text = |name: &str| Some(evaluator.evaluate(file.argument(block, name)?).text()?.to_string());
     match kind {
         "check" => text("name"),
         "constraint" => {
             let attribute = text("attribute").unwrap_or_default();
-            Some(if body.attribute("distinct_hosts").is_some() {
+            Some(if block.body.has_attribute("distinct_hosts") {
                 constraint_text("", "distinct_hosts", "")
             } else if let Some(property) = text("distinct_property") {
                 constraint_text(&property, "distinct_property", "")
@@ -210,18 +216,20 @@ fn hcl_name<'a>(kind: &str, body: &'a Body, evaluator: &mut Evaluator<'a>) -> Op
     }
 }
 
-fn json_node(kind: &'static str, at: usize, json: &Json) -> Node {
-    let text = |name| json.field(name).and_then(|field| field.value.text()).unwrap_or_default();
+fn json_node(kind: &'static str, at: usize, object: &Json) -> Node {
+    let text =
+        |name| json::field(object, name).and_then(|field| json::text(&field.value)).unwrap_or_default();
     let name = match kind {
         "constraint" => constraint_text(text("LTarget"), text("Operand"), text("RTarget")),
         _ => text("Name").to_owned(),
     };
     let mut children = Vec::new();
-    for (kind, field) in KINDS.into_iter().filter_map(|(kind, field)| Some((kind, json.field(field)?))) {
-        if field.value.is_object() || kind == "datacenters" {
-            children.push(json_node(kind, field.at, &field.value));
+    for (kind, name) in KINDS {
+        let Some(field) = json::field(object, name) else { continue };
+        if json::is_object(&field.value) || kind == "datacenters" {
+            children.push(json_node(kind, field.start(), &field.value));
         } else {
-            children.extend(field.value.items().iter().map(|item| json_node(kind, item.span.start, item)));
+            children.extend(json::items(&field.value).iter().map(|item| json_node(kind, item.start(), item)));
         }
     }
     Node { kind, name: Some(name).filter(|name| !name.is_empty()), at, children }

@@ -1,14 +1,15 @@
 //! An HCL jobspec, made ready for the server's parse endpoint.
 
+use hcl::edit::structure::Block;
+
 use super::eval::Evaluator;
 use super::explain::{RewrittenCall, Sent};
-use super::files::rewrite::{Site, find_sites, rewrite};
-use super::files::{Files, Miss, Weight};
+use super::files::{Files, Miss, Site, Weight, find_sites, rewrite};
 use super::lint;
 use super::outline::Node;
 use super::problem::{MAX_PROBLEMS, Problem};
 use super::source::Source;
-use super::syntax::{Block, Body, Span};
+use super::syntax::{File, Span};
 use super::variables::{Inputs, declarations};
 
 pub struct Request {
@@ -26,7 +27,7 @@ pub struct Prepared {
 
 pub fn prepare(
     source: &Source,
-    file: &Body,
+    file: &File,
     is_json: bool,
     inputs: &Inputs,
 ) -> Result<Prepared, Vec<Problem>> {
@@ -34,12 +35,12 @@ pub fn prepare(
     let (assignments, values) = inputs.assign(source, &declared)?;
     let sites = find_sites(source, file).map_err(|problem| vec![problem])?;
 
-    let mut evaluator = Evaluator::new(&source.text, file, values, Files::on_disk());
-    let job = file.blocks_of("job").next();
-    let namespace = job.and_then(|job| evaluator.evaluate(&job.body.attribute("namespace")?.value).text());
+    let mut evaluator = Evaluator::new(file, source.text.len(), values);
+    let job = file.body.get_blocks("job").next();
+    let namespace = job.and_then(|job| evaluator.evaluate(file.argument(job, "namespace")?).text());
     answer_calls(file, &sites, &mut evaluator);
     evaluator.files.close();
-    let outline = job.map(|job| Node::from_hcl(job, &mut evaluator));
+    let outline = job.map(|job| Node::from_hcl(file, job, &mut evaluator));
 
     let calls: Vec<_> = sites.iter().map(|site| rewritten_call(source, site, &evaluator.files)).collect();
     refuse_fatal_misses(source, &calls)?;
@@ -88,44 +89,44 @@ fn move_brace_to_front(text: &mut String) {
     }
 }
 
-fn holds_call(sites: &[Site], span: &Span) -> bool {
-    let next = sites.get(sites.partition_point(|site| site.call.name_span.start < span.start));
-    next.is_some_and(|site| span.contains(&site.call.name_span.start))
+fn holds_call(sites: &[Site], span: Span) -> bool {
+    let next = sites.get(sites.partition_point(|site| site.name.start < span.start));
+    next.is_some_and(|site| span.contains(&site.name.start))
 }
 
-fn answer_calls<'a>(file: &'a Body, sites: &[Site], evaluator: &mut Evaluator<'a>) {
-    for local in file.blocks_of("locals").flat_map(|block| &block.body.attributes) {
-        if holds_call(sites, &local.value.span) {
-            evaluator.local(&local.name);
+fn answer_calls<'a>(file: &'a File, sites: &[Site], evaluator: &mut Evaluator<'a>) {
+    for (name, value) in file.locals() {
+        if holds_call(sites, value.span()) {
+            evaluator.local(name);
         }
     }
-    for job in file.blocks_of("job") {
-        answer_in_block(job, sites, evaluator);
+    for job in file.body.get_blocks("job") {
+        answer_in_block(file, job, sites, evaluator);
     }
 }
 
-fn answer_in_block<'a>(block: &'a Block, sites: &[Site], evaluator: &mut Evaluator<'a>) {
-    let is_dynamic = block.kind == "dynamic";
+fn answer_in_block<'a>(file: &'a File, block: &'a Block, sites: &[Site], evaluator: &mut Evaluator<'a>) {
+    let is_dynamic = block.has_ident("dynamic");
     let visit = |evaluator: &mut Evaluator<'a>| {
-        if !evaluator.spend(block.body.attributes.len() + block.body.blocks.len()) {
+        if !evaluator.spend(block.body.len()) {
             return;
         }
-        for attribute in
-            block.body.attributes.iter().filter(|attribute| !is_dynamic || attribute.name != "for_each")
-        {
-            if holds_call(sites, &attribute.value.span) {
-                evaluator.evaluate(&attribute.value);
+        for attribute in block.body.attributes().filter(|one| !is_dynamic || !one.has_key("for_each")) {
+            let value = file.value(attribute);
+            if holds_call(sites, value.span()) {
+                evaluator.evaluate(value);
             }
         }
-        for inner in block.body.blocks.iter().filter(|inner| holds_call(sites, &inner.span)) {
-            answer_in_block(inner, sites, evaluator);
+        for inner in block.body.blocks().filter(|inner| holds_call(sites, file.span(*inner))) {
+            answer_in_block(file, inner, sites, evaluator);
         }
     };
-    if is_dynamic { evaluator.expand(block, visit) } else { visit(evaluator) }
+    if is_dynamic { evaluator.expand(file, block, visit) } else { visit(evaluator) }
 }
 
 fn rewritten_call(source: &Source, site: &Site, files: &Files) -> RewrittenCall {
-    let (at, reach) = (site.call.name_span.start, site.reach());
+    let at = site.name.start;
+    let reach = site.reach();
     let lines = source.line_of(reach.start)..=source.line_of(reach.end);
     let is_caught = |miss: &&Miss| site.catcher.is_some() && miss.weight == Weight::CallFailed;
     RewrittenCall { at, lines, miss: files.misses.get(&at).filter(|miss| !is_caught(miss)).cloned() }
@@ -135,7 +136,6 @@ fn refuse_fatal_misses(source: &Source, calls: &[RewrittenCall]) -> Result<(), V
     let fatal = calls
         .iter()
         .filter_map(|call| Some((call.at, call.miss.clone().filter(|miss| miss.weight == Weight::Fatal)?)));
-    let problems = fatal.map(|(at, miss)| Problem { hint: miss.hint, ..source.problem(at, miss.message) });
-    let problems: Vec<_> = problems.take(MAX_PROBLEMS).collect();
+    let problems: Vec<_> = fatal.take(MAX_PROBLEMS).map(|(at, miss)| miss.problem(source, at)).collect();
     if problems.is_empty() { Ok(()) } else { Err(problems) }
 }

@@ -9,7 +9,7 @@ use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 use line_index::{LineIndex, TextSize};
 
 use super::problem::{Location, Problem};
-use super::syntax::Span;
+use super::syntax::{Span, SyntaxError};
 
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
 const EXCERPT_WIDTH: usize = 120;
@@ -172,6 +172,10 @@ impl Source {
         // What is missing at the end of a file is shown on its last line of text.
         let at = if at < self.text.len() { at } else { self.text.trim_end().len().saturating_sub(1) };
         Problem { at: Some(self.location(at)), excerpt: self.excerpt(at), ..Problem::new(message) }
+    }
+
+    pub fn syntax_problem(&self, error: &SyntaxError) -> Problem {
+        self.problem(error.at, error.message.as_str())
     }
 
     fn excerpt(&self, at: usize) -> Vec<String> {

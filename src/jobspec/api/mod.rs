@@ -10,20 +10,22 @@ use schema::{ANY, Field, Form, JOB, Type};
 
 use super::problem::{MAX_PROBLEMS, Problem};
 use super::source::Source;
-use super::syntax::json::{Json, Member, Shape};
+use super::syntax::json::{self, Json, Member, Ranged};
 
 /// The job in `root`, wrapped or bare, unless `root` is HCL in its JSON syntax.
-pub fn find_job(root: &Json) -> Option<&Json> {
+pub fn find_job<'a>(root: &'a Json) -> Option<&'a Json<'a>> {
     // In HCL these would be job names, with an object as their value.
-    let has = |json: &Json, names: &[&str]| {
-        names.iter().filter_map(|name| json.field(name)).any(|field| {
-            field.value.text().is_some()
-                || field.key.eq_ignore_ascii_case("TaskGroups") && !field.value.is_object()
+    let has = |job: &Json, names: &[&str]| {
+        names.iter().any(|name| {
+            json::field(job, name).is_some_and(|field| {
+                json::text(&field.value).is_some() || *name == "TaskGroups" && !json::is_object(&field.value)
+            })
         })
     };
-    match root.field("Job").filter(|wrapper| wrapper.value.is_object()) {
-        Some(wrapper) => (wrapper.key != "job" || has(&wrapper.value, &["ID", "Name", "TaskGroups"]))
-            .then_some(&wrapper.value),
+    match json::field(root, "Job").filter(|wrapper| json::is_object(&wrapper.value)) {
+        Some(wrapper) => (wrapper.name.as_str() != "job"
+            || has(&wrapper.value, &["ID", "Name", "TaskGroups"]))
+        .then_some(&wrapper.value),
         None => has(root, &["ID", "TaskGroups"]).then_some(root),
     }
 }
@@ -34,7 +36,7 @@ pub fn read_job(source: &Source, json: &Json) -> Result<(Value, Vec<Problem>), P
     let job = reader.value(json, JOB, "the job")?;
     if job.get("ID").and_then(Value::as_str).is_none_or(str::is_empty) {
         return Err(source
-            .problem(json.span.start, "this JSON job has no \"ID\"")
+            .problem(json.start(), "this JSON job has no \"ID\"")
             .hint("Nomad cannot register it"));
     }
     Ok((job, reader.warnings))
@@ -47,17 +49,18 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn value(&mut self, json: &Json, of: Type, name: &str) -> Result<Value, Problem> {
-        Ok(match (&json.shape, of.form()) {
-            (Shape::Null, _) => Value::Null,
-            (Shape::Bool(value), Form::Bool | Form::Any) => Value::Bool(*value),
-            (Shape::Text(text), Form::Text | Form::Any) => text.as_str().into(),
-            (Shape::Number(number), Form::Any) => number.clone().into(),
-            (Shape::Number(number), Form::Integer) if !number.is_f64() => number.clone().into(),
-            (Shape::List(items), Form::List(item)) => self.list(items, item, name)?,
-            (Shape::List(items), Form::Any) => self.list(items, ANY, name)?,
-            (Shape::Object(members), Form::Map(item)) => self.map(members, item, name)?,
-            (Shape::Object(members), Form::Any) => self.map(members, ANY, name)?,
-            (Shape::Object(members), Form::Struct(fields)) => self.fields(members, fields)?,
+        let number = json::number(json);
+        Ok(match (json, of.form()) {
+            (Json::NullKeyword(_), _) => Value::Null,
+            (Json::BooleanLit(bool), Form::Bool | Form::Any) => bool.value.into(),
+            (Json::StringLit(text), Form::Text | Form::Any) => Value::from(&*text.value),
+            (Json::NumberLit(_), Form::Any) => number.into(),
+            (_, Form::Integer) if number.as_ref().is_some_and(|number| !number.is_f64()) => number.into(),
+            (Json::Array(array), Form::List(item)) => self.list(&array.elements, item, name)?,
+            (Json::Array(array), Form::Any) => self.list(&array.elements, ANY, name)?,
+            (Json::Object(object), Form::Map(item)) => self.map(&object.properties, item, name)?,
+            (Json::Object(object), Form::Any) => self.map(&object.properties, ANY, name)?,
+            (Json::Object(object), Form::Struct(fields)) => self.fields(&object.properties, fields)?,
             (_, form) => {
                 let wanted = match form {
                     Form::Text => "a string",
@@ -66,7 +69,7 @@ impl Reader<'_> {
                     Form::List(_) => "a list",
                     Form::Map(_) | Form::Struct(_) | Form::Any => "an object",
                 };
-                return Err(self.source.problem(json.span.start, format!("expected {wanted} in {name}")));
+                return Err(self.source.problem(json.start(), format!("expected {wanted} in {name}")));
             }
         })
     }
@@ -76,15 +79,19 @@ impl Reader<'_> {
     }
 
     fn map(&mut self, members: &[Member], of: Type, name: &str) -> Result<Value, Problem> {
-        members.iter().map(|member| Ok((member.key.clone(), self.value(&member.value, of, name)?))).collect()
+        members
+            .iter()
+            .map(|member| Ok((member.name.as_str(), self.value(&member.value, of, name)?)))
+            .collect()
     }
 
     fn fields(&mut self, members: &[Member], fields: &[Field]) -> Result<Value, Problem> {
         let mut object = Map::new();
         for member in members {
-            let Some(field) = fields.iter().find(|field| field.name.eq_ignore_ascii_case(&member.key)) else {
+            let key = member.name.as_str();
+            let Some(field) = fields.iter().find(|field| field.name.eq_ignore_ascii_case(key)) else {
                 self.warn_of_unknown(member, fields);
-                object.insert(member.key.clone(), self.value(&member.value, ANY, &member.key)?);
+                object.insert(key.to_owned(), self.value(&member.value, ANY, key)?);
                 continue;
             };
             let value = self.value(&member.value, field.of, field.name)?;
@@ -95,19 +102,19 @@ impl Reader<'_> {
                 && earlier
                     .is_some_and(|earlier| !earlier.is_null() && Some(&earlier) != object.get(field.name))
             {
-                return Err(self.source.problem(member.at, format!("{} is given twice", field.name)));
+                return Err(self.source.problem(member.start(), format!("{} is given twice", field.name)));
             }
         }
         Ok(Value::Object(object))
     }
 
     fn warn_of_unknown(&mut self, member: &Member, fields: &[Field]) {
-        if self.warnings.len() >= MAX_PROBLEMS || matches!(member.value.shape, Shape::Null) {
+        if self.warnings.len() >= MAX_PROBLEMS || matches!(member.value, Json::NullKeyword(_)) {
             return;
         }
-        let message =
-            format!("unknown field {:?}: Nomad ignores it, unless it is new in your version", member.key);
-        let warning = self.source.problem(member.at, message);
-        self.warnings.push(warning.suggest_among(&member.key, fields.iter().map(|field| field.name)));
+        let key = member.name.as_str();
+        let message = format!("unknown field {key:?}: Nomad ignores it, unless it is new in your version");
+        let warning = self.source.problem(member.start(), message);
+        self.warnings.push(warning.suggest_among(key, fields.iter().map(|field| field.name)));
     }
 }

@@ -6,7 +6,8 @@ use std::rc::Rc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::Value;
+use crate::jobspec::syntax::json;
+use crate::jobspec::value::Value;
 
 /// No path is this long, and nothing larger is built on the way to one.
 const MAX_RESULT: usize = 1 << 24;
@@ -50,7 +51,7 @@ fn on_text(name: &str, arguments: &[Value]) -> Option<Value> {
         }
         ("base64encode", [text]) => BASE64_STANDARD.encode(text).into(),
         ("base64decode", [text]) => String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()?.into(),
-        ("jsondecode", [text]) => from_json(&serde_json::from_str(text).ok()?),
+        ("jsondecode", [text]) => Value::from(&json::parse(text).ok()?),
         ("format", [pattern, values @ ..]) => format(pattern, values)?.into(),
         _ => return None,
     })
@@ -224,18 +225,4 @@ fn format_list(pattern: &str, values: &[Value]) -> Option<Value> {
         (size < MAX_RESULT).then(|| Value::from(line))
     };
     Some(Value::list((0..rows).map(&mut row).collect::<Option<Vec<_>>>()?))
-}
-
-fn from_json(json: &serde_json::Value) -> Value {
-    use serde_json::Value as Json;
-    match json {
-        Json::Null => Value::Null,
-        Json::Bool(value) => Value::Bool(*value),
-        Json::Number(number) => number.as_f64().map_or(Value::Unknown, Value::Number),
-        Json::String(text) => text.as_str().into(),
-        Json::Array(items) => Value::list(items.iter().map(from_json)),
-        Json::Object(members) => {
-            Value::map(members.iter().map(|(key, item)| (key.as_str().into(), from_json(item))))
-        }
-    }
 }

@@ -2,18 +2,27 @@
 //!
 //! It picks the files to send, the namespace to ask in and the lines to point at. No value computed
 //! here becomes part of the job, so a wrong forecast is an error and never a different job.
+//!
+//! `hcl::eval` cannot make the forecast. It does not convert operands (`"1" + 1`), goes through a map
+//! unsorted and panics on `1 % 0`. It has no `try`, no sets, no unknown value and no bound on its work,
+//! and its functions can neither keep a table of files nor tell which call they answer.
 
 mod functions;
 mod operators;
-mod value;
 
 use std::collections::HashMap;
 use std::rc::Rc;
 
-pub use value::Value;
+use hcl::edit::expr::{
+    BinaryOp, BinaryOperator, Expression, ForExpr, FuncCall, Traversal, TraversalOperator, UnaryOperator,
+};
+use hcl::edit::structure::Block;
+use hcl::edit::template::{Directive, Element, Template};
+use hcl::edit::{Decorated, Ident};
 
 use super::files::{Files, Function};
-use super::syntax::{Block, Body, Call, Expr, For, Kind, MAX_DEPTH, Step};
+use super::syntax::{Expr, File, MAX_DEPTH};
+use super::value::Value;
 
 /// The work allowed, in expressions evaluated and items copied, before every answer is `Unknown`.
 const BUDGET: usize = 4_000_000;
@@ -23,15 +32,13 @@ const TEXT_BYTES_PER_STEP: usize = 64;
 const MAX_SPLATS: usize = 4;
 const MAX_RECURSION: usize = MAX_DEPTH + 32;
 
+#[derive(Default)]
 pub struct Evaluator<'a> {
-    text: &'a str,
-    variables: Value,
-    definitions: HashMap<&'a str, &'a Expr>,
+    /// `None` for a constant.
+    variables: Option<Value>,
+    definitions: HashMap<&'a str, Expr<'a>>,
     locals: HashMap<&'a str, Value>,
-    bound: Vec<(&'a str, Value)>,
-    /// Nomad will evaluate the current expression and report its errors.
-    certain: bool,
-    catching: bool,
+    scope: Scope<'a>,
     depth: usize,
     budget: usize,
     /// The last function whose result could not be forecast.
@@ -39,30 +46,38 @@ pub struct Evaluator<'a> {
     pub files: Files,
 }
 
-/// The value of an expression that may use no variable or function, such as a default.
-pub fn constant(expr: &Expr) -> Value {
-    let nothing = Body::default();
-    let mut evaluator = Evaluator::new("", &nothing, Value::Failed, Files::none());
-    evaluator.budget = (expr.span.len() + 1) * CONSTANT_BUDGET_PER_BYTE;
+#[derive(Default)]
+struct Scope<'a> {
+    bound: Vec<(&'a str, Value)>,
+    /// Nomad may skip the current expression, or ignore its errors.
+    is_uncertain: bool,
+    is_in_try: bool,
+}
+
+/// The head of a `for` expression or directive.
+struct Loop<'a> {
+    key: Option<&'a Decorated<Ident>>,
+    value: &'a Decorated<Ident>,
+    collection: Expr<'a>,
+    condition: Option<Expr<'a>>,
+}
+
+/// The value of an expression that may use no variable or file, such as a default.
+pub fn constant(expr: Expr) -> Value {
+    let budget = (expr.written().len() + 1) * CONSTANT_BUDGET_PER_BYTE;
+    let mut evaluator = Evaluator { budget, ..Evaluator::default() };
     let value = evaluator.evaluate(expr);
     evaluator.affordable(value)
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(text: &'a str, file: &'a Body, variables: Value, files: Files) -> Self {
-        let locals = file.blocks_of("locals").flat_map(|block| &block.body.attributes);
+    pub fn new(file: &'a File, source_bytes: usize, variables: Value) -> Self {
         Self {
-            text,
-            variables,
-            definitions: locals.map(|local| (local.name.as_str(), &local.value)).collect(),
-            locals: HashMap::new(),
-            bound: Vec::new(),
-            certain: true,
-            catching: false,
-            depth: 0,
-            budget: BUDGET + BUDGET_PER_SOURCE_BYTE * text.len(),
-            obstacle: None,
-            files,
+            variables: Some(variables),
+            definitions: file.locals().collect(),
+            budget: BUDGET + BUDGET_PER_SOURCE_BYTE * source_bytes,
+            files: Files::on_disk(),
+            ..Self::default()
         }
     }
 
@@ -84,62 +99,76 @@ impl<'a> Evaluator<'a> {
     }
 
     fn perhaps<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = std::mem::replace(&mut self.certain, false);
+        let outer = std::mem::replace(&mut self.scope.is_uncertain, true);
         let result = run(self);
-        self.certain = outer;
+        self.scope.is_uncertain = outer;
         result
     }
 
-    pub fn evaluate(&mut self, expr: &'a Expr) -> Value {
+    fn descend(&mut self, run: impl FnOnce(&mut Self) -> Value) -> Value {
         if self.depth >= MAX_RECURSION || !self.spend(1) {
             return Value::Unknown;
         }
         self.depth += 1;
-        let value = match &expr.kind {
-            Kind::Null => Value::Null,
-            Kind::Bool(value) => Value::Bool(*value),
-            Kind::Number(number) => Value::Number(*number),
-            Kind::Text(text) => self.affordable(text.as_str().into()),
-            Kind::Name(name) => self.name(name).unwrap_or_else(|| self.left_for_runtime(expr)),
-            Kind::Template(parts) => self.template(parts),
-            Kind::Repeat(each) => self.repeat(each),
-            Kind::List(items) => Value::list(self.evaluate_all(items)),
-            Kind::Object(entries) => self.object(entries),
-            Kind::Call(call) => self.call(call),
-            Kind::Access(root, steps) => self.access(expr, root, steps),
-            Kind::Not(operand) => self.unary(operand, |value| Some(Value::Bool(!value.bool()?))),
-            Kind::Negate(operand) => self.unary(operand, |value| Some(Value::Number(0.0 - value.number()?))),
-            Kind::Operations(first, rest) => self.operations(first, rest),
-            Kind::Conditional(parts) => self.conditional(parts),
-            Kind::For(each) => self.comprehension(each),
-            Kind::Unread(_) => Value::Unknown,
-        };
+        let value = run(self);
         self.depth -= 1;
         value
     }
 
-    fn evaluate_all(&mut self, exprs: &'a [Expr]) -> Vec<Value> {
-        exprs.iter().map(|expr| self.evaluate(expr)).collect()
+    pub fn evaluate(&mut self, expr: Expr<'a>) -> Value {
+        self.descend(|this| match expr.node() {
+            _ if expr.unread().is_some() => Value::Unknown,
+            Expression::Null(_) => Value::Null,
+            Expression::Bool(value) => Value::Bool(*value.value()),
+            Expression::Number(number) => number.as_f64().map_or(Value::Unknown, Value::Number),
+            Expression::String(text) => this.affordable(text.as_str().into()),
+            Expression::Variable(name) => this.name(name).unwrap_or_else(|| this.left_for_runtime(expr)),
+            Expression::StringTemplate(template) => this.template(expr, template),
+            Expression::HeredocTemplate(heredoc) => this.template(expr, &heredoc.template),
+            Expression::Array(_) | Expression::Object(_) => this.collection(expr),
+            Expression::Parenthesis(parenthesis) => this.evaluate(expr.part(parenthesis.inner())),
+            Expression::FuncCall(call) => this.call(expr, call),
+            Expression::Traversal(traversal) => this.traversal(expr, traversal),
+            Expression::ForExpr(each) => this.comprehension(expr, each),
+            Expression::Conditional(choice) => this.choose(expr.part(&choice.cond_expr), |this, holds| {
+                this.evaluate(expr.part(if holds { &choice.true_expr } else { &choice.false_expr }))
+            }),
+            Expression::UnaryOp(operation) => {
+                let operand = this.evaluate(expr.part(&operation.expr));
+                let result = match operation.operator.value() {
+                    UnaryOperator::Not => operand.bool().map(|value| Value::Bool(!value)),
+                    UnaryOperator::Neg => operand.number().map(|number| Value::Number(0.0 - number)),
+                };
+                result.unwrap_or_else(|| Value::undecided([&operand]))
+            }
+            Expression::BinaryOp(operation) => match operation.operator.value() {
+                // Some versions of Nomad ignore an error in one side of these.
+                BinaryOperator::And | BinaryOperator::Or => this.perhaps(|this| this.chain(expr, operation)),
+                _ => this.chain(expr, operation),
+            },
+        })
     }
 
     fn binding(&self, name: &str) -> Option<&Value> {
-        self.bound.iter().rfind(|(bound, _)| *bound == name).map(|(_, value)| value)
+        self.scope.bound.iter().rfind(|(bound, _)| *bound == name).map(|(_, value)| value)
     }
 
     fn name(&self, name: &str) -> Option<Value> {
         self.binding(name).cloned().or_else(|| match name {
-            "var" => Some(self.variables.clone()),
+            "var" => self.variables.clone(),
             "local" => Some(Value::Unknown),
             _ => None,
         })
     }
 
     /// Nomad keeps `${attr.kernel.name}`, and any other name it does not know, as text.
-    fn left_for_runtime(&self, expr: &Expr) -> Value {
-        let Some(written) = self.text.get(expr.span.clone()) else { return Value::Failed };
-        let written =
-            written.strip_prefix("\"${").and_then(|rest| rest.strip_suffix("}\"")).unwrap_or(written);
-        format!("${{{written}}}").into()
+    fn left_for_runtime(&self, expr: Expr) -> Value {
+        if self.variables.is_none() {
+            return Value::Failed;
+        }
+        let written = expr.written();
+        let inside = written.strip_prefix("\"${").and_then(|rest| rest.strip_suffix("}\""));
+        format!("${{{}}}", inside.unwrap_or(written)).into()
     }
 
     pub fn local(&mut self, name: &str) -> Value {
@@ -149,41 +178,67 @@ impl<'a> Evaluator<'a> {
         }
         // What a local that depends on itself sees.
         self.locals.insert(name, Value::Failed);
-        let outer = (std::mem::take(&mut self.bound), self.certain, self.catching);
-        (self.certain, self.catching) = (true, false);
+        let outer = std::mem::take(&mut self.scope);
         let value = self.evaluate(definition);
         let value = self.affordable(value);
-        (self.bound, self.certain, self.catching) = outer;
+        self.scope = outer;
         self.locals.insert(name, value.clone());
         value
     }
 
-    fn access(&mut self, whole: &Expr, root: &'a Expr, steps: &'a [Step]) -> Value {
-        match (&root.kind, steps) {
-            (Kind::Name(name), [Step::Key(key), rest @ ..])
-                if name == "local" && self.binding(name).is_none() =>
-            {
-                let local = self.evaluate(key).text().map_or(Value::Unknown, |name| self.local(&name));
-                self.follow(local, rest, 0)
-            }
-            (Kind::Name(name), _) if self.name(name).is_none() => self.left_for_runtime(whole),
-            _ => {
-                let root = self.evaluate(root);
-                self.follow(root, steps, 0)
-            }
-        }
+    fn collection(&mut self, expr: Expr<'a>) -> Value {
+        let Some(entries) = expr.entries() else {
+            return Value::list(expr.items().into_iter().flatten().map(|item| self.evaluate(item)));
+        };
+        let entries: Vec<_> =
+            entries.map(|(key, value)| (self.evaluate(key), self.evaluate(value))).collect();
+        let named = entries.into_iter().map(|(key, value)| Some((key.text()?, value)));
+        named.collect::<Option<Vec<_>>>().map_or(Value::Unknown, Value::map)
     }
 
-    fn follow(&mut self, mut value: Value, mut steps: &'a [Step], splats: usize) -> Value {
-        while let Some((step, rest)) = steps.split_first() {
-            let (each, after) = match step {
-                Step::Key(key) => {
-                    (value, steps) = (value.get(&self.evaluate(key)), rest);
-                    continue;
-                }
-                Step::Splat => (rest, &[][..]),
-                Step::AttributeSplat(count) => rest.split_at((*count).min(rest.len())),
-            };
+    fn traversal(&mut self, expr: Expr<'a>, traversal: &'a Traversal) -> Value {
+        let root = expr.part(&traversal.expr);
+        let steps = traversal.operators.as_slice();
+        if let Expression::Variable(name) = root.node() {
+            if self.name(name).is_none() {
+                return self.left_for_runtime(expr);
+            }
+            if name.as_str() == "local"
+                && self.binding(name).is_none()
+                && let [first, rest @ ..] = steps
+                && let Some(key) = self.key(expr, first)
+            {
+                let local = key.text().map_or(Value::Unknown, |name| self.local(&name));
+                return self.follow(expr, local, rest, 0);
+            }
+        }
+        let root = self.evaluate(root);
+        self.follow(expr, root, steps, 0)
+    }
+
+    /// `None` for a splat.
+    fn key(&mut self, expr: Expr<'a>, step: &'a TraversalOperator) -> Option<Value> {
+        Some(match step {
+            TraversalOperator::GetAttr(name) => self.affordable(name.as_str().into()),
+            TraversalOperator::LegacyIndex(index) => self.affordable(Value::Number(*index.value() as f64)),
+            TraversalOperator::Index(key) => self.evaluate(expr.part(key)),
+            TraversalOperator::AttrSplat(_) | TraversalOperator::FullSplat(_) => return None,
+        })
+    }
+
+    fn follow(
+        &mut self,
+        expr: Expr<'a>,
+        mut value: Value,
+        mut steps: &'a [Decorated<TraversalOperator>],
+        splats: usize,
+    ) -> Value {
+        use TraversalOperator::{FullSplat, GetAttr, LegacyIndex};
+        while let Some(step) = steps.split_off_first() {
+            if let Some(key) = self.key(expr, step) {
+                value = value.get(&key);
+                continue;
+            }
             let items = match &value {
                 Value::Unknown | Value::Failed => return value,
                 Value::Null => Vec::new(),
@@ -192,39 +247,64 @@ impl<'a> Evaluator<'a> {
             if splats > MAX_SPLATS || !self.spend(items.len()) {
                 return Value::Unknown;
             }
-            (value, steps) =
-                (Value::list(items.into_iter().map(|item| self.follow(item, each, splats + 1))), after);
+            // `[*]` applies every later step to each item, and `.*` only those that start with a dot.
+            let applies = |later: &&Decorated<TraversalOperator>| {
+                matches!((step.value(), later.value()), (FullSplat(_), _) | (_, GetAttr(_) | LegacyIndex(_)))
+            };
+            let each = steps.split_off(..steps.iter().take_while(applies).count()).unwrap_or_default();
+            value = Value::list(items.into_iter().map(|item| self.follow(expr, item, each, splats + 1)));
         }
         value
     }
 
-    fn unary(&mut self, operand: &'a Expr, apply: fn(&Value) -> Option<Value>) -> Value {
-        let operand = self.evaluate(operand);
-        apply(&operand).unwrap_or_else(|| Value::undecided([&operand]))
-    }
-
-    fn operations(&mut self, first: &'a Expr, rest: &'a [(&'static str, Expr)]) -> Value {
-        // Some versions of Nomad ignore an error in one side of `&&` or `||`.
-        let outer = self.certain;
-        self.certain &= !rest.iter().any(|(operator, _)| matches!(*operator, "&&" | "||"));
-        let mut operand = |expr| {
-            let value = self.evaluate(expr);
-            self.affordable(value)
+    /// A loop, because `a + b + c + …` is a tree as deep as the chain is long.
+    fn chain(&mut self, expr: Expr<'a>, last: &'a BinaryOp) -> Value {
+        let operations: Vec<_> =
+            std::iter::successors(Some(last), |one| one.lhs_expr.as_binary_op()).collect();
+        let mut operand = |node: &'a Expression| match node {
+            Expression::BinaryOp(tighter) => self.chain(expr, tighter),
+            _ => {
+                let value = self.evaluate(expr.part(node));
+                self.affordable(value)
+            }
         };
-        let first = operand(first);
-        let rest = rest.iter().map(|(operator, expr)| (*operator, operand(expr))).collect();
-        self.certain = outer;
-        operators::reduce(first, rest)
+        let mut value = operand(&operations.last().unwrap_or(&last).lhs_expr);
+        for operation in operations.iter().rev() {
+            value = operators::apply(&value, *operation.operator.value(), &operand(&operation.rhs_expr));
+        }
+        value
     }
 
-    fn template(&mut self, parts: &'a [Expr]) -> Value {
-        let parts = Value::list(self.evaluate_all(parts));
+    fn template(&mut self, expr: Expr<'a>, template: &'a Template) -> Value {
+        if let Some(Element::Literal(text)) = template.as_single_element() {
+            return self.affordable(text.as_str().into());
+        }
+        let parts = Value::list(template.iter().map(|element| match element {
+            Element::Literal(text) => self.affordable(text.as_str().into()),
+            Element::Interpolation(interpolation) => self.evaluate(expr.part(&interpolation.expr)),
+            Element::Directive(directive) => self.descend(|this| this.directive(expr, directive)),
+        }));
         self.join(parts)
     }
 
-    fn repeat(&mut self, each: &'a Expr) -> Value {
-        let parts = self.evaluate(each);
-        self.join(parts)
+    fn directive(&mut self, expr: Expr<'a>, directive: &'a Directive) -> Value {
+        match directive {
+            Directive::If(choice) => {
+                self.choose(expr.part(&choice.if_expr.cond_expr), |this, holds| match &choice.else_expr {
+                    _ if holds => this.template(expr, &choice.if_expr.template),
+                    Some(other) => this.template(expr, &other.template),
+                    None => "".into(),
+                })
+            }
+            Directive::For(each) => {
+                let each = &each.for_expr;
+                let collection = expr.part(&each.collection_expr);
+                let head =
+                    Loop { key: each.key_var.as_ref(), value: &each.value_var, collection, condition: None };
+                let rows = self.rows(&head, |this| this.template(expr, &each.template));
+                rows.map_or_else(|undecided| undecided, |rows| self.join(Value::list(rows)))
+            }
+        }
     }
 
     fn join(&mut self, parts: Value) -> Value {
@@ -233,27 +313,19 @@ impl<'a> Evaluator<'a> {
         texts.map_or_else(|| Value::undecided([&parts]), |texts| texts.concat().into())
     }
 
-    fn object(&mut self, entries: &'a [(Expr, Expr)]) -> Value {
-        let entries: Vec<_> =
-            entries.iter().map(|(key, value)| (self.evaluate(key), self.evaluate(value))).collect();
-        let named = entries.into_iter().map(|(key, value)| Some((key.text()?, value)));
-        named.collect::<Option<Vec<_>>>().map_or(Value::Unknown, Value::map)
-    }
-
-    fn conditional(&mut self, [condition, then, otherwise]: &'a [Expr; 3]) -> Value {
+    fn choose(&mut self, condition: Expr<'a>, branch: impl Fn(&mut Self, bool) -> Value) -> Value {
         let condition = self.evaluate(condition);
         let Some(holds) = condition.bool() else {
-            self.perhaps(|this| (this.evaluate(then), this.evaluate(otherwise)));
+            self.perhaps(|this| (branch(this, true), branch(this, false)));
             return Value::undecided([&condition]);
         };
-        let (taken, other) = if holds { (then, otherwise) } else { (otherwise, then) };
-        let value = self.evaluate(taken);
+        let value = branch(self, holds);
         // The other branch counts only for its type, which cannot change a string. Skipping it keeps
         // its files, such as another environment's key, from being sent.
-        if matches!(value, Value::Text(_)) && !self.catching {
+        if matches!(value, Value::Text(_)) && !self.scope.is_in_try {
             return value;
         }
-        match (self.perhaps(|this| this.evaluate(other)), value.text()) {
+        match (self.perhaps(|this| branch(this, !holds)), value.text()) {
             (Value::Text(_), Some(text)) => Value::Text(text),
             _ => value,
         }
@@ -270,102 +342,109 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn with_item<T>(
-        &mut self,
-        each: &'a For,
-        key: Value,
-        value: Value,
-        run: impl FnOnce(&mut Self) -> T,
-    ) -> T {
-        let outer = self.bound.len();
-        self.bound.extend(each.key_name.as_deref().map(|name| (name, key)));
-        self.bound.push((&each.value_name, value));
-        let result = run(self);
-        self.bound.truncate(outer);
-        result
+    fn with_item(&mut self, head: &Loop<'a>, key: Value, value: Value, run: impl FnOnce(&mut Self)) {
+        let outer = self.scope.bound.len();
+        self.scope.bound.extend(head.key.map(|name| (name.as_str(), key)));
+        self.scope.bound.push((head.value.as_str(), value));
+        run(self);
+        self.scope.bound.truncate(outer);
     }
 
-    fn comprehension(&mut self, each: &'a For) -> Value {
-        let collection = self.evaluate(&each.collection);
-        if let Some(condition) = &each.condition {
+    /// One row for each item that passes the condition, or else what is left to say of the loop.
+    fn rows<T>(&mut self, head: &Loop<'a>, row: impl Fn(&mut Self) -> T) -> Result<Vec<T>, Value> {
+        let collection = self.evaluate(head.collection);
+        if let Some(condition) = head.condition {
             // Nomad tries the condition once before the loop, even over nothing.
-            self.with_item(each, Value::Failed, Value::Failed, |this| {
-                this.perhaps(|this| this.evaluate(condition))
+            self.with_item(head, Value::Failed, Value::Failed, |this| {
+                this.perhaps(|this| this.evaluate(condition));
             });
         }
         let mut rows = Vec::new();
-        let mut complete = collection.items().is_some() || collection.entries().is_some();
+        let mut is_complete = collection.items().is_some() || collection.entries().is_some();
         self.iterate(&collection, |this, key, value| {
-            this.with_item(each, key, value, |this| {
-                let row = |this: &mut Self| {
-                    (each.key.as_ref().map(|key| this.evaluate(key)), this.evaluate(&each.value))
-                };
-                match each.condition.as_ref().map_or(Some(true), |condition| this.evaluate(condition).bool())
-                {
+            this.with_item(head, key, value, |this| {
+                match head.condition.map_or(Some(true), |condition| this.evaluate(condition).bool()) {
                     Some(true) => rows.push(row(this)),
                     Some(false) => {}
                     None => {
-                        this.perhaps(row);
-                        complete = false;
+                        this.perhaps(&row);
+                        is_complete = false;
                     }
                 }
             });
         });
-        if complete { collect(each, rows).unwrap_or(Value::Unknown) } else { Value::undecided([&collection]) }
+        if is_complete { Ok(rows) } else { Err(Value::undecided([&collection])) }
+    }
+
+    fn comprehension(&mut self, expr: Expr<'a>, each: &'a ForExpr) -> Value {
+        let head = Loop {
+            key: each.intro.key_var.as_ref(),
+            value: &each.intro.value_var,
+            collection: expr.part(&each.intro.collection_expr),
+            condition: each.cond.as_ref().map(|condition| expr.part(&condition.expr)),
+        };
+        let value = expr.part(&each.value_expr);
+        let result = match &each.key_expr {
+            None => self.rows(&head, |this| this.evaluate(value)).map(Value::list),
+            Some(key) => self
+                .rows(&head, |this| (this.evaluate(expr.part(key)), this.evaluate(value)))
+                .map(|rows| map_of(rows, each.grouping)),
+        };
+        result.unwrap_or_else(|undecided| undecided)
     }
 
     /// Calls `visit` for each block that a `dynamic` block stands for, with its iterator bound.
-    pub fn expand(&mut self, dynamic: &'a Block, mut visit: impl FnMut(&mut Self)) {
-        let collection =
-            dynamic.body.attribute("for_each").map_or(Value::Failed, |each| self.evaluate(&each.value));
-        let iterator = dynamic.iterator().unwrap_or_default();
+    pub fn expand(&mut self, file: &'a File, dynamic: &'a Block, mut visit: impl FnMut(&mut Self)) {
+        let collection = file.argument(dynamic, "for_each").map_or(Value::Failed, |each| self.evaluate(each));
+        let iterator = file.iterator(dynamic).unwrap_or_default();
         self.iterate(&collection, |this, key, value| {
             let item = Value::map([("key".into(), key), ("value".into(), value)]);
-            this.bound.push((iterator, item));
+            this.scope.bound.push((iterator, item));
             visit(this);
-            this.bound.pop();
+            this.scope.bound.pop();
         });
     }
 
-    fn call(&mut self, call: &'a Call) -> Value {
-        if call.catches_errors() {
-            return self.catch(call);
+    fn call(&mut self, expr: Expr<'a>, call: &'a FuncCall) -> Value {
+        let name = expr.function_name(call);
+        let arguments: Vec<_> = call.args.iter().map(|argument| expr.part(argument)).collect();
+        match (name, arguments.as_slice()) {
+            ("try" | "can", _) => return self.catch(name, &arguments),
+            ("convert", &[value, to]) => {
+                let value = self.evaluate(value);
+                return self.affordable(value).convert(to);
+            }
+            _ => {}
         }
-        if let ("convert", [value, to]) = (call.name.as_str(), call.arguments.as_slice()) {
-            let value = self.evaluate(value);
-            return self.affordable(value).convert(to);
+        let mut arguments: Vec<_> = arguments.into_iter().map(|argument| self.evaluate(argument)).collect();
+        if let Some(function) = Function::named(name) {
+            let at = expr.part(expr.node()).span().start;
+            return self.files.answer(at, function, &arguments, !self.scope.is_uncertain, self.obstacle);
         }
-        let mut arguments = self.evaluate_all(&call.arguments);
-        if let Some(function) = Function::named(&call.name) {
-            return self.files.answer(call, function, &arguments, self.certain, self.obstacle);
-        }
-        if let Some(last) = arguments.pop_if(|last| call.expands_last && last.items().is_some()) {
+        if let Some(last) = arguments.pop_if(|last| call.args.expand_final() && last.items().is_some()) {
             arguments.extend(last.children().cloned());
         }
         // These look at one item, and are often used in a loop over all of them.
-        let is_cheap = matches!(call.name.as_str(), "lookup" | "element" | "index" | "length");
+        let is_cheap = matches!(name, "lookup" | "element" | "index" | "length");
         if arguments.contains(&Value::Failed)
             || !(is_cheap || arguments.iter().all(|value| self.afford(value, 0)))
         {
             return Value::undecided(&arguments);
         }
-        match functions::call(&call.name, &arguments) {
-            Some(value) => self.affordable(value),
-            None => {
-                if !arguments.contains(&Value::Unknown) {
-                    self.obstacle = Some(&call.name);
-                }
-                Value::Unknown
-            }
+        if let Some(value) = functions::call(name, &arguments) {
+            return self.affordable(value);
         }
+        if !arguments.contains(&Value::Unknown) {
+            self.obstacle = Some(name);
+        }
+        Value::Unknown
     }
 
-    fn catch(&mut self, call: &'a Call) -> Value {
-        let outer = std::mem::replace(&mut self.catching, true);
-        let attempts = self.perhaps(|this| this.evaluate_all(&call.arguments));
-        self.catching = outer;
-        let first_success = attempts.into_iter().find(|attempt| *attempt != Value::Failed);
-        match (call.name.as_str(), first_success) {
+    fn catch(&mut self, name: &str, arguments: &[Expr<'a>]) -> Value {
+        let outer = std::mem::replace(&mut self.scope.is_in_try, true);
+        let attempts: Vec<_> = self.perhaps(|this| arguments.iter().map(|one| this.evaluate(*one)).collect());
+        self.scope.is_in_try = outer;
+        match (name, attempts.into_iter().find(|attempt| *attempt != Value::Failed)) {
             (_, Some(Value::Unknown)) => Value::Unknown,
             ("can", success) => Value::Bool(success.is_some()),
             (_, success) => success.unwrap_or(Value::Failed),
@@ -373,17 +452,14 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-fn collect(each: &For, rows: Vec<(Option<Value>, Value)>) -> Option<Value> {
-    if each.key.is_none() {
-        return Some(Value::list(rows.into_iter().map(|(_, value)| value)));
-    }
+/// With `is_grouped`, a key has the list of all its values. Without it, the last one.
+fn map_of(rows: Vec<(Value, Value)>, is_grouped: bool) -> Value {
     let mut groups: HashMap<Rc<str>, Vec<Value>> = HashMap::new();
     for (key, value) in rows {
-        groups.entry(key?.text()?).or_default().push(value);
+        let Some(key) = key.text() else { return Value::Unknown };
+        groups.entry(key).or_default().push(value);
     }
-    let merged = |mut values: Vec<Value>| match each.groups {
-        true => Value::list(values),
-        false => values.pop().unwrap_or(Value::Failed),
-    };
-    Some(Value::map(groups.into_iter().map(|(key, values)| (key, merged(values)))))
+    Value::map(groups.into_iter().map(|(key, mut values)| {
+        (key, if is_grouped { Value::list(values) } else { values.pop().unwrap_or(Value::Failed) })
+    }))
 }

@@ -1,53 +1,30 @@
-//! Binary operators and their precedence.
+//! Binary operators, with Nomad's conversions of their operands.
 
-use super::Value;
+use hcl::edit::expr::BinaryOperator;
 
-fn precedence(operator: &str) -> u8 {
-    match operator {
-        "||" => 0,
-        "&&" => 1,
-        "==" | "!=" => 2,
-        "<" | "<=" | ">" | ">=" => 3,
-        "+" | "-" => 4,
-        _ => 5,
-    }
-}
+use crate::jobspec::value::Value;
 
-pub fn reduce(first: Value, rest: Vec<(&'static str, Value)>) -> Value {
-    let mut waiting: Vec<(Value, &str)> = Vec::new();
-    let mut current = first;
-    for (operator, operand) in rest {
-        while let Some((left, earlier)) =
-            waiting.pop_if(|(_, earlier)| precedence(earlier) >= precedence(operator))
-        {
-            current = apply(&left, earlier, &current);
-        }
-        waiting.push((current, operator));
-        current = operand;
-    }
-    waiting.into_iter().rfold(current, |right, (left, operator)| apply(&left, operator, &right))
-}
-
-fn apply(left: &Value, operator: &str, right: &Value) -> Value {
+pub fn apply(left: &Value, operator: BinaryOperator, right: &Value) -> Value {
     known(left, operator, right).unwrap_or_else(|| Value::undecided([left, right]))
 }
 
-fn known(left: &Value, operator: &str, right: &Value) -> Option<Value> {
-    let settled = |value: &Value| !matches!(value, Value::Unknown | Value::Failed);
-    let numbers = || Some((left.number()?, right.number()?));
+fn known(left: &Value, operator: BinaryOperator, right: &Value) -> Option<Value> {
+    use BinaryOperator::*;
+    let is_settled = |value: &Value| !matches!(value, Value::Unknown | Value::Failed);
     Some(match operator {
-        "==" | "!=" if settled(left) && settled(right) => Value::Bool((left == right) == (operator == "==")),
-        "||" => Value::Bool(left.bool()? || right.bool()?),
-        "&&" => Value::Bool(left.bool()? && right.bool()?),
-        "<" => Value::Bool(numbers().map(|(a, b)| a < b)?),
-        "<=" => Value::Bool(numbers().map(|(a, b)| a <= b)?),
-        ">" => Value::Bool(numbers().map(|(a, b)| a > b)?),
-        ">=" => Value::Bool(numbers().map(|(a, b)| a >= b)?),
-        "+" => Value::Number(numbers().map(|(a, b)| a + b)?),
-        "-" => Value::Number(numbers().map(|(a, b)| a - b)?),
-        "*" => Value::Number(numbers().map(|(a, b)| a * b)?),
-        "/" => Value::Number(numbers().map(|(a, b)| a / b)?),
-        "%" => Value::Number(numbers().map(|(a, b)| a % b)?),
-        _ => return None,
+        Eq | NotEq if !is_settled(left) || !is_settled(right) => return None,
+        Eq => Value::Bool(left == right),
+        NotEq => Value::Bool(left != right),
+        Or => Value::Bool(left.bool()? || right.bool()?),
+        And => Value::Bool(left.bool()? && right.bool()?),
+        Less => Value::Bool(left.number()? < right.number()?),
+        LessEq => Value::Bool(left.number()? <= right.number()?),
+        Greater => Value::Bool(left.number()? > right.number()?),
+        GreaterEq => Value::Bool(left.number()? >= right.number()?),
+        Plus => Value::Number(left.number()? + right.number()?),
+        Minus => Value::Number(left.number()? - right.number()?),
+        Mul => Value::Number(left.number()? * right.number()?),
+        Div => Value::Number(left.number()? / right.number()?),
+        Mod => Value::Number(left.number()? % right.number()?),
     })
 }

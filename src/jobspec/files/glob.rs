@@ -7,10 +7,11 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use anyhow::Context;
 use glob::Pattern;
 use path_clean::clean;
 
-use super::Failure;
+use super::function::Failure;
 use super::paths::{relative, with_slashes};
 
 const MAX_ALTERNATIVES: usize = 1024;
@@ -22,16 +23,15 @@ pub fn fileset(base: &str, pattern: &str, entries_left: &mut usize) -> Result<BT
     // The directory is a part of the pattern, so it may hold wildcards as well.
     let whole = with_slashes(&clean(base.join(pattern.trim_start_matches(std::path::is_separator))));
     if whole.len() > MAX_PATTERN_BYTES {
-        return Err(Failure::Ours(format!("the pattern is longer than {MAX_PATTERN_BYTES} bytes")));
+        return Err(Failure::Unsupported(format!("the pattern is longer than {MAX_PATTERN_BYTES} bytes")));
     }
     if let Some(form) = ["\\", "***", "**/**"].into_iter().find(|form| whole.contains(form)) {
-        return Err(Failure::Ours(format!("`{form}` is not supported in a pattern")));
+        return Err(Failure::Unsupported(format!("`{form}` is not supported in a pattern")));
     }
     let mut found = BTreeSet::new();
     for alternative in alternatives(&whole)? {
         for path in matches(&alternative, entries_left)? {
-            let kind = fs::metadata(&path)
-                .map_err(|error| Failure::Nomads(format!("{}: {error}", path.display())))?;
+            let kind = fs::metadata(&path).with_context(|| path.display().to_string())?;
             if kind.is_file() {
                 found.insert(with_slashes(&relative(&base, &clean(path))));
             }
@@ -42,25 +42,30 @@ pub fn fileset(base: &str, pattern: &str, entries_left: &mut usize) -> Result<BT
 
 /// Nomad notices a bad pattern only if some file name leads it that far, so this is not its failure.
 fn bad_pattern() -> Failure {
-    Failure::Ours("the pattern is malformed".to_owned())
+    Failure::Unsupported("the pattern is malformed".to_owned())
 }
 
 fn alternatives(pattern: &str) -> Result<Vec<String>, Failure> {
-    let (mut done, mut pending) = (Vec::new(), vec![pattern.to_owned()]);
+    let mut done = Vec::new();
+    let mut pending = vec![pattern.to_owned()];
     while let Some(pattern) = pending.pop() {
         match expand_first_braces(&pattern)? {
             Some(expanded) => pending.extend(expanded),
             None => done.push(pattern),
         }
         if done.len() + pending.len() > MAX_ALTERNATIVES {
-            return Err(Failure::Ours(format!("the pattern has more than {MAX_ALTERNATIVES} alternatives")));
+            return Err(Failure::Unsupported(format!(
+                "the pattern has more than {MAX_ALTERNATIVES} alternatives"
+            )));
         }
     }
     Ok(done)
 }
 
 fn expand_first_braces(pattern: &str) -> Result<Option<Vec<String>>, Failure> {
-    let (mut marks, mut depth, mut in_class) = (Vec::new(), 0, false);
+    let mut marks = Vec::new();
+    let mut depth = 0;
+    let mut in_class = false;
     for (at, character) in pattern.char_indices() {
         match (character, depth) {
             ('[' | ']', 0) => in_class = character == '[',
@@ -73,15 +78,15 @@ fn expand_first_braces(pattern: &str) -> Result<Option<Vec<String>>, Failure> {
             ('}', 2..) => depth -= 1,
             ('}', 1) => {
                 let part = |start: usize, end: usize| pattern.get(start..end).unwrap_or_default();
-                let (before, after) =
-                    (part(0, marks.first().copied().unwrap_or(0)), part(at + 1, pattern.len()));
+                let before = part(0, marks.first().copied().unwrap_or(0));
+                let after = part(at + 1, pattern.len());
                 let ends = marks.iter().skip(1).chain([&at]);
                 let options: Vec<_> =
                     marks.iter().zip(ends).map(|(start, end)| part(start + 1, *end)).collect();
                 if !options.iter().all(|option| is_plain_option(before, option, after)) {
                     let rule =
                         "each choice in `{ }` must be a part of one name, with more than `*` or `.` in it";
-                    return Err(Failure::Ours(rule.to_owned()));
+                    return Err(Failure::Unsupported(rule.to_owned()));
                 }
                 return Ok(Some(
                     options.into_iter().map(|option| [before, option, after].concat()).collect(),
@@ -125,7 +130,9 @@ fn matches(pattern: &str, entries_left: &mut usize) -> Result<Vec<PathBuf>, Fail
                         found.push(entry);
                     }
                 }
-                found.extend((!is_last).then_some(directory));
+                if !is_last {
+                    found.push(directory);
+                }
             }
         } else {
             let wanted = name_pattern(&name).ok_or_else(bad_pattern)?;
@@ -145,15 +152,16 @@ fn matches(pattern: &str, entries_left: &mut usize) -> Result<Vec<PathBuf>, Fail
 fn entries(directory: &Path, entries_left: &mut usize) -> Result<Vec<PathBuf>, Failure> {
     let listed = fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path());
     let listed: Vec<_> = listed.take(entries_left.saturating_add(1)).collect();
-    let too_many = || Failure::Ours("the pattern has to look through too many files".to_owned());
+    let too_many = || Failure::Unsupported("the pattern has to look through too many files".to_owned());
     *entries_left = entries_left.checked_sub(listed.len()).ok_or_else(too_many)?;
     Ok(listed)
 }
 
-/// One component, respelt for `glob`, which negates with `!` and allows no `**` in a name. Unlike
-/// `globset`, it matches characters and not bytes, as Nomad does.
+/// One component, respelt for `glob`, which negates with `!` and allows no `**` in a name.
+/// `globset` will not do: it matches bytes, so its `?` and `[é]` miss the `é` that Nomad finds.
 fn name_pattern(component: &str) -> Option<Pattern> {
-    let (mut respelt, mut rest) = (String::new(), component);
+    let mut respelt = String::new();
+    let mut rest = component;
     while let Some((before, opened)) = rest.split_once('[') {
         let (class, after) = opened.split_once(']')?;
         let (negation, members) = class.strip_prefix('^').map_or(("", class), |members| ("!", members));

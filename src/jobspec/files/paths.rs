@@ -49,7 +49,8 @@ pub fn expand_home(path: &str) -> Result<String> {
 /// The way from `base` to `target`, both clean and from the same starting point.
 pub fn relative(base: &Path, target: &Path) -> PathBuf {
     let named = |part: &Component| *part != Component::CurDir;
-    let (base, target) = (base.components().filter(named), target.components().filter(named));
+    let base = base.components().filter(named);
+    let target = target.components().filter(named);
     let shared = base.clone().zip(target.clone()).take_while(|(a, b)| a == b).count();
     clean(base.skip(shared).map(|_| Component::ParentDir).chain(target.skip(shared)).collect::<PathBuf>())
 }

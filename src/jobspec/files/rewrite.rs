@@ -11,79 +11,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::{Files, Function};
-use crate::jobspec::Problem;
-use crate::jobspec::eval::Value;
+use super::answers::Files;
+use super::function::Function;
+use super::sites::Site;
+use crate::jobspec::problem::Problem;
 use crate::jobspec::source::Source;
-use crate::jobspec::syntax::{Body, Call, Kind, Span, Surroundings, quote, visit_body};
+use crate::jobspec::syntax::{Span, quote};
+use crate::jobspec::value::Value;
 
 const MAX_CHECKED_PATH_BYTES: usize = 1024;
-const UNREAD_CALL_HINT: &str = "nomad-gate must be able to read a value that calls a filesystem function; \
-    if this one is valid, move the call to `locals`";
-
-pub struct Site<'a> {
-    pub call: &'a Call,
-    function: Function,
-    /// The outermost `try` or `can` around it.
-    pub catcher: Option<&'a Call>,
-}
-
-impl Site<'_> {
-    /// Where the server reports that this call has no answer.
-    pub fn reach(&self) -> Span {
-        let outermost = self.catcher.unwrap_or(self.call);
-        outermost.name_span.start..outermost.close.end
-    }
-}
-
-/// The filesystem calls of a file, in order.
-pub fn find_sites<'a>(source: &Source, file: &'a Body) -> Result<Vec<Site<'a>>, Problem> {
-    let mut sites = Vec::new();
-    let (mut refusal, mut whole_var) = (None, None);
-    visit_body(file, &mut |expr, around| match &expr.kind {
-        Kind::Name(name) if name == "var" && !around.is_accessed && !around.bound.contains(&"var") => {
-            whole_var = Some(expr.span.start);
-        }
-        // On the server, such a call would fail where `try` or a condition can hide it.
-        Kind::Unread(unread) if unread.may_call(|name| Function::named(name).is_some()) => {
-            refusal.get_or_insert_with(|| {
-                source.problem(unread.error.at, unread.error.message.as_str()).hint(UNREAD_CALL_HINT)
-            });
-        }
-        Kind::Unread(unread) if unread.may_use_whole("var") => whole_var = Some(expr.span.start),
-        Kind::Call(call) => {
-            let Some(function) = Function::named(&call.name) else { return };
-            if let (None, Some(reason)) = (&refusal, obstacle(call, function, around)) {
-                refusal = Some(source.problem(call.name_span.start, format!("{}() {reason}", call.name)));
-            }
-            sites.push(Site { call, function, catcher: around.catcher.map(|(catcher, _)| catcher) });
-        }
-        _ => {}
-    });
-    if let Some(at) = whole_var.filter(|_| !sites.is_empty()) {
-        let message = "`var` cannot be used as a whole in a jobspec that calls a filesystem function";
-        return Err(source.problem(at, message).hint("name each variable: `var.NAME`"));
-    }
-    sites.sort_by_key(|site| site.call.name_span.start);
-    refusal.map_or(Ok(sites), Err)
-}
-
-fn obstacle(call: &Call, function: Function, around: &Surroundings) -> Option<&'static str> {
-    let is_literal = call.arguments.iter().all(|argument| matches!(argument.kind, Kind::Text(_)));
-    if call.expands_last {
-        Some("cannot be given its arguments with `...`; write them out")
-    } else if function == Function::FileSet && call.arguments.len() != 2 {
-        Some("takes two arguments, a directory and a pattern")
-    } else if function != Function::FileSet && call.arguments.len() != 1 {
-        Some("takes one argument, a path")
-    } else if around.bound.contains(&"var") {
-        Some("cannot be called where a loop is named `var`; rename the loop")
-    } else if !is_literal && around.catcher.is_some_and(|(_, bound)| bound < around.bound.len()) {
-        Some("cannot have a computed path in a `for` inside try() or can(); move the try() into the loop")
-    } else {
-        None
-    }
-}
 
 pub struct Rewritten {
     pub text: String,
@@ -101,17 +37,20 @@ pub fn rewrite(source: &Source, is_json: bool, sites: &[Site], files: &Files) ->
     let mut edits: Vec<_> = sites.iter().flat_map(|site| lookup(site, &table)).collect();
     edits.sort_by_key(|edit| edit.span.start);
 
-    let mut checks: BTreeMap<usize, (&Call, String)> = BTreeMap::new();
+    let mut checks: BTreeMap<(usize, usize), String> = BTreeMap::new();
     for site in sites {
-        let Some(catcher) = site.catcher else { continue };
-        let (_, all) = checks.entry(catcher.name_span.start).or_insert((catcher, String::new()));
-        all.push_str(&check(source, site, &edits, &table)?);
+        if let Some(catcher) = &site.catcher {
+            checks
+                .entry((catcher.start, catcher.end))
+                .or_default()
+                .push_str(&check(source, site, &edits, &table)?);
+        }
     }
-    for (start, (catcher, all)) in checks {
+    for ((start, end), all) in checks {
         edits.push(Edit { span: start..start, text: "[".to_owned() });
-        edits.push(Edit { span: catcher.close.clone(), text: format!("){all}][0]") });
+        edits.push(Edit { span: end..end, text: all + "][0]" });
     }
-    edits.sort_by_key(|edit| edit.span.start);
+    edits.sort_by_key(|edit| (edit.span.start, edit.span.end));
 
     let mut text = apply(source, 0..source.text.len(), &edits);
     if is_json {
@@ -133,7 +72,7 @@ fn unused_name(text: &str) -> String {
 /// None of the new text needs escaping in JSON, where Nomad finds `${NOMAD_X}` by offsets that
 /// escapes would shift.
 fn lookup(site: &Site, table: &str) -> Vec<Edit> {
-    let Site { call, function, .. } = site;
+    let function = site.function;
     let (before, after) = match function {
         Function::File => ("base64decode(", "])"),
         Function::FileSet => ("convert(", "], set(string))"),
@@ -141,28 +80,30 @@ fn lookup(site: &Site, table: &str) -> Vec<Edit> {
     };
     let edit = |span: &Span, text: &str| Edit { span: span.clone(), text: text.to_owned() };
     let mut edits = vec![
-        edit(&call.name_span, &format!("{before}var.{table}.answers.{function:?}")),
-        edit(&call.open, "["),
-        edit(&call.close, after),
+        edit(&site.name, &format!("{before}var.{table}.answers.{function:?}")),
+        edit(&site.open, "["),
+        edit(&site.close, after),
     ];
-    for (index, comma) in call.commas.iter().enumerate() {
-        edits.push(edit(comma, if index + 1 < call.arguments.len() { "][" } else { "" }));
+    for (index, (_, comma)) in site.arguments.iter().enumerate() {
+        let text = if index + 1 < site.arguments.len() { "][" } else { "" };
+        edits.extend(comma.as_ref().map(|comma| edit(comma, text)));
     }
     edits
 }
 
 fn check(source: &Source, site: &Site, edits: &[Edit], table: &str) -> Result<String, Problem> {
-    let (mut are_strings, mut keys) = (Vec::new(), String::new());
-    for argument in &site.call.arguments {
-        let written = source.slice(argument.span.clone());
+    let mut are_strings = Vec::new();
+    let mut keys = String::new();
+    for (argument, _) in &site.arguments {
+        let written = source.slice(argument.clone());
         if written.len() > MAX_CHECKED_PATH_BYTES || written.contains('\n') {
             let message = format!(
                 "inside try() or can(), the path given to {}() must be one short line",
-                site.call.name
+                site.function.name()
             );
-            return Err(source.problem(argument.span.start, message).hint("move the path to `locals`"));
+            return Err(source.problem(argument.start, message).hint("move the path to `locals`"));
         }
-        let copy = apply(source, argument.span.clone(), edits);
+        let copy = apply(source, argument.clone(), edits);
         are_strings.push(format!("strlen({copy})"));
         keys.push_str(&format!("[{copy}]"));
     }

@@ -1,144 +1,243 @@
-//! HCL's JSON syntax, read into the same tree as the native one.
+//! HCL's JSON syntax, which hcl-edit lacks, translated into the native one. The translation is only
+//! read here: Nomad is sent the JSON.
 //!
-//! Only Nomad's schema tells a block from a map there. Inside `job`, every object is read as a
-//! block, which finds the same expressions either way.
+//! Only Nomad's schema tells a block from a map. Inside `job`, every object is taken for a block,
+//! which finds the same expressions either way.
 
-use super::json::{Json, Member, Shape};
-use super::read::parse_template;
-use super::{Attribute, Block, Body, Expr, Kind, Parsed, SyntaxError, parse_expression};
+use std::collections::{HashMap, HashSet};
+
+use hcl::edit::Ident;
+
+use super::error::{Parsed, SyntaxError};
+use super::json::{Json, Member, Ranged, is_object, items, members, text};
+use super::read::{parse_expression, parse_translation};
+use super::stand_in::sequences;
+use super::tree::{File, Origins};
+use super::words::quote;
 
 const COMMENT_KEY: &str = "//";
+/// The forecast takes `local` as a whole for a value that only Nomad can tell.
+const UNKNOWN_VALUE: &str = "(local)";
 const LABELLED: [&str; 5] = ["job", "variable", "group", "task", "dynamic"];
+/// hcl-edit reads blocks 64 levels deep. Below this level, objects are taken for values.
+const MAX_BLOCK_DEPTH: usize = 62;
 
-pub fn body_from_json(text: &str, root: &Json) -> Parsed<Body> {
-    body(text, root, "")
+pub fn file_from_json(source: &str, root: &Json) -> Parsed<File> {
+    let mut translator = Translator { source, ..Translator::default() };
+    translator.body(root, "", 0)?;
+    let Translator { hcl, origins, renamed, .. } = translator;
+    Ok(File { renamed, ..parse_translation(hcl.into(), origins)? })
 }
 
-/// A value that Nomad reads with no context, so that its strings are not templates.
-pub fn literal_from_json(json: &Json) -> Expr {
-    let kind = match &json.shape {
-        Shape::Null => Kind::Null,
-        Shape::Bool(value) => Kind::Bool(*value),
-        Shape::Number(number) => Kind::Number(number.as_f64().unwrap_or(f64::NAN)),
-        Shape::Text(text) => Kind::Text(text.clone()),
-        Shape::List(items) => Kind::List(items.iter().map(literal_from_json).collect()),
-        Shape::Object(members) => Kind::Object(
-            members.iter().map(|member| (key(member), literal_from_json(&member.value))).collect(),
-        ),
-    };
-    Expr { span: json.span.clone(), kind }
+/// The HCL for a value that Nomad reads with no context, so that its strings are not templates.
+pub fn literal_from_json(source: &str, json: &Json) -> Parsed<String> {
+    let mut translator = Translator { source, ..Translator::default() };
+    translator.value(json, Strings::Literal)?;
+    Ok(translator.hcl)
 }
 
-fn key(member: &Member) -> Expr {
-    Expr { span: member.at..member.at, kind: Kind::Text(member.key.clone()) }
+#[derive(Clone, Copy, PartialEq)]
+enum Strings {
+    Literal,
+    Templates,
+    Types,
 }
 
-fn objects(json: &Json) -> Vec<&Json> {
-    match &json.shape {
-        Shape::Object(_) => vec![json],
-        Shape::List(items) if items.iter().all(Json::is_object) => items.iter().collect(),
-        Shape::List(items) if items.iter().all(|item| !objects(item).is_empty()) => {
-            items.iter().flat_map(Json::items).collect()
+impl Strings {
+    fn is_template(self, text: &str) -> bool {
+        self == Self::Templates && (text.contains("${") || text.contains("%{"))
+    }
+}
+
+#[derive(Default)]
+struct Translator<'a> {
+    source: &'a str,
+    hcl: String,
+    origins: Origins,
+    renamed: HashMap<String, String>,
+    /// Strings of the current list or object that hcl-edit refuses, each with its start in the source.
+    set_aside: Vec<(String, usize)>,
+}
+
+impl Translator<'_> {
+    fn write(&mut self, hcl: &str, origin: usize) {
+        self.origins.add(self.hcl.len(), origin);
+        self.hcl.push_str(hcl);
+    }
+
+    fn rename(&mut self, key: &str) -> String {
+        let name = format!("_{}", self.renamed.len());
+        self.renamed.insert(name.clone(), key.to_owned());
+        name
+    }
+
+    fn body(&mut self, json: &Json, parent: &str, depth: usize) -> Parsed<()> {
+        let mut seen = HashSet::new();
+        for member in uncommented(json) {
+            let key = member.name.as_str();
+            let strings = match (parent, key) {
+                ("variable", "type") => Strings::Types,
+                ("variable" | "variables", _) => Strings::Literal,
+                ("locals", _) | ("dynamic", "for_each") => Strings::Templates,
+                _ if depth >= MAX_BLOCK_DEPTH || objects(&member.value).is_empty() => Strings::Templates,
+                _ => {
+                    self.blocks(member, parent, depth)?;
+                    continue;
+                }
+            };
+            // hcl-edit takes only identifiers as names, and each only once.
+            let is_usable = !key.starts_with('_') && Ident::try_new(key).is_ok() && seen.insert(key);
+            let name = if is_usable { key.to_owned() } else { self.rename(key) };
+            self.write(&(name + "="), member.start());
+            self.value(&member.value, strings)?;
+            self.write("\n", member.end());
+            for (text, start) in std::mem::take(&mut self.set_aside) {
+                let name = self.rename("");
+                self.write(&(name + "="), start);
+                self.template(&text, start)?;
+                self.hcl.push('\n');
+            }
         }
+        members(json).iter().try_for_each(refuse_hidden_call)
+    }
+
+    fn blocks(&mut self, member: &Member, parent: &str, depth: usize) -> Parsed<()> {
+        let key = member.name.as_str();
+        // Deeper down, these words are only keys of some map.
+        let is_misplaced = ["job", "variable", "variables", "locals"].contains(&key) && !parent.is_empty();
+        let kind = if is_misplaced || Ident::try_new(key).is_err() { "map" } else { key };
+        let mut block = |label: &str, at: usize, json: &Json| {
+            self.write(&format!("{kind} {label}{{\n"), at);
+            self.body(json, kind, depth + 1)?;
+            self.write("}\n", json.end() - 1);
+            Ok(())
+        };
+        for object in objects(&member.value) {
+            if LABELLED.contains(&kind) && uncommented(object).all(|label| !objects(&label.value).is_empty())
+            {
+                for label in uncommented(object) {
+                    refuse_hidden_call(label)?;
+                    for json in objects(&label.value) {
+                        block(&quote(label.name.as_str()), label.start(), json)?;
+                    }
+                }
+            } else {
+                block("", if is_object(&member.value) { member.start() } else { object.start() }, object)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn value(&mut self, json: &Json, strings: Strings) -> Parsed<()> {
+        match (json, text(json)) {
+            (_, Some(text)) if strings.is_template(text) => self.template(text, json.start())?,
+            (_, Some(text)) if strings == Strings::Types && parse_expression(text).is_ok() => {
+                self.write(&format!("({text}\n)"), json.start());
+            }
+            (_, Some(text)) => self.write(&quote(text), json.start()),
+            (Json::Array(array), _) => {
+                self.write("[", json.start());
+                for item in &array.elements {
+                    self.part(item, strings)?;
+                    self.write(",", item.end());
+                }
+                self.hcl.push(']');
+            }
+            (Json::Object(object), _) => {
+                self.write("{", json.start());
+                for member in &object.properties {
+                    if strings == Strings::Templates {
+                        refuse_hidden_call(member)?;
+                    }
+                    self.write(&(quote(member.name.as_str()) + " = "), member.start());
+                    self.part(&member.value, strings)?;
+                    self.write(",", member.end());
+                }
+                self.hcl.push('}');
+            }
+            // A number stays as written, because Nomad's are more precise than a float.
+            _ => self.write(self.source.get(json.start()..json.end()).unwrap_or_default(), json.start()),
+        }
+        Ok(())
+    }
+
+    /// A string that hcl-edit refuses becomes an argument of its own, so that its neighbours stay readable.
+    fn part(&mut self, json: &Json, strings: Strings) -> Parsed<()> {
+        if let Some(text) = text(json).filter(|text| strings.is_template(text)) {
+            let mut alone = Translator { source: self.source, ..Translator::default() };
+            alone.template(text, json.start())?;
+            if parse_expression(&alone.hcl).is_err() {
+                self.set_aside.push((text.to_owned(), json.start()));
+                self.write(UNKNOWN_VALUE, json.start());
+                return Ok(());
+            }
+        }
+        self.value(json, strings)
+    }
+
+    /// `start` is where the string's opening quote is in the source.
+    fn template(&mut self, decoded: &str, start: usize) -> Parsed<()> {
+        let sequences = sequences(decoded).map_err(|error| {
+            let before = characters(self.source, start, decoded).take_while(|(at, ..)| *at <= error.at);
+            SyntaxError { at: before.last().map_or(start, |(.., origin)| origin), ..error }
+        })?;
+        let is_literal = |at: usize| {
+            let next = sequences.get(sequences.partition_point(|sequence| sequence.end <= at));
+            at < next.map_or(decoded.len(), |sequence| sequence.start)
+        };
+        let trims = decoded.contains('~');
+        self.write("\"", start);
+        for (at, character, origin) in characters(self.source, start, decoded) {
+            match character {
+                // `~` trims one line of a JSON string, but all lines of a quoted one up to a sequence.
+                '\n' if is_literal(at) && is_literal(at + 1) && trims => {
+                    self.write("\\n${\"\"}", origin);
+                }
+                '"' | '\\' | '\r' | '\n' if is_literal(at) => {
+                    self.write(&character.escape_default().to_string(), origin);
+                }
+                _ => self.write(character.encode_utf8(&mut [0; 4]), origin),
+            }
+        }
+        self.hcl.push('"');
+        Ok(())
+    }
+}
+
+/// Each character of a JSON string, between its offsets in the decoded text and in the source.
+fn characters(source: &str, start: usize, decoded: &str) -> impl Iterator<Item = (usize, char, usize)> {
+    let mut next = start + 1;
+    decoded.char_indices().map(move |(at, character)| {
+        let origin = next;
+        next += match source.as_bytes().get(origin..) {
+            Some([b'\\', b'u', ..]) => 6 * character.len_utf16(),
+            Some([b'\\', ..]) => 2,
+            _ => character.len_utf8(),
+        };
+        (at, character, origin)
+    })
+}
+
+fn uncommented<'a>(json: &'a Json) -> impl Iterator<Item = &'a Member<'a>> {
+    members(json).iter().filter(|member| member.name.as_str() != COMMENT_KEY)
+}
+
+fn objects<'a>(json: &'a Json) -> Vec<&'a Json<'a>> {
+    match items(json) {
+        _ if is_object(json) => vec![json],
+        list if list.iter().all(is_object) => list.iter().collect(),
+        list if list.iter().all(|item| !objects(item).is_empty()) => list.iter().flat_map(items).collect(),
         _ => Vec::new(),
     }
-}
-
-fn body(text: &str, json: &Json, parent: &str) -> Parsed<Body> {
-    let mut found = Body::default();
-    for member in json.members().iter().filter(|member| member.key != COMMENT_KEY) {
-        let name = member.key.as_str();
-        let value = match (parent, name) {
-            ("variable", "type") => type_expression(&member.value),
-            ("variable" | "variables", _) => literal_from_json(&member.value),
-            ("locals", _) | ("dynamic", "for_each") => expression(text, &member.value)?,
-            _ if objects(&member.value).is_empty() => expression(text, &member.value)?,
-            _ => {
-                blocks(text, member, parent, &mut found.blocks)?;
-                continue;
-            }
-        };
-        found.attributes.push(Attribute { name: name.to_owned(), at: member.at, value });
-    }
-    json.members().iter().try_for_each(refuse_hidden_call)?;
-    Ok(found)
-}
-
-fn blocks(text: &str, member: &Member, parent: &str, found: &mut Vec<Block>) -> Parsed<()> {
-    let declares = ["job", "variable", "variables", "locals"].contains(&member.key.as_str());
-    // Deeper down, those words are only keys of some map.
-    let kind = if declares && !parent.is_empty() || member.key.is_empty() { "map" } else { &member.key };
-    let mut add = |labels: Vec<String>, at: usize, json: &Json| {
-        let body = body(text, json, kind)?;
-        found.push(Block { kind: kind.to_owned(), labels, span: at..json.span.end, body });
-        Ok(())
-    };
-    let several = !member.value.is_object();
-    for object in objects(&member.value) {
-        let labels = || object.members().iter().filter(|label| label.key != COMMENT_KEY);
-        if LABELLED.contains(&kind) && labels().all(|label| !objects(&label.value).is_empty()) {
-            for label in labels() {
-                refuse_hidden_call(label)?;
-                objects(&label.value)
-                    .into_iter()
-                    .try_for_each(|json| add(vec![label.key.clone()], label.at, json))?;
-            }
-        } else {
-            add(Vec::new(), if several { object.span.start } else { member.at }, object)?;
-        }
-    }
-    Ok(())
 }
 
 /// A key is a template in a map but plain text in a block, so a call in one cannot be rewritten, and
 /// `try` would hide that it was not.
 fn refuse_hidden_call(member: &Member) -> Parsed<()> {
-    let has = |words: &[&str]| words.iter().any(|word| member.key.contains(word));
+    let has = |words: &[&str]| words.iter().any(|word| member.name.as_str().contains(word));
     if has(&["${", "%{"]) && has(&["try", "can"]) && has(&["file", "path", "basename", "dirname"]) {
-        return Err(SyntaxError::new(
-            member.at,
-            "a JSON key cannot call a filesystem function; move it to `locals`",
-        ));
+        let message = "a JSON key cannot call a filesystem function; move it to `locals`";
+        return Err(SyntaxError::new(member.start(), message));
     }
     Ok(())
-}
-
-fn type_expression(json: &Json) -> Expr {
-    match json.text().map(parse_expression) {
-        Some(Ok(parsed)) => Expr { span: json.span.clone(), kind: parsed.kind },
-        _ => literal_from_json(json),
-    }
-}
-
-fn expression(text: &str, json: &Json) -> Parsed<Expr> {
-    let kind = match &json.shape {
-        Shape::Text(decoded) if decoded.contains("${") || decoded.contains("%{") => {
-            parse_template(decoded, &origins(text, json, decoded))?
-        }
-        Shape::List(items) => {
-            Kind::List(items.iter().map(|item| expression(text, item)).collect::<Parsed<_>>()?)
-        }
-        Shape::Object(members) => {
-            members.iter().try_for_each(refuse_hidden_call)?;
-            let entry = |member| Ok((key(member), expression(text, &member.value)?));
-            Kind::Object(members.iter().map(entry).collect::<Parsed<_>>()?)
-        }
-        _ => return Ok(literal_from_json(json)),
-    };
-    Ok(Expr { span: json.span.clone(), kind })
-}
-
-fn origins(text: &str, json: &Json, decoded: &str) -> Vec<usize> {
-    let mut origins = Vec::with_capacity(decoded.len() + 1);
-    let mut at = json.span.start + 1;
-    for character in decoded.chars() {
-        origins.extend(std::iter::repeat_n(at, character.len_utf8()));
-        at += match text.as_bytes().get(at..) {
-            Some([b'\\', b'u', ..]) => 6 * character.len_utf16(),
-            Some([b'\\', ..]) => 2,
-            _ => character.len_utf8(),
-        };
-    }
-    origins.push(at);
-    origins
 }

@@ -1,152 +1,75 @@
-//! JSON as a tree that keeps spans, the order of keys and repeated keys.
+//! JSON as jsonc-parser's tree, which keeps positions, the order of keys and repeated keys.
 
-use super::{MAX_DEPTH, Parsed, Span, SyntaxError};
+use jsonc_parser::errors::ParseErrorKind;
+use jsonc_parser::{CollectOptions, ParseOptions};
+use serde::de::IgnoredAny;
 
-#[derive(Debug)]
-pub struct Json {
-    pub span: Span,
-    pub shape: Shape,
-}
+pub use jsonc_parser::ast::{ObjectProp as Member, Value as Json};
+pub use jsonc_parser::common::Ranged;
 
-#[derive(Debug)]
-pub enum Shape {
-    Null,
-    Bool(bool),
-    Number(serde_json::Number),
-    Text(String),
-    List(Vec<Json>),
-    Object(Vec<Member>),
-}
+use super::error::{MAX_DEPTH, Parsed, SyntaxError};
 
-#[derive(Debug)]
-pub struct Member {
-    pub key: String,
-    pub at: usize,
-    pub value: Json,
-}
-
-impl Json {
-    pub fn parse(text: &str) -> Parsed<Self> {
-        if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(text) {
-            let lines_before = text.split_inclusive('\n').take(error.line().saturating_sub(1));
-            let at = lines_before.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
-            return Err(invalid(at, &error));
-        }
-        ValidText { text, position: 0 }.value(0)
+pub fn parse(text: &str) -> Parsed<Json<'_>> {
+    // serde_json is the judge. Even at its strictest, jsonc-parser takes what Nomad refuses: control
+    // characters in a string, and any Unicode space between tokens.
+    if let Err(error) = serde_json::from_str::<IgnoredAny>(text) {
+        let lines_before = text.split_inclusive('\n').take(error.line().saturating_sub(1));
+        let at = lines_before.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
+        return Err(invalid(at, error.to_string().split(" at line ").next().unwrap_or_default()));
     }
-
-    pub fn members(&self) -> &[Member] {
-        match &self.shape {
-            Shape::Object(members) => members,
-            _ => &[],
-        }
-    }
-
-    pub fn items(&self) -> &[Json] {
-        match &self.shape {
-            Shape::List(items) => items,
-            _ => &[],
-        }
-    }
-
-    pub fn text(&self) -> Option<&str> {
-        match &self.shape {
-            Shape::Text(text) => Some(text),
-            _ => None,
-        }
-    }
-
-    /// As Go finds a struct's field: in any case, and the last one wins.
-    pub fn field(&self, name: &str) -> Option<&Member> {
-        self.members().iter().rfind(|member| member.key.eq_ignore_ascii_case(name))
-    }
-
-    pub fn is_object(&self) -> bool {
-        matches!(self.shape, Shape::Object(_))
-    }
-}
-
-fn invalid(at: usize, error: &serde_json::Error) -> SyntaxError {
-    let message = error.to_string();
-    SyntaxError::new(at, format!("invalid JSON: {}", message.split(" at line ").next().unwrap_or_default()))
-}
-
-/// Finds the spans in text that `serde_json` has accepted, so it needs no grammar of its own.
-struct ValidText<'a> {
-    text: &'a str,
-    position: usize,
-}
-
-impl ValidText<'_> {
-    fn rest(&self) -> &[u8] {
-        self.text.as_bytes().get(self.position..).unwrap_or_default()
-    }
-
-    fn next_token(&mut self) -> Option<u8> {
-        self.position += self.rest().iter().take_while(|byte| b" \t\r\n,:".contains(byte)).count();
-        self.rest().first().copied()
-    }
-
-    fn closes(&mut self) -> bool {
-        let closes = matches!(self.next_token(), Some(b']' | b'}') | None);
-        self.position += usize::from(closes);
-        closes
-    }
-
-    fn value(&mut self, depth: usize) -> Parsed<Json> {
-        let first = self.next_token();
-        let start = self.position;
+    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &ParseOptions::default());
+    let parsed = parsed.map_err(|error| match error.kind() {
+        ParseErrorKind::NestingDepthExceeded => SyntaxError::too_deep(error.range().start),
+        _ => invalid(error.range().start, "a `\\u` escape is only half of a surrogate pair"),
+    })?;
+    let root = parsed.value.ok_or_else(|| invalid(0, "expected a value"))?;
+    for (json, depth) in descendants(&root) {
         if depth >= MAX_DEPTH {
-            return Err(SyntaxError::too_deep(start));
+            return Err(SyntaxError::too_deep(json.start()));
         }
-        let shape = match first {
-            Some(b'[') => {
-                self.position += 1;
-                let mut items = Vec::new();
-                while !self.closes() {
-                    items.push(self.value(depth + 1)?);
-                }
-                Shape::List(items)
-            }
-            Some(b'{') => {
-                self.position += 1;
-                let mut members = Vec::new();
-                while !self.closes() {
-                    members.push(Member {
-                        at: self.position,
-                        key: self.string()?,
-                        value: self.value(depth + 1)?,
-                    });
-                }
-                Shape::Object(members)
-            }
-            Some(b'"') => Shape::Text(self.string()?),
-            _ => {
-                self.position += self.rest().iter().take_while(|byte| !b" \t\r\n,]}".contains(byte)).count();
-                match first {
-                    Some(b'n') => Shape::Null,
-                    Some(b't' | b'f') => Shape::Bool(first == Some(b't')),
-                    _ => Shape::Number(self.decode_from(start)?),
-                }
-            }
-        };
-        Ok(Json { span: start..self.position, shape })
-    }
-
-    fn string(&mut self) -> Parsed<String> {
-        let start = self.position;
-        self.position += 1;
-        while let Some(byte) = self.rest().first().copied() {
-            self.position += if byte == b'\\' { 2 } else { 1 };
-            if byte == b'"' {
-                break;
-            }
+        if json.as_number_lit().is_some() && number(json).is_none() {
+            return Err(invalid(json.start(), "number out of range"));
         }
-        self.decode_from(start)
     }
+    Ok(root)
+}
 
-    fn decode_from<T: serde::de::DeserializeOwned>(&self, start: usize) -> Parsed<T> {
-        let token = self.text.get(start..self.position).unwrap_or_default();
-        serde_json::from_str(token).map_err(|error| invalid(start, &error))
-    }
+fn invalid(at: usize, reason: &str) -> SyntaxError {
+    SyntaxError::new(at, format!("invalid JSON: {reason}"))
+}
+
+/// A value and all that are inside it, in the order of the text, each with its depth.
+pub fn descendants<'a>(root: &'a Json) -> impl Iterator<Item = (&'a Json<'a>, usize)> {
+    let mut pending = vec![(root, 0)];
+    std::iter::from_fn(move || {
+        let (json, depth) = pending.pop()?;
+        let children = items(json).iter().chain(members(json).iter().map(|member| &member.value));
+        pending.extend(children.rev().map(|child| (child, depth + 1)));
+        Some((json, depth))
+    })
+}
+
+pub fn members<'a>(json: &'a Json) -> &'a [Member<'a>] {
+    json.as_object().map_or(&[], |object| &object.properties)
+}
+
+pub fn items<'a>(json: &'a Json) -> &'a [Json<'a>] {
+    json.as_array().map_or(&[], |array| &array.elements)
+}
+
+pub fn text<'a>(json: &'a Json) -> Option<&'a str> {
+    json.as_string_lit().map(|text| &*text.value)
+}
+
+pub fn number(json: &Json) -> Option<serde_json::Number> {
+    json.as_number_lit()?.value.parse().ok()
+}
+
+pub fn is_object(json: &Json) -> bool {
+    json.as_object().is_some()
+}
+
+/// As Go finds a struct's field: in any case, and the last one wins.
+pub fn field<'a>(json: &'a Json, name: &str) -> Option<&'a Member<'a>> {
+    members(json).iter().rfind(|member| member.name.as_str().eq_ignore_ascii_case(name))
 }

@@ -1,45 +1,54 @@
-//! Reading HCL with `hcl-rs`.
+//! Reading HCL with hcl-edit.
 //!
-//! A file's blocks are parsed first, and then each value on its own. So a value that `hcl-rs` refuses
+//! A file's blocks are parsed first, and then each value on its own. So a value that hcl-edit refuses
 //! costs only the knowledge of that value.
 
-use hcl::edit::parser::{self, Error};
-use hcl::edit::structure::{self, Structure};
-use hcl::edit::{Span as _, template::Template};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::expression::Converter;
+use hcl::edit::Span as _;
+use hcl::edit::expr::Expression;
+use hcl::edit::parser::{self, Error};
+use hcl::edit::structure::AttributeMut;
+use hcl::edit::visit_mut::VisitMut;
+
+use super::error::{Parsed, SyntaxError, TEXT_AFTER_VALUE};
+use super::mend::mend;
 use super::stand_in::{StandIn, Value};
-use super::template::Fence;
-use super::{Attribute, Block, Body, Expr, Kind, Parsed, Span, SyntaxError, TEXT_AFTER_VALUE, Unread};
+use super::tree::{File, Origins, Snippet};
+use super::unread::Unread;
 
 const TOO_INTRICATE: &str = "this value has too many levels of brackets or operators for nomad-gate to read";
 
-/// A whole file, and where its comments are.
-pub fn parse_body(text: &str) -> Parsed<(Body, Vec<Span>)> {
-    let stand_in = StandIn::of_body(text)?;
-    let outline = without_values(&stand_in);
-    let parsed = parser::parse_body(&outline).map_err(|error| structure_error(&outline, &error))?;
-    let body = Reader { text, stand_in: &stand_in, origins: None }.body(parsed)?;
-    Ok((body, stand_in.comments))
+pub fn parse_file(text: &Arc<str>) -> Parsed<File> {
+    parse_translation(text.clone(), Origins::default())
+}
+
+/// Errors and spans are in terms of the source that `origins` leads back to.
+pub fn parse_translation(written: Arc<str>, origins: Origins) -> Parsed<File> {
+    let stand_in = StandIn::of_body(&written).map_err(|error| origins.of_error(error))?;
+    let mut body = {
+        let outline = without_values(&stand_in);
+        parser::parse_body(&outline).map_err(|error| origins.of_error(structure_error(&outline, &error)))?
+    };
+    let mut reader =
+        Reader { written: &written, stand_in: &stand_in, origins: &origins, unread: BTreeMap::new() };
+    reader.visit_body_mut(&mut body);
+    let unread = reader.unread;
+    Ok(File { body, written, stand_in: stand_in.text, origins, unread, ..File::default() })
 }
 
 /// Exactly one expression, with nothing after it.
-pub fn parse_expression(text: &str) -> Parsed<Expr> {
+pub fn parse_expression(text: &str) -> Parsed<Snippet> {
     let stand_in = StandIn::of_expression(text)?;
-    let reader = Reader { text, stand_in: &stand_in, origins: None };
-    match reader.value(reader.first_value()?, expression) {
-        Expr { kind: Kind::Unread(unread), .. } => Err(unread.error),
-        expr => Ok(expr),
-    }
-}
-
-/// A string of HCL's JSON syntax. `origins` has the offset in the file of each byte, and of the end.
-pub fn parse_template(text: &str, origins: &[usize]) -> Parsed<Kind> {
-    let in_file =
-        |error: SyntaxError| SyntaxError { at: origins.get(error.at).copied().unwrap_or(0), ..error };
-    let stand_in = StandIn::of_template(text).map_err(in_file)?;
-    let reader = Reader { text, stand_in: &stand_in, origins: Some(origins) };
-    Ok(reader.value(reader.first_value()?, template).kind)
+    let value = stand_in.values.first().ok_or_else(|| SyntaxError::new(0, "expected a value"))?;
+    let node = parse_value(text, &stand_in, value)?;
+    let start = value.span.start;
+    Ok(Snippet {
+        file: File { written: text.into(), stand_in: stand_in.text, ..File::default() },
+        start,
+        node,
+    })
 }
 
 fn without_values(stand_in: &StandIn) -> String {
@@ -53,28 +62,55 @@ fn without_values(stand_in: &StandIn) -> String {
     outline
 }
 
-fn expression(converter: &Converter) -> Parsed<Kind> {
-    let parsed = parser::parse_expr(converter.stand_in).map_err(|error| {
-        let before = converter.stand_in.get(..error.location().offset()).unwrap_or_default();
-        let is_complete =
-            error.message() == "unexpected token" && parser::parse_expr(before.trim_end()).is_ok();
-        converter
-            .error(error.location().offset(), if is_complete { TEXT_AFTER_VALUE } else { reworded(&error) })
-    })?;
-    Ok(converter.expr(&parsed)?.kind)
+/// Puts each value in the place of the `0` that stood for it.
+struct Reader<'a> {
+    written: &'a str,
+    stand_in: &'a StandIn,
+    origins: &'a Origins,
+    unread: BTreeMap<usize, Unread>,
 }
 
-fn template(converter: &Converter) -> Parsed<Kind> {
-    let parsed: Template = parser::parse_template(converter.stand_in)
-        .map_err(|error| converter.error(error.location().offset(), reworded(&error)))?;
-    converter.template(parsed.iter().collect(), Fence::None)
+impl VisitMut for Reader<'_> {
+    fn visit_attr_mut(&mut self, mut attribute: AttributeMut) {
+        let at = attribute.key.span().unwrap_or_default().start;
+        let values = &self.stand_in.values;
+        let Some(value) = values.get(values.partition_point(|value| value.span.start < at)) else { return };
+        match parse_value(self.written, self.stand_in, value) {
+            Ok(node) => *attribute.value_mut() = node,
+            Err(error) => {
+                let unread = Unread {
+                    is_past_limit: error.message == TOO_INTRICATE,
+                    error: self.origins.of_error(error),
+                    text: self.stand_in.text.get(value.span.clone()).unwrap_or_default().to_owned(),
+                };
+                self.unread.insert(value.span.start, unread);
+            }
+        }
+    }
+}
+
+fn parse_value(written: &str, stand_in: &StandIn, value: &Value) -> Parsed<Expression> {
+    let error_at = |at: usize, message: &str| SyntaxError::new(value.span.start + at, message);
+    if value.is_too_intricate {
+        return Err(error_at(0, TOO_INTRICATE));
+    }
+    let text = stand_in.text.get(value.span.clone()).unwrap_or_default();
+    let mut node = parser::parse_expr(text).map_err(|error| {
+        let at = error.location().offset();
+        let before = text.get(..at).unwrap_or_default().trim_end();
+        let is_complete = error.message() == "unexpected token" && parser::parse_expr(before).is_ok();
+        error_at(at, if is_complete { TEXT_AFTER_VALUE } else { reworded(&error) })
+    })?;
+    let written = written.get(value.span.clone()).unwrap_or_default();
+    mend(&mut node, written).map_err(|error| error_at(error.at, &error.message))?;
+    Ok(node)
 }
 
 fn reworded(error: &Error) -> &str {
     match error.message() {
         message if message.contains("expected at most") => TOO_INTRICATE,
         message if message.starts_with("invalid expression") => "expected a value",
-        // To `hcl-rs`, an object is a list too.
+        // To hcl-edit, an object is a list too.
         "expected `]`" => "expected a separator or the closing bracket",
         message => message,
     }
@@ -102,60 +138,4 @@ fn structure_error(outline: &str, error: &Error) -> SyntaxError {
         _ => reworded(error),
     };
     SyntaxError::new(at, message)
-}
-
-struct Reader<'a> {
-    text: &'a str,
-    stand_in: &'a StandIn,
-    origins: Option<&'a [usize]>,
-}
-
-impl Reader<'_> {
-    fn first_value(&self) -> Parsed<&Value> {
-        self.value_from(0)
-    }
-
-    fn value_from(&self, at: usize) -> Parsed<&Value> {
-        let values = &self.stand_in.values;
-        let next = values.get(values.partition_point(|value| value.span.start < at));
-        next.ok_or_else(|| SyntaxError::new(at, "expected a value"))
-    }
-
-    fn value(&self, value: &Value, read: fn(&Converter) -> Parsed<Kind>) -> Expr {
-        let converter = Converter {
-            original: self.text.get(value.span.clone()).unwrap_or_default(),
-            stand_in: self.stand_in.text.get(value.span.clone()).unwrap_or_default(),
-            start: value.span.start,
-            origins: self.origins,
-        };
-        let kind =
-            if value.is_too_intricate { Err(converter.error(0, TOO_INTRICATE)) } else { read(&converter) };
-        let kind = kind.unwrap_or_else(|error| {
-            let is_past_limit = error.message == TOO_INTRICATE;
-            Kind::Unread(Box::new(Unread::new(error, is_past_limit, converter.stand_in)))
-        });
-        Expr { span: converter.in_file(0..value.span.len()), kind }
-    }
-
-    fn body(&self, parsed: structure::Body) -> Parsed<Body> {
-        let mut body = Body::default();
-        for structure in parsed {
-            match structure {
-                Structure::Attribute(attribute) => {
-                    let at = attribute.key.span().ok_or_else(|| SyntaxError::misplaced(0))?.start;
-                    let value = self.value(self.value_from(at)?, expression);
-                    body.attributes.push(Attribute { name: attribute.key.as_str().to_owned(), at, value });
-                }
-                Structure::Block(block) => body.blocks.push(Block {
-                    kind: block.ident.as_str().to_owned(),
-                    labels: block.labels.iter().map(|label| label.as_str().to_owned()).collect(),
-                    span: block.span().ok_or_else(|| SyntaxError::misplaced(0))?,
-                    body: self.body(block.body)?,
-                }),
-            }
-        }
-        body.attributes.shrink_to_fit();
-        body.blocks.shrink_to_fit();
-        Ok(body)
-    }
 }

@@ -1,7 +1,7 @@
-//! A value that `hcl-rs` refuses. Nomad may take it all the same, so it is sent as it is.
+//! A value that hcl-edit refuses. Nomad may take it all the same, so it is sent as it is.
 
+use super::error::SyntaxError;
 use super::words::continues_identifier;
-use super::{Body, Kind, SyntaxError};
 
 #[derive(Debug)]
 pub struct Unread {
@@ -9,14 +9,10 @@ pub struct Unread {
     /// Nothing is known to be wrong with it.
     pub is_past_limit: bool,
     /// Without comments.
-    text: String,
+    pub(super) text: String,
 }
 
 impl Unread {
-    pub(super) fn new(error: SyntaxError, is_past_limit: bool, text: &str) -> Self {
-        Self { error, is_past_limit, text: text.to_owned() }
-    }
-
     /// Each word with the text after it. Those in strings are among them.
     fn words(&self) -> impl Iterator<Item = (&str, &str)> {
         let mut rest = self.text.as_str();
@@ -38,17 +34,5 @@ impl Unread {
         let names_a_part =
             |after: &str| after.strip_prefix('.').is_some_and(|key| key.starts_with(char::is_alphabetic));
         self.words().any(|(word, after)| word == name && !names_a_part(after))
-    }
-}
-
-impl Body {
-    /// The first error in a value that is more likely the author's than a limit of `hcl-rs`.
-    pub fn likely_mistake(&self) -> Option<&SyntaxError> {
-        let own = self.attributes.iter().filter_map(|attribute| match &attribute.value.kind {
-            Kind::Unread(unread) if !unread.is_past_limit => Some(&unread.error),
-            _ => None,
-        });
-        let inner = self.blocks.iter().filter_map(|block| block.body.likely_mistake());
-        own.chain(inner).min_by_key(|error| error.at)
     }
 }

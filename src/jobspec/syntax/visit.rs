@@ -1,87 +1,106 @@
 //! Every expression of a file, with what surrounds it.
 
-use super::{Body, Call, Expr, Kind, Step};
+use hcl::edit::expr::{Expression, ForExpr, TraversalOperator};
+use hcl::edit::structure::Block;
+use hcl::edit::template::ForTemplateExpr;
+use hcl::edit::visit::{self, Visit};
+use hcl::edit::{Decorated, Ident};
+
+use super::error::Span;
+use super::tree::{Expr, File};
 
 #[derive(Default)]
-pub struct Surroundings<'a> {
+pub struct Surroundings {
     /// The names that enclosing `for` expressions and `dynamic` blocks bind.
-    pub bound: Vec<&'a str>,
+    pub bound: Vec<String>,
     /// The outermost `try` or `can`, and how many of the names were bound outside it.
-    pub catcher: Option<(&'a Call, usize)>,
+    pub catcher: Option<(Span, usize)>,
     /// This expression is the `a` of `a.b` or `a[b]`.
     pub is_accessed: bool,
 }
 
-type Visitor<'a, 'v> = dyn FnMut(&'a Expr, &Surroundings<'a>) + 'v;
-
-/// Leaves out variable declarations, where Nomad allows neither other variables nor the filesystem.
-pub fn visit_body<'a>(file: &'a Body, visitor: &mut Visitor<'a, '_>) {
-    for block in file.blocks.iter().filter(|block| !matches!(block.kind.as_str(), "variable" | "variables")) {
-        Surroundings::default().body(&block.body, visitor);
+impl Surroundings {
+    pub fn binds(&self, name: &str) -> bool {
+        self.bound.iter().any(|bound| bound == name)
     }
 }
 
-impl<'a> Surroundings<'a> {
-    fn body(&mut self, body: &'a Body, visitor: &mut Visitor<'a, '_>) {
-        for attribute in &body.attributes {
-            self.expr(&attribute.value, visitor);
+type Callback<'a> = dyn FnMut(Expr, &Surroundings) + 'a;
+
+/// Leaves out variable declarations, where Nomad allows neither other variables nor the filesystem.
+pub fn visit_file(file: &File, callback: &mut Callback) {
+    for block in file.body.blocks().filter(|block| !matches!(block.ident.as_str(), "variable" | "variables"))
+    {
+        visit_block(file, block, &mut Surroundings::default(), callback);
+    }
+}
+
+fn visit_block(file: &File, block: &Block, around: &mut Surroundings, callback: &mut Callback) {
+    for attribute in block.body.attributes() {
+        Visitor { value: file.value(attribute), around, callback }.visit_expr(&attribute.value);
+    }
+    for inner in block.body.blocks() {
+        let outer = around.bound.len();
+        around.bound.extend(file.iterator(inner).map(str::to_owned));
+        visit_block(file, inner, around, callback);
+        around.bound.truncate(outer);
+    }
+}
+
+struct Visitor<'a, 'c> {
+    value: Expr<'a>,
+    around: &'a mut Surroundings,
+    callback: &'a mut Callback<'c>,
+}
+
+impl Visitor<'_, '_> {
+    fn in_loop(
+        &mut self,
+        key: Option<&Decorated<Ident>>,
+        value: &Decorated<Ident>,
+        visit: impl FnOnce(&mut Self),
+    ) {
+        let outer = self.around.bound.len();
+        self.around.bound.extend(key.into_iter().chain([value]).map(|name| name.as_str().to_owned()));
+        visit(self);
+        self.around.bound.truncate(outer);
+    }
+}
+
+impl Visit for Visitor<'_, '_> {
+    fn visit_expr(&mut self, node: &Expression) {
+        let expr = self.value.part(node);
+        (self.callback)(expr, self.around);
+        let node = expr.node();
+        let first_step = node.as_traversal().and_then(|traversal| traversal.operators.first());
+        self.around.is_accessed = first_step.is_some_and(|step| {
+            !matches!(step.value(), TraversalOperator::AttrSplat(_) | TraversalOperator::FullSplat(_))
+        });
+        let catches =
+            node.as_func_call().is_some_and(|call| matches!(expr.function_name(call), "try" | "can"));
+        let is_outermost = catches && self.around.catcher.is_none();
+        if is_outermost {
+            self.around.catcher = Some((expr.part(node).span(), self.around.bound.len()));
         }
-        for block in &body.blocks {
-            let outer = self.bound.len();
-            self.bound.extend(block.iterator());
-            self.body(&block.body, visitor);
-            self.bound.truncate(outer);
+        visit::visit_expr(self, node);
+        if is_outermost {
+            self.around.catcher = None;
         }
     }
 
-    fn all(&mut self, exprs: impl IntoIterator<Item = &'a Expr>, visitor: &mut Visitor<'a, '_>) {
-        for expr in exprs {
-            self.expr(expr, visitor);
-        }
+    fn visit_for_expr(&mut self, each: &ForExpr) {
+        self.visit_expr(&each.intro.collection_expr);
+        self.in_loop(each.intro.key_var.as_ref(), &each.intro.value_var, |this| {
+            let condition = each.cond.as_ref().map(|condition| &condition.expr);
+            for node in each.key_expr.iter().chain([&each.value_expr]).chain(condition) {
+                this.visit_expr(node);
+            }
+        });
     }
 
-    fn expr(&mut self, expr: &'a Expr, visitor: &mut Visitor<'a, '_>) {
-        visitor(expr, self);
-        self.is_accessed = false;
-        match &expr.kind {
-            Kind::Null
-            | Kind::Bool(_)
-            | Kind::Number(_)
-            | Kind::Text(_)
-            | Kind::Name(_)
-            | Kind::Unread(_) => {}
-            Kind::Template(items) | Kind::List(items) => self.all(items, visitor),
-            Kind::Repeat(inner) | Kind::Not(inner) | Kind::Negate(inner) => self.expr(inner, visitor),
-            Kind::Object(entries) => self.all(entries.iter().flat_map(|(key, value)| [key, value]), visitor),
-            Kind::Conditional(parts) => self.all(parts.iter(), visitor),
-            Kind::Operations(first, rest) => {
-                self.expr(first, visitor);
-                self.all(rest.iter().map(|(_, operand)| operand), visitor);
-            }
-            Kind::Access(root, steps) => {
-                self.is_accessed = matches!(steps.first(), Some(Step::Key(_)));
-                self.expr(root, visitor);
-                for step in steps {
-                    if let Step::Key(key) = step {
-                        self.expr(key, visitor);
-                    }
-                }
-            }
-            Kind::Call(call) => {
-                let outer = self.catcher;
-                if call.catches_errors() {
-                    self.catcher.get_or_insert((call, self.bound.len()));
-                }
-                self.all(&call.arguments, visitor);
-                self.catcher = outer;
-            }
-            Kind::For(each) => {
-                self.expr(&each.collection, visitor);
-                let outer = self.bound.len();
-                self.bound.extend(each.key_name.as_deref().into_iter().chain([each.value_name.as_str()]));
-                self.all(each.key.iter().chain([&each.value]).chain(&each.condition), visitor);
-                self.bound.truncate(outer);
-            }
-        }
+    // hcl-edit's own walk leaves out the collection.
+    fn visit_for_template_expr(&mut self, each: &ForTemplateExpr) {
+        self.visit_expr(&each.collection_expr);
+        self.in_loop(each.key_var.as_ref(), &each.value_var, |this| this.visit_template(&each.template));
     }
 }

@@ -1,4 +1,4 @@
-//! Where `hcl-rs`, left to itself, would misread a jobspec, refuse it or never finish.
+//! Where hcl-edit, left to itself, would misread a jobspec, refuse it or never finish.
 
 use super::*;
 use crate::jobspec::eval::constant;
@@ -21,7 +21,7 @@ fn text_is_what_nomad_makes_of_it() {
         ("{ a = 1, a : true ? 2 : 3 # b\r\n\n null = 4 }.a", "2"),
         ("[for\r\nx in [1]\n[*] : x\n+ 2 * 3 - 4][0]", "3"),
     ] {
-        let value = constant(&parse_expression(written).unwrap());
+        let value = constant(parse_expression(written).unwrap().expr());
         assert_eq!(value.text().as_deref(), Some(wanted), "{written:?}");
     }
 }

@@ -1,11 +1,15 @@
 //! Reporting the values of `--sensitive-var` variables in each form in which they could be shown.
 
+use hcl::edit::expr::Expression;
+use hcl::edit::template::Element;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::jobspec::Problem;
-use crate::jobspec::eval::{Value, constant};
+use crate::jobspec::eval::constant;
+use crate::jobspec::problem::Problem;
 use crate::jobspec::source::Source;
-use crate::jobspec::syntax::{Body, Expr, Kind, parse_expression};
+use crate::jobspec::syntax::json::{self, Json, Ranged};
+use crate::jobspec::syntax::{Expr, File, parse_expression};
+use crate::jobspec::value::Value;
 
 pub struct Secrets<'a> {
     pub names: &'a [String],
@@ -13,21 +17,21 @@ pub struct Secrets<'a> {
 }
 
 impl Secrets<'_> {
-    pub fn covers(&self, name: &str) -> bool {
+    fn covers(&self, name: &str) -> bool {
         self.names.iter().any(|sensitive| sensitive == name)
     }
 
     /// In a file that could not be read to its end, any line may hold a value not yet reported.
     pub fn without_excerpt(&self, problem: Problem) -> Problem {
-        if self.names.is_empty() { problem } else { Problem { excerpt: Vec::new(), ..problem } }
+        if self.names.is_empty() { problem } else { problem.without_excerpt() }
     }
 
     /// After a slip such as a missing line break, a sensitive default may be a part of another value.
-    pub fn check_declarations(&self, file: &Body, source: &Source) -> Result<(), Problem> {
-        let mut blocks = file.blocks_of("variable").chain(file.blocks_of("variables"));
-        match blocks.find_map(|block| block.body.likely_mistake()).filter(|_| !self.names.is_empty()) {
-            Some(error) => Err(self.without_excerpt(source.problem(error.at, error.message.as_str()))),
-            None => Ok(()),
+    pub fn check_declarations(&self, file: &File, source: &Source) -> Result<(), Problem> {
+        let mut blocks = file.body.get_blocks("variable").chain(file.body.get_blocks("variables"));
+        match blocks.find_map(|block| file.likely_mistake(Some(block))) {
+            Some(error) if !self.names.is_empty() => Err(source.syntax_problem(error).without_excerpt()),
+            _ => Ok(()),
         }
     }
 
@@ -37,55 +41,78 @@ impl Secrets<'_> {
             return;
         }
         self.text(text);
-        let has_parts = |expr: &Expr| matches!(expr.kind, Kind::List(_) | Kind::Object(_) | Kind::Text(_));
-        if let Some(expr) = parse_expression(text).ok().filter(has_parts) {
-            self.expression(&expr, text);
+        let Ok(snippet) = parse_expression(text) else { return };
+        let has_parts = match snippet.expr().node() {
+            Expression::HeredocTemplate(heredoc) => heredoc.template.iter().all(Element::is_literal),
+            node => node.is_array() || node.is_str(),
+        };
+        if has_parts {
+            self.expression(snippet.expr(), text);
         }
     }
 
     /// Reports a value in a file and keeps it out of excerpts, if the variable is sensitive.
-    pub fn hide(&self, name: &str, expr: &Expr, source: &mut Source) -> Result<(), Problem> {
+    pub fn hide(&self, name: &str, expr: Expr, source: &mut Source) -> Result<(), Problem> {
         if !self.covers(name) {
             return Ok(());
         }
-        if let Kind::Unread(unread) = &expr.kind {
+        if let Some(unread) = expr.unread() {
             let message = format!("variable {name:?} cannot be masked: {}", unread.error.message);
-            return Err(self.without_excerpt(source.problem(unread.error.at, message)));
+            return Err(source.problem(unread.error.at, message).without_excerpt());
         }
         self.expression(expr, &source.text);
-        source.hide(expr.span.clone());
+        source.hide(expr.span());
         Ok(())
     }
 
-    fn expression(&self, expr: &Expr, source: &str) {
+    /// As [`Self::hide`], for a JSON var-file.
+    pub fn hide_json(&self, name: &str, json: &Json, source: &mut Source) {
+        if !self.covers(name) {
+            return;
+        }
+        for (part, _) in json::descendants(json) {
+            if matches!(part, Json::StringLit(_) | Json::NumberLit(_)) {
+                self.text(without_delimiters(source.slice(part.start()..part.end())));
+            }
+        }
+        self.as_decoded(&json.into());
+        source.hide(json.start()..json.end());
+    }
+
+    fn expression(&self, expr: Expr, source: &str) {
         self.as_written(expr, source);
         self.as_decoded(&constant(expr));
     }
 
-    fn as_written(&self, expr: &Expr, source: &str) {
-        let written = source.get(expr.span.clone()).unwrap_or_default();
-        match &expr.kind {
-            Kind::Null | Kind::Bool(_) => {}
-            Kind::List(items) => items.iter().for_each(|item| self.as_written(item, source)),
-            Kind::Object(entries) => entries.iter().for_each(|(_, item)| self.as_written(item, source)),
-            _ => self.text(without_delimiters(written)),
+    fn as_written(&self, expr: Expr, source: &str) {
+        if !matches!(expr.node(), Expression::Null(_) | Expression::Bool(_) | Expression::Array(_)) {
+            self.text(without_delimiters(source.get(expr.span()).unwrap_or_default()));
+        }
+        let values = expr.entries().into_iter().flatten().map(|(_, value)| value);
+        for part in expr.items().into_iter().flatten().chain(values) {
+            self.as_written(part, source);
         }
     }
 
     fn as_decoded(&self, value: &Value) {
-        match value.text() {
-            Some(_) if matches!(value, Value::Bool(_)) => {}
-            Some(text) => self.text(&text),
-            None => value.children().for_each(|child| self.as_decoded(child)),
+        if let Some(text) = value.text() {
+            self.text(&text);
+        }
+        for child in value.children() {
+            self.as_decoded(child);
         }
     }
 
     fn text(&self, text: &str) {
+        if is_commonplace(text) {
+            return;
+        }
+        (self.report)(text);
         // Nomad composes accents, so its copy may differ from the one given.
         let composed: String = text.nfc().collect();
-        let mut forms = vec![text, &composed];
-        forms.dedup();
-        forms.into_iter().filter(|form| !is_commonplace(form)).for_each(self.report);
+        if composed != text {
+            (self.report)(&composed);
+        }
     }
 }
 

@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 
 use super::secrets::Secrets;
-use crate::jobspec::Problem;
 use crate::jobspec::causes::{self, Role};
-use crate::jobspec::eval::{Value, constant};
+use crate::jobspec::eval::constant;
+use crate::jobspec::problem::Problem;
 use crate::jobspec::source::Source;
-use crate::jobspec::syntax::json::{Json, Shape};
-use crate::jobspec::syntax::{Attribute, literal_from_json, parse_body, quote};
+use crate::jobspec::syntax::json::{self, Json, Ranged};
+use crate::jobspec::syntax::{File, literal_from_json, parse_file};
+use crate::jobspec::value::Value;
 
 pub struct VarFile {
     pub source: Source,
@@ -27,13 +28,8 @@ pub struct Entry {
 impl VarFile {
     pub fn read(path: &str, secrets: &Secrets) -> Result<Self, Problem> {
         let mut source = Source::file(path, "var-file")?;
-        let parsed = if source.looks_like_json() { json_entries(&source) } else { hcl_entries(&source) };
-        let parsed = parsed.map_err(|problem| secrets.without_excerpt(problem))?;
-        let mut entries = Vec::new();
-        for (Attribute { name, at, value }, hcl) in parsed {
-            secrets.hide(&name, &value, &mut source)?;
-            entries.push(Entry { name, at, value_at: value.span.start, hcl, value: constant(&value) });
-        }
+        let read = if source.looks_like_json() { json_entries } else { hcl_entries };
+        let entries = read(&mut source, secrets).map_err(|problem| secrets.without_excerpt(problem))?;
         let mut seen = HashSet::new();
         if let Some(again) = entries.iter().find(|entry| !seen.insert(&entry.name)) {
             return Err(
@@ -44,70 +40,65 @@ impl VarFile {
     }
 }
 
-fn hcl_entries(source: &Source) -> Result<Vec<(Attribute, String)>, Problem> {
-    let (body, comments) =
-        parse_body(&source.text).map_err(|error| causes::unreadable(source, error, Role::VarFile))?;
-    if let Some(error) = body.likely_mistake() {
+fn hcl_entries(source: &mut Source, secrets: &Secrets) -> Result<Vec<Entry>, Problem> {
+    let file = parse_file(&source.text).map_err(|error| causes::unreadable(source, error, Role::VarFile))?;
+    if let Some(error) = file.likely_mistake(None) {
         return Err(causes::unreadable(source, error.clone(), Role::VarFile));
     }
-    source.check_encoding(|at| comments.iter().any(|comment| comment.contains(&at)))?;
-    if let Some(block) = body.blocks.first() {
-        let message = match block.kind.as_str() {
-            _ if body.blocks_of("job").next().is_some() => "this is a jobspec, not a var-file",
-            "variable" | "variables" => "a var-file sets variables; declaring them is for the jobspec",
-            _ => "a var-file cannot hold blocks",
-        };
-        return Err(source
-            .problem(block.span.start, message)
-            .hint("a var-file holds lines such as `name = \"value\"`"));
-    }
-    let with_text = |attribute: Attribute| {
-        let hcl = source.slice(attribute.value.span.clone()).to_owned();
-        (attribute, hcl)
-    };
-    Ok(body.attributes.into_iter().map(with_text).collect())
-}
-
-fn json_entries(source: &Source) -> Result<Vec<(Attribute, String)>, Problem> {
-    let root = Json::parse(&source.text).map_err(|error| causes::unreadable(source, error, Role::VarFile))?;
-    source.check_encoding(|_| false)?;
+    source.check_encoding(|at| file.is_in_comment(at))?;
+    refuse_blocks(source, &file)?;
     let mut entries = Vec::new();
-    for member in root.members().iter().filter(|member| member.key != "//") {
-        let mut hcl = String::new();
-        write_hcl(source, &member.value, &mut hcl)?;
-        entries.push((
-            Attribute { name: member.key.clone(), at: member.at, value: literal_from_json(&member.value) },
-            hcl,
-        ));
+    for attribute in file.body.attributes() {
+        let value = file.value(attribute);
+        secrets.hide(&attribute.key, value, source)?;
+        entries.push(Entry {
+            name: attribute.key.as_str().to_owned(),
+            at: file.span(attribute).start,
+            value_at: value.span().start,
+            hcl: value.written().to_owned(),
+            value: constant(value),
+        });
     }
     Ok(entries)
 }
 
-fn write_hcl(source: &Source, json: &Json, hcl: &mut String) -> Result<(), Problem> {
-    match &json.shape {
-        // As written, because Nomad's numbers are more precise than a float.
-        Shape::Null | Shape::Bool(_) | Shape::Number(_) => hcl.push_str(source.slice(json.span.clone())),
-        Shape::Text(text) => hcl.push_str(&quote(text)),
-        Shape::List(items) => {
-            hcl.push('[');
-            for item in items {
-                write_hcl(source, item, hcl)?;
-                hcl.push(',');
-            }
-            hcl.push(']');
-        }
-        Shape::Object(members) => {
-            let mut seen = HashSet::new();
-            hcl.push('{');
-            for member in members {
-                if !seen.insert(&member.key) {
-                    return Err(source.problem(member.at, "this key is given twice"));
-                }
-                hcl.extend([&quote(&member.key), " = "]);
-                write_hcl(source, &member.value, hcl)?;
-                hcl.push(',');
-            }
-            hcl.push('}');
+fn refuse_blocks(source: &Source, file: &File) -> Result<(), Problem> {
+    let Some(block) = file.body.blocks().next() else { return Ok(()) };
+    let message = match block.ident.as_str() {
+        _ if file.body.has_blocks("job") => "this is a jobspec, not a var-file",
+        "variable" | "variables" => "a var-file sets variables; declaring them is for the jobspec",
+        _ => "a var-file cannot hold blocks",
+    };
+    let problem = source.problem(file.span(block).start, message);
+    Err(problem.hint("a var-file holds lines such as `name = \"value\"`"))
+}
+
+fn json_entries(source: &mut Source, secrets: &Secrets) -> Result<Vec<Entry>, Problem> {
+    let text = source.text.clone();
+    let root = json::parse(&text).map_err(|error| causes::unreadable(source, error, Role::VarFile))?;
+    source.check_encoding(|_| false)?;
+    let mut entries = Vec::new();
+    for member in json::members(&root).iter().filter(|member| member.name.as_str() != "//") {
+        let name = member.name.as_str();
+        refuse_repeated_keys(source, &member.value)?;
+        secrets.hide_json(name, &member.value, source);
+        entries.push(Entry {
+            name: name.to_owned(),
+            at: member.start(),
+            value_at: member.value.start(),
+            hcl: literal_from_json(&text, &member.value).map_err(|error| source.syntax_problem(&error))?,
+            value: Value::from(&member.value),
+        });
+    }
+    Ok(entries)
+}
+
+/// Nomad refuses them in JSON, but would take the last in the HCL that it is sent.
+fn refuse_repeated_keys(source: &Source, value: &Json) -> Result<(), Problem> {
+    for (object, _) in json::descendants(value) {
+        let mut seen = HashSet::new();
+        if let Some(again) = json::members(object).iter().find(|member| !seen.insert(member.name.as_str())) {
+            return Err(source.problem(again.start(), "this key is given twice"));
         }
     }
     Ok(())

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::jobspec::syntax::{Expr, Kind};
+use hcl::edit::expr::Expression;
+
+use super::syntax::Expr;
+use super::syntax::json::{self, Json};
 
 pub type Entries = BTreeMap<Rc<str>, Value>;
 
@@ -37,6 +40,26 @@ impl From<String> for Value {
 impl From<usize> for Value {
     fn from(number: usize) -> Self {
         Self::Number(number as f64)
+    }
+}
+
+impl From<&Json<'_>> for Value {
+    fn from(json: &Json) -> Self {
+        match json {
+            Json::NullKeyword(_) => Self::Null,
+            Json::BooleanLit(bool) => Self::Bool(bool.value),
+            Json::NumberLit(_) => {
+                json::number(json).and_then(|number| number.as_f64()).map_or(Self::Unknown, Self::Number)
+            }
+            Json::StringLit(text) => Self::from(&*text.value),
+            Json::Array(array) => Self::list(array.elements.iter().map(Self::from)),
+            Json::Object(object) => Self::map(
+                object
+                    .properties
+                    .iter()
+                    .map(|member| (member.name.as_str().into(), Self::from(&member.value))),
+            ),
+        }
     }
 }
 
@@ -144,16 +167,16 @@ impl Value {
     }
 
     /// Converts to a type as written in a `variable` block or in `convert`.
-    pub fn convert(&self, to: &Expr) -> Value {
+    pub fn convert(&self, to: Expr) -> Value {
         if matches!(self, Self::Unknown | Self::Failed | Self::Null) {
             return self.clone();
         }
-        let converted = match &to.kind {
-            Kind::Name(name) if name == "string" => self.text().map(Self::Text),
-            Kind::Name(name) if name == "number" => self.number().map(Self::Number),
-            Kind::Name(name) if name == "bool" => self.bool().map(Self::Bool),
-            Kind::Call(call) => match call.arguments.as_slice() {
-                [inner] => self.convert_collection(&call.name, inner),
+        let converted = match to.node() {
+            Expression::Variable(name) if name.as_str() == "string" => self.text().map(Self::Text),
+            Expression::Variable(name) if name.as_str() == "number" => self.number().map(Self::Number),
+            Expression::Variable(name) if name.as_str() == "bool" => self.bool().map(Self::Bool),
+            Expression::FuncCall(call) => match (call.args.get(0), call.args.len()) {
+                (Some(inner), 1) => self.convert_collection(to.function_name(call), to.part(inner)),
                 _ => Some(Self::Unknown),
             },
             _ => Some(self.clone()),
@@ -181,25 +204,21 @@ impl Value {
         converted.unwrap_or(Self::Failed)
     }
 
-    fn convert_collection(&self, collection: &str, inner: &Expr) -> Option<Value> {
+    fn convert_collection(&self, collection: &str, inner: Expr) -> Option<Value> {
         let each_item = || Some(Self::list(self.items()?.iter().map(|item| item.convert(inner))));
-        Some(match (collection, &inner.kind) {
-            ("list", _) => each_item()?,
-            ("set", _) => Self::set(each_item()?.items()?.to_vec()),
-            ("map", _) => {
+        Some(match (collection, inner.items(), inner.entries()) {
+            ("list", ..) => each_item()?,
+            ("set", ..) => Self::set(each_item()?.items()?.to_vec()),
+            ("map", ..) => {
                 Self::map(self.entries()?.iter().map(|(key, item)| (key.clone(), item.convert(inner))))
             }
-            ("tuple", Kind::List(types)) => {
+            ("tuple", Some(types), _) => {
                 Self::list(self.items()?.iter().zip(types).map(|(item, to)| item.convert(to)))
             }
-            ("object", Kind::Object(fields)) => {
-                Self::map(fields.iter().filter_map(|(name, to)| match &name.kind {
-                    Kind::Text(name) => {
-                        Some((name.as_str().into(), self.get(&name.as_str().into()).convert(to)))
-                    }
-                    _ => None,
-                }))
-            }
+            ("object", _, Some(fields)) => Self::map(fields.filter_map(|(name, to)| {
+                let name = name.node().as_str()?;
+                Some((name.into(), self.get(&name.into()).convert(to)))
+            })),
             _ => Self::Unknown,
         })
     }
