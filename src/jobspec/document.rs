@@ -4,10 +4,12 @@ use serde_json::Value;
 
 use super::api;
 use super::causes::{self, Role};
+use super::files::SiteFinder;
+use super::lint::Linter;
 use super::outline::Node;
 use super::problem::Problem;
 use super::source::Source;
-use super::syntax::{File, file_from_json, json, parse_file};
+use super::syntax::{File, file_from_json, json, parse_file, visit_file};
 
 pub enum Document {
     /// Nomad's API JSON.
@@ -16,10 +18,15 @@ pub enum Document {
         outline: Node,
         warnings: Vec<Problem>,
     },
-    Hcl {
-        file: File,
-        is_json: bool,
-    },
+    Hcl(Box<Hcl>),
+}
+
+pub struct Hcl {
+    pub file: File,
+    pub is_json: bool,
+    pub calls: SiteFinder,
+    /// Each with its offset. An excerpt has to wait until the sensitive values are hidden.
+    pub warnings: Vec<(usize, Problem)>,
 }
 
 impl Document {
@@ -40,6 +47,14 @@ impl Document {
         } else {
             parse_file(&source.text).map_err(unreadable)?
         };
+        // One pass serves both, because each pass parses every value.
+        let mut calls = SiteFinder::default();
+        let mut linter = Linter::new(source, &file);
+        visit_file(&file, &mut |expr, around| {
+            linter.look_at(expr, around);
+            calls.look_at(expr, around)
+        });
+        let warnings = linter.warnings;
         let mistake = file.likely_mistake(None);
         if let Some(problem) = mistake.and_then(|error| causes::known_cause(source, error, Role::Jobspec)) {
             return Err(problem);
@@ -53,7 +68,7 @@ impl Document {
             let message = format!("-json was given, but {} is {syntax}, not a job in API JSON", source.name);
             return Err(Problem::new(message).hint("leave out -json: the format is told from the content"));
         }
-        Ok(Self::Hcl { file, is_json })
+        Ok(Self::Hcl(Box::new(Hcl { file, is_json, calls, warnings })))
     }
 }
 

@@ -7,41 +7,58 @@ use hcl::edit::expr::{Expression, Traversal, TraversalOperator};
 use super::causes::{LEVANT_HINT, find_levant_action};
 use super::problem::{MAX_PROBLEMS, Problem};
 use super::source::Source;
-use super::syntax::{Expr, File, visit_file};
-use super::variables::Declaration;
+use super::syntax::{Expr, File, Surroundings};
+use super::variables::declarations;
 
-pub fn warnings(source: &Source, file: &File, declared: &[Declaration]) -> Vec<Problem> {
-    let variables: HashSet<_> = declared.iter().map(|declaration| declaration.name).collect();
-    let locals: HashSet<_> = file.locals().map(|(name, _)| name).collect();
-    let mut may_be_levant = !source.text.contains("left_delimiter");
-    let mut found = Vec::new();
-    visit_file(file, &mut |expr, around| {
+pub struct Linter<'a> {
+    variables: HashSet<&'a str>,
+    locals: HashSet<&'a str>,
+    may_be_levant: bool,
+    /// Each with its offset in the source.
+    pub warnings: Vec<(usize, Problem)>,
+}
+
+impl<'a> Linter<'a> {
+    pub fn new(source: &Source, file: &'a File) -> Self {
+        Self {
+            variables: declarations(file).iter().map(|declaration| declaration.name).collect(),
+            locals: file.locals().map(|(name, _)| name).collect(),
+            may_be_levant: !source.text.contains("left_delimiter"),
+            warnings: Vec::new(),
+        }
+    }
+
+    pub fn look_at(&mut self, expr: Expr, around: &Surroundings) {
         let slip = match expr.node() {
-            _ if found.len() >= MAX_PROBLEMS => None,
+            _ if self.warnings.len() >= MAX_PROBLEMS => None,
             Expression::Traversal(traversal) => misspelt_root(expr, traversal),
             // A name in capitals is likely to be the task's own environment variable as well.
             Expression::Variable(name) if !around.is_accessed && name.contains(char::is_lowercase) => {
-                let mut roots = [("var", &variables), ("local", &locals)].into_iter();
+                let mut roots = [("var", &self.variables), ("local", &self.locals)].into_iter();
                 let root = roots.find(|(_, names)| names.contains(name.as_str()));
                 root.map(|(root, _)| (name.as_str(), format!("{root}.{}", name.as_str())))
             }
             Expression::String(_) | Expression::StringTemplate(_) | Expression::HeredocTemplate(_) => {
-                if may_be_levant && let Some(at) = find_levant_action(expr.written()) {
-                    may_be_levant = false;
-                    let message =
-                        "this looks like an unrendered Levant or Nomad Pack template: `[[ ]]` stays as text";
-                    found.push(source.problem(expr.offset(at), message).hint(LEVANT_HINT));
-                }
-                None
+                return self.look_for_levant(expr);
             }
             _ => None,
         };
         if let Some((written, meant)) = slip.filter(|(written, _)| !around.binds(written)) {
             let message = format!("`{written}` is not defined, so Nomad keeps this `${{…}}` as text");
-            found.push(source.problem(expr.span().start, message).suggest(&meant));
+            self.warnings.push((expr.span().start, Problem::new(message).suggest(&meant)));
         }
-    });
-    found
+    }
+
+    fn look_for_levant(&mut self, text: Expr) {
+        if self.may_be_levant
+            && let Some(at) = find_levant_action(text.written())
+        {
+            self.may_be_levant = false;
+            let message =
+                "this looks like an unrendered Levant or Nomad Pack template: `[[ ]]` stays as text";
+            self.warnings.push((text.offset(at), Problem::new(message).hint(LEVANT_HINT)));
+        }
+    }
 }
 
 /// The root as it is written, and the reference that was meant.

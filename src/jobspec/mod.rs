@@ -92,7 +92,7 @@ pub fn load(
     }
 
     let declared = documents.iter().flat_map(|(_, document)| match document {
-        Document::Hcl { file, .. } => declarations(file),
+        Document::Hcl(hcl) => declarations(&hcl.file),
         Document::Job { .. } => Vec::new(),
     });
     let problems = inputs.undeclared(&declared.map(|declaration| declaration.name).collect());
@@ -109,9 +109,9 @@ pub fn load(
 fn parse(mut source: Source, options: &Options, secrets: &Secrets) -> Result<(Source, Document), Problem> {
     let document =
         Document::parse(&source, options.json).map_err(|problem| secrets.without_excerpt(problem))?;
-    if let Document::Hcl { file, .. } = &document {
-        secrets.check_declarations(file, &source)?;
-        for declaration in declarations(file) {
+    if let Document::Hcl(hcl) = &document {
+        secrets.check_declarations(&hcl.file, &source)?;
+        for declaration in declarations(&hcl.file) {
             if let Some(default) = declaration.default {
                 secrets.hide(declaration.name, default, &mut source)?;
             }
@@ -123,9 +123,9 @@ fn parse(mut source: Source, options: &Options, secrets: &Secrets) -> Result<(So
 impl Jobspec {
     fn new(source: Source, document: Document, inputs: &Inputs) -> Result<Self, Vec<Problem>> {
         match document {
-            Document::Hcl { file, is_json } => {
+            Document::Hcl(hcl) => {
                 let Prepared { request, namespace, outline, warnings } =
-                    request::prepare(&source, &file, is_json, inputs)?;
+                    request::prepare(&source, *hcl, inputs)?;
                 Ok(Self { source, form: Form::Hcl(request), namespace, outline, warnings })
             }
             Document::Job { job, outline, warnings } => {

@@ -2,10 +2,10 @@
 
 use hcl::edit::structure::Block;
 
+use super::document::Hcl;
 use super::eval::Evaluator;
 use super::explain::{RewrittenCall, Sent};
-use super::files::{Files, Miss, Site, Weight, find_sites, rewrite};
-use super::lint;
+use super::files::{Files, Miss, Site, Weight, rewrite};
 use super::outline::Node;
 use super::problem::{MAX_PROBLEMS, Problem};
 use super::source::Source;
@@ -25,15 +25,11 @@ pub struct Prepared {
     pub warnings: Vec<Problem>,
 }
 
-pub fn prepare(
-    source: &Source,
-    file: &File,
-    is_json: bool,
-    inputs: &Inputs,
-) -> Result<Prepared, Vec<Problem>> {
+pub fn prepare(source: &Source, hcl: Hcl, inputs: &Inputs) -> Result<Prepared, Vec<Problem>> {
+    let Hcl { ref file, is_json, calls, warnings } = hcl;
     let declared = declarations(file);
     let (assignments, values) = inputs.assign(source, &declared)?;
-    let sites = find_sites(source, file).map_err(|problem| vec![problem])?;
+    let sites = calls.finish(source).map_err(|problem| vec![problem])?;
 
     let mut evaluator = Evaluator::new(file, source.text.len(), values);
     let job = file.body.get_blocks("job").next();
@@ -77,7 +73,7 @@ pub fn prepare(
             .map(|name| name.to_string())
             .filter(|name| !name.is_empty() && !name.contains("${")),
         outline,
-        warnings: lint::warnings(source, file, &declared),
+        warnings: warnings.into_iter().map(|(at, warning)| source.place(at, warning)).collect(),
     })
 }
 

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 use line_index::{LineIndex, TextSize};
@@ -17,7 +17,8 @@ const EXCERPT_WIDTH: usize = 120;
 pub struct Source {
     pub name: String,
     pub text: Arc<str>,
-    lines: LineIndex,
+    /// Built when first needed, as it takes eight bytes for each character outside ASCII.
+    lines: OnceLock<LineIndex>,
     /// Where bytes that were not UTF-8 have been replaced.
     undecodable: Vec<usize>,
     /// Sensitive values. They are cut out here because an excerpt may show only part of one, which
@@ -115,7 +116,7 @@ impl Source {
             return Err(Problem::new(message).hint("save it with LF or CRLF line endings"));
         }
         let undecodable = if is_malformed { replacements(bytes) } else { Vec::new() };
-        Ok(Self { name, text: text.into(), lines: LineIndex::new(text), undecodable, hidden: Vec::new() })
+        Ok(Self { name, text: text.into(), lines: OnceLock::new(), undecodable, hidden: Vec::new() })
     }
 
     /// Nomad takes any bytes in a comment. Anywhere else, guessing their encoding would change the job.
@@ -140,18 +141,22 @@ impl Source {
     }
 
     pub fn line_count(&self) -> usize {
-        self.line_of(self.text.len())
+        self.text.matches('\n').count() + 1
+    }
+
+    fn lines(&self) -> &LineIndex {
+        self.lines.get_or_init(|| LineIndex::new(&self.text))
     }
 
     pub fn line_of(&self, at: usize) -> usize {
         // An offset inside a character has no position of its own.
         let mut offsets = (0..=at.min(self.text.len())).rev();
-        let position = offsets.find_map(|at| self.lines.try_line_col(TextSize::try_from(at).ok()?));
+        let position = offsets.find_map(|at| self.lines().try_line_col(TextSize::try_from(at).ok()?));
         position.map_or(1, |position| position.line as usize + 1)
     }
 
     fn line_span(&self, line: usize) -> Span {
-        let range = u32::try_from(line.saturating_sub(1)).ok().and_then(|line| self.lines.line(line));
+        let range = u32::try_from(line.saturating_sub(1)).ok().and_then(|line| self.lines().line(line));
         range.map_or(self.text.len()..self.text.len(), Span::from)
     }
 
@@ -169,9 +174,14 @@ impl Source {
     }
 
     pub fn problem(&self, at: usize, message: impl Into<String>) -> Problem {
+        self.place(at, Problem::new(message))
+    }
+
+    /// Gives a problem its line and its excerpt.
+    pub fn place(&self, at: usize, problem: Problem) -> Problem {
         // What is missing at the end of a file is shown on its last line of text.
         let at = if at < self.text.len() { at } else { self.text.trim_end().len().saturating_sub(1) };
-        Problem { at: Some(self.location(at)), excerpt: self.excerpt(at), ..Problem::new(message) }
+        Problem { at: Some(self.location(at)), excerpt: self.excerpt(at), ..problem }
     }
 
     pub fn syntax_problem(&self, error: &SyntaxError) -> Problem {

@@ -1,5 +1,7 @@
 //! A job as Go's JSON encoder prints it: fields in their declared order, map keys sorted.
 
+use std::io::{self, Write};
+
 use serde::ser::{Error, Serialize, Serializer};
 use serde_json::ser::PrettyFormatter;
 use serde_json::value::RawValue;
@@ -9,23 +11,36 @@ use super::schema::{ANY, Form, JOB, Type};
 
 /// Every version of Nomad writes these, and people do not.
 const MARKS_OF_A_COMPLETE_JOB: [&str; 3] = ["Dispatched", "DispatchIdempotencyToken", "NomadTokenID"];
-/// In JSON these can only be inside a string, so they can be replaced in the finished text.
-const ESCAPED_BY_GO: [char; 5] = ['<', '>', '&', '\u{2028}', '\u{2029}'];
 
 /// What `nomad job run -output` prints for a bare job.
 pub fn render(job: &Value) -> String {
     let fills = !MARKS_OF_A_COMPLETE_JOB.iter().all(|field| job.get(field).is_some());
     let mut printer =
-        serde_json::Serializer::with_formatter(Vec::new(), PrettyFormatter::with_indent(b"    "));
+        serde_json::Serializer::with_formatter(GoText(String::new()), PrettyFormatter::with_indent(b"    "));
     // Writing to memory cannot fail.
     _ = printer.collect_map([("Job", Typed { value: job, of: JOB, fills })]);
-    let mut text = String::from_utf8(printer.into_inner()).unwrap_or_default();
-    for character in ESCAPED_BY_GO {
-        if text.contains(character) {
-            text = text.replace(character, &format!("\\u{:04x}", u32::from(character)));
+    printer.into_inner().0 + "\n"
+}
+
+/// Escapes the characters that Go does and serde_json does not. In JSON they can only be in a string.
+struct GoText(String);
+
+impl Write for GoText {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        for character in String::from_utf8_lossy(bytes).chars() {
+            match character {
+                '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => {
+                    self.0 += &format!("\\u{:04x}", u32::from(character))
+                }
+                _ => self.0.push(character),
+            }
         }
+        Ok(bytes.len())
     }
-    text + "\n"
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 struct Typed<'a> {

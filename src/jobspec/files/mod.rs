@@ -11,4 +11,4 @@ mod sites;
 pub use answers::{Files, Miss, Weight};
 pub use function::Function;
 pub use rewrite::rewrite;
-pub use sites::{Site, find_sites};
+pub use sites::{Site, SiteFinder};

@@ -1,11 +1,11 @@
 //! Where a jobspec calls a filesystem function, and which calls cannot be turned into lookups.
 
-use hcl::edit::expr::{Expression, FuncCall};
+use hcl::edit::expr::FuncCall;
 
 use super::function::Function;
 use crate::jobspec::problem::Problem;
 use crate::jobspec::source::Source;
-use crate::jobspec::syntax::{Expr, File, Span, Surroundings, visit_file};
+use crate::jobspec::syntax::{Expr, Span, Surroundings};
 
 const UNREAD_CALL_HINT: &str = "nomad-gate must be able to read a value that calls a filesystem function; \
     if this one is valid, move the call to `locals`";
@@ -42,43 +42,55 @@ impl Site {
     }
 }
 
-/// The filesystem calls of a file, in order.
-pub fn find_sites(source: &Source, file: &File) -> Result<Vec<Site>, Problem> {
-    let mut sites = Vec::new();
-    let mut refusal = None;
-    let mut whole_var = None;
-    visit_file(file, &mut |expr, around| match (expr.unread(), expr.node()) {
-        // On the server, such a call would fail where `try` or a condition can hide it.
-        (Some(unread), _) if unread.may_call(|name| Function::named(name).is_some()) => {
-            refusal.get_or_insert_with(|| source.syntax_problem(&unread.error).hint(UNREAD_CALL_HINT));
-        }
-        (Some(unread), _) if unread.may_use_whole("var") => whole_var = Some(expr.span().start),
-        (_, Expression::Variable(name))
-            if name.as_str() == "var" && !around.is_accessed && !around.binds("var") =>
-        {
-            whole_var = Some(expr.span().start);
-        }
-        (_, Expression::FuncCall(call)) => {
-            let Some(function) = Function::named(expr.function_name(call)) else { return };
-            let site = Site::new(expr, call, function, around);
-            let reason =
-                if site.is_some() { obstacle(expr, call, function, around) } else { Some("cannot be read") };
-            if let (None, Some(reason)) = (&refusal, reason) {
-                let at = expr.part(expr.node()).span().start;
-                refusal = Some(source.problem(at, format!("{}() {reason}", function.name())));
+/// Collects the filesystem calls among the expressions that it is shown.
+#[derive(Default)]
+pub struct SiteFinder {
+    sites: Vec<Site>,
+    refusal: Option<(usize, Problem)>,
+    whole_var: Option<usize>,
+}
+
+impl SiteFinder {
+    /// Says whether the expression is a filesystem call.
+    pub fn look_at(&mut self, expr: Expr, around: &Surroundings) -> bool {
+        let node = expr.node();
+        if let Some(unread) = expr.unread() {
+            // On the server, such a call would fail where `try` or a condition can hide it.
+            if unread.may_call(|name| Function::named(name).is_some()) {
+                let problem = Problem::new(&unread.error.message).hint(UNREAD_CALL_HINT);
+                self.refusal.get_or_insert((unread.error.at, problem));
+            } else if unread.may_use_whole("var") {
+                self.whole_var = Some(expr.span().start);
             }
-            sites.extend(site);
         }
-        _ => {}
-    });
-    if !sites.is_empty()
-        && let Some(at) = whole_var
-    {
-        let message = "`var` cannot be used as a whole in a jobspec that calls a filesystem function";
-        return Err(source.problem(at, message).hint("name each variable: `var.NAME`"));
+        let is_var = node.as_variable().is_some_and(|name| name.as_str() == "var");
+        if is_var && !around.is_accessed && !around.binds("var") {
+            self.whole_var = Some(expr.span().start);
+        }
+        let Some(call) = node.as_func_call() else { return false };
+        let Some(function) = Function::named(expr.function_name(call)) else { return false };
+        let site = Site::new(expr, call, function, around);
+        let reason =
+            if site.is_some() { obstacle(expr, call, function, around) } else { Some("cannot be read") };
+        if let Some(reason) = reason {
+            let problem = Problem::new(format!("{}() {reason}", function.name()));
+            self.refusal.get_or_insert((expr.part(node).span().start, problem));
+        }
+        self.sites.extend(site);
+        true
     }
-    sites.sort_by_key(|site| site.name.start);
-    refusal.map_or(Ok(sites), Err)
+
+    /// The calls, in the order of the text.
+    pub fn finish(mut self, source: &Source) -> Result<Vec<Site>, Problem> {
+        if !self.sites.is_empty()
+            && let Some(at) = self.whole_var
+        {
+            let message = "`var` cannot be used as a whole in a jobspec that calls a filesystem function";
+            return Err(source.problem(at, message).hint("name each variable: `var.NAME`"));
+        }
+        self.sites.sort_by_key(|site| site.name.start);
+        self.refusal.map_or(Ok(self.sites), |(at, problem)| Err(source.place(at, problem)))
+    }
 }
 
 fn obstacle(expr: Expr, call: &FuncCall, function: Function, around: &Surroundings) -> Option<&'static str> {

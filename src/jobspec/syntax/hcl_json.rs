@@ -10,9 +10,9 @@ use hcl::edit::Ident;
 
 use super::error::{Parsed, SyntaxError};
 use super::json::{Json, Member, Ranged, is_object, items, members, text};
-use super::read::{parse_expression, parse_translation};
+use super::origins::Origins;
 use super::stand_in::sequences;
-use super::tree::{File, Origins};
+use super::tree::{File, parse_translation, with_expression};
 use super::words::quote;
 
 const COMMENT_KEY: &str = "//";
@@ -26,7 +26,9 @@ pub fn file_from_json(source: &str, root: &Json) -> Parsed<File> {
     let mut translator = Translator { source, ..Translator::default() };
     translator.body(root, "", 0)?;
     let Translator { hcl, origins, renamed, .. } = translator;
-    Ok(File { renamed, ..parse_translation(hcl.into(), origins)? })
+    let mut file = parse_translation(hcl.into(), origins)?;
+    file.renamed = renamed;
+    Ok(file)
 }
 
 /// The HCL for a value that Nomad reads with no context, so that its strings are not templates.
@@ -131,7 +133,7 @@ impl Translator<'_> {
     fn value(&mut self, json: &Json, strings: Strings) -> Parsed<()> {
         match (json, text(json)) {
             (_, Some(text)) if strings.is_template(text) => self.template(text, json.start())?,
-            (_, Some(text)) if strings == Strings::Types && parse_expression(text).is_ok() => {
+            (_, Some(text)) if strings == Strings::Types && with_expression(text, |_| ()).is_ok() => {
                 self.write(&format!("({text}\n)"), json.start());
             }
             (_, Some(text)) => self.write(&quote(text), json.start()),
@@ -166,7 +168,7 @@ impl Translator<'_> {
         if let Some(text) = text(json).filter(|text| strings.is_template(text)) {
             let mut alone = Translator { source: self.source, ..Translator::default() };
             alone.template(text, json.start())?;
-            if parse_expression(&alone.hcl).is_err() {
+            if with_expression(&alone.hcl, |_| ()).is_err() {
                 self.set_aside.push((text.to_owned(), json.start()));
                 self.write(UNKNOWN_VALUE, json.start());
                 return Ok(());

@@ -7,6 +7,7 @@ mod error;
 mod hcl_json;
 pub mod json;
 mod mend;
+mod origins;
 mod read;
 mod stand_in;
 mod tree;
@@ -16,7 +17,6 @@ mod words;
 
 pub use error::{MAX_DEPTH, Span, SyntaxError};
 pub use hcl_json::{file_from_json, literal_from_json};
-pub use read::{parse_expression, parse_file};
-pub use tree::{Expr, File, label};
+pub use tree::{Expr, File, label, parse_file, with_expression};
 pub use visit::{Surroundings, visit_file};
 pub use words::{is_identifier, quote};

@@ -1,6 +1,11 @@
 //! hcl-edit's tree, with the way back from its nodes to the user's text.
+//!
+//! A file's blocks are parsed first, and each value on its own when it is asked for. So a value that
+//! hcl-edit refuses costs only the knowledge of that value, and a large file is never in memory as one
+//! tree, which can take 70 times its size.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cell::{Cell, OnceCell};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use hcl::edit::Span as HasSpan;
@@ -8,24 +13,56 @@ use hcl::edit::expr::{Expression, FuncCall};
 use hcl::edit::structure::{Attribute, Block, BlockLabel, Body};
 use hcl::edit::template::Element;
 
-use super::error::{Span, SyntaxError};
+use super::error::{Parsed, Span, SyntaxError};
+use super::origins::Origins;
+use super::read::{TOO_INTRICATE, parse_outline, parse_value};
+use super::stand_in::{StandIn, Value};
 use super::unread::Unread;
 
-#[derive(Default)]
 pub struct File {
-    /// The spans inside a value count from that value's start, so values are read through [`Expr`].
+    /// Each attribute holds a placeholder. Its value is had from [`File::value`].
     pub body: Body,
-    /// The source or, if that is JSON, its translation. The offsets below are in this text.
-    pub(super) written: Arc<str>,
-    pub(super) stand_in: String,
-    pub(super) origins: Origins,
-    /// By the start of the value.
-    pub(super) unread: BTreeMap<usize, Unread>,
+    /// The source or, if that is JSON, its translation. The tree's offsets are in this text.
+    written: Arc<str>,
+    stand_in: String,
+    origins: Origins,
+    slots: Vec<Slot>,
     /// The JSON keys that have another name in the translation, by that name.
     pub(super) renamed: HashMap<String, String>,
 }
 
+struct Slot {
+    value: Value,
+    /// The spans in it count from the start of the value.
+    kept: OnceCell<Box<(Expression, Option<Unread>)>>,
+    is_known_readable: Cell<bool>,
+}
+
+pub fn parse_file(text: &Arc<str>) -> Parsed<File> {
+    parse_translation(text.clone(), Origins::default())
+}
+
+/// Errors and spans are in terms of the source that `origins` leads back to.
+pub fn parse_translation(written: Arc<str>, origins: Origins) -> Parsed<File> {
+    let stand_in = StandIn::of_body(&written).map_err(|error| origins.of_error(error))?;
+    let body = parse_outline(&stand_in).map_err(|error| origins.of_error(error))?;
+    Ok(File::new(body, written, stand_in, origins))
+}
+
+/// Gives `read` the text as exactly one expression, with nothing after it.
+pub fn with_expression<T>(text: &str, read: impl FnOnce(Expr) -> T) -> Parsed<T> {
+    let file = File::new(Body::new(), text.into(), StandIn::of_expression(text)?, Origins::default());
+    let expr = file.value_from(0);
+    expr.unread().map_or_else(|| Ok(read(expr)), |unread| Err(unread.error.clone()))
+}
+
 impl File {
+    fn new(body: Body, written: Arc<str>, stand_in: StandIn, origins: Origins) -> Self {
+        let slot = |value| Slot { value, kept: OnceCell::new(), is_known_readable: Cell::new(false) };
+        let slots = stand_in.values.into_iter().map(slot).collect();
+        Self { body, written, stand_in: stand_in.text, origins, slots, renamed: HashMap::new() }
+    }
+
     /// Of a block or an attribute, in the source.
     pub fn span(&self, structure: &impl HasSpan) -> Span {
         self.origins.of_span(structure.span().unwrap_or_default())
@@ -35,10 +72,17 @@ impl File {
         self.renamed.get(attribute.key.as_str()).map_or(attribute.key.as_str(), String::as_str)
     }
 
-    pub fn value<'a>(&'a self, attribute: &'a Attribute) -> Expr<'a> {
-        let after_key = self.stand_in.get(attribute.key.span().unwrap_or_default().end..).unwrap_or_default();
-        let from_value = after_key.split_once('=').unwrap_or_default().1.trim_start_matches(' ');
-        Expr { file: self, start: self.stand_in.len() - from_value.len(), node: &attribute.value }
+    pub fn value(&self, attribute: &Attribute) -> Expr<'_> {
+        self.value_from(attribute.key.span().unwrap_or_default().end)
+    }
+
+    /// The stand-in has a value after every `=`, and one for a lone expression.
+    fn value_from(&self, at: usize) -> Expr<'_> {
+        Expr { file: self, slot: &self.slots[self.slots_before(at)], part: None }
+    }
+
+    fn slots_before(&self, at: usize) -> usize {
+        self.slots.partition_point(|slot| slot.value.span.start < at)
     }
 
     pub fn argument<'a>(&'a self, block: &'a Block, name: &str) -> Option<Expr<'a>> {
@@ -64,13 +108,16 @@ impl File {
 
     /// The first error in a value that is more likely the author's than a limit of hcl-edit.
     pub fn likely_mistake(&self, within: Option<&Block>) -> Option<&SyntaxError> {
-        let span = within.and_then(Block::span).unwrap_or(0..self.written.len());
-        self.unread.range(span).find(|(_, unread)| !unread.is_past_limit).map(|(_, unread)| &unread.error)
+        let span = within.and_then(Block::span).unwrap_or(0..usize::MAX);
+        let slots = self.slots.get(self.slots_before(span.start)..self.slots_before(span.end))?;
+        let in_doubt = slots.iter().filter(|slot| !slot.is_known_readable.get());
+        let mut unread = in_doubt.filter_map(|slot| Expr { file: self, slot, part: None }.unread());
+        unread.find(|unread| !unread.is_past_limit).map(|unread| &unread.error)
     }
 
     /// For a character other than white space. JSON has no comments.
     pub fn is_in_comment(&self, at: usize) -> bool {
-        self.origins.0.is_empty() && self.stand_in.as_bytes().get(at) == Some(&b' ')
+        self.origins.is_empty() && self.stand_in.as_bytes().get(at) == Some(&b' ')
     }
 }
 
@@ -78,53 +125,76 @@ pub fn label(block: &Block) -> Option<&str> {
     block.labels.first().map(BlockLabel::as_str)
 }
 
-/// An expression outside any file, such as the text of a `--var`.
-pub struct Snippet {
-    pub(super) file: File,
-    pub(super) start: usize,
-    pub(super) node: Expression,
-}
-
-impl Snippet {
-    pub fn expr(&self) -> Expr<'_> {
-        Expr { file: &self.file, start: self.start, node: &self.node }
-    }
-}
-
-/// An expression, and the start of the value that it is a part of.
+/// A value, or an expression inside one.
 #[derive(Clone, Copy)]
 pub struct Expr<'a> {
     file: &'a File,
-    start: usize,
-    node: &'a Expression,
+    slot: &'a Slot,
+    part: Option<&'a Expression>,
 }
 
 impl<'a> Expr<'a> {
+    fn parse(self) -> (Expression, Option<Unread>) {
+        let File { written, stand_in, origins, .. } = self.file;
+        match parse_value(written, stand_in, &self.slot.value) {
+            Ok(node) => (node, None),
+            Err(error) => {
+                let is_past_limit = error.message == TOO_INTRICATE;
+                let text = stand_in.get(self.slot.value.span.clone()).unwrap_or_default().to_owned();
+                (0.into(), Some(Unread { error: origins.of_error(error), is_past_limit, text }))
+            }
+        }
+    }
+
+    fn kept(self) -> &'a (Expression, Option<Unread>) {
+        self.slot.kept.get_or_init(|| Box::new(self.parse()))
+    }
+
+    /// Lends the value to `read`, and keeps its tree only if `read` says that it will be needed again.
+    pub fn read_once(self, read: impl FnOnce(Expr) -> bool) {
+        let (node, unread) = self.parse();
+        if unread.is_some() {
+            read(self);
+            return;
+        }
+        self.slot.is_known_readable.set(true);
+        if read(self.part(&node)) {
+            // A copy has none of the spare room that the parser leaves in each list.
+            self.slot.kept.get_or_init(|| Box::new((node.clone(), None)));
+        }
+    }
+
     /// Another expression of the same value.
     pub fn part(self, node: &'a Expression) -> Self {
-        Self { node, ..self }
+        Self { part: Some(node), ..self }
     }
 
     /// Without the wrappers that change nothing: parentheses, and quotes around a lone `${ }`.
     pub fn node(self) -> &'a Expression {
-        match self.node {
+        let node = self.part.unwrap_or_else(|| &self.kept().0);
+        match node {
             Expression::Parenthesis(parenthesis) => self.part(parenthesis.inner()).node(),
             Expression::StringTemplate(template) => match template.as_single_element() {
                 Some(Element::Interpolation(only)) => self.part(&only.expr).node(),
-                _ => self.node,
+                _ => node,
             },
-            node => node,
+            _ => node,
         }
     }
 
     /// If this is `Some`, the node is only a placeholder.
     pub fn unread(self) -> Option<&'a Unread> {
-        self.file.unread.get(&self.start)
+        if self.part.is_some() { None } else { self.kept().1.as_ref() }
+    }
+
+    /// For a node of the same value.
+    fn span_of(self, node: &impl HasSpan) -> Span {
+        let span = node.span().unwrap_or_default();
+        self.slot.value.span.start + span.start..self.slot.value.span.start + span.end
     }
 
     fn written_span(self) -> Span {
-        let span = self.unread().map_or(self.node.span().unwrap_or_default(), |unread| 0..unread.text.len());
-        self.start + span.start..self.start + span.end
+        self.part.map_or(self.slot.value.span.clone(), |node| self.span_of(node))
     }
 
     /// In the source.
@@ -144,16 +214,14 @@ impl<'a> Expr<'a> {
 
     /// Where `sign` is in the source, if it is the next token after `node`, a part of the same value.
     pub fn sign_after(self, node: &impl HasSpan, sign: char) -> Option<Span> {
-        let next = self.file.stand_in.get(self.start + node.span()?.end..)?.trim_start();
+        let next = self.file.stand_in.get(self.span_of(node).end..)?.trim_start();
         let at = self.file.stand_in.len() - next.len();
         next.starts_with(sign).then(|| self.file.origins.of_span(at..at + 1))
     }
 
     /// With its namespace, for a call in the same value.
     pub fn function_name(self, call: &FuncCall) -> &'a str {
-        let start = self.start + call.span().unwrap_or_default().start;
-        let end = self.start + call.name.name.span().unwrap_or_default().end;
-        self.file.written.get(start..end).unwrap_or_default()
+        self.file.written.get(self.span_of(call).start..self.span_of(&call.name.name).end).unwrap_or_default()
     }
 
     /// The keys and values of an object. The stand-in has made it a list in which they take turns.
@@ -168,30 +236,5 @@ impl<'a> Expr<'a> {
     pub fn items(self) -> Option<impl Iterator<Item = Self>> {
         let items = self.node().as_array()?;
         self.entries().is_none().then(|| items.iter().map(move |item| self.part(item)))
-    }
-}
-
-/// Pairs of an offset in a translation and in its source. From each pair on, the two run in step.
-#[derive(Default)]
-pub struct Origins(Vec<(usize, usize)>);
-
-impl Origins {
-    pub fn add(&mut self, at: usize, origin: usize) {
-        if self.0.last().is_none_or(|(from, to)| to + (at - from) != origin) {
-            self.0.push((at, origin));
-        }
-    }
-
-    fn of(&self, at: usize) -> usize {
-        let earlier = self.0.get(..self.0.partition_point(|(from, _)| *from <= at)).unwrap_or_default();
-        earlier.last().map_or(at, |(from, to)| to + (at - from))
-    }
-
-    fn of_span(&self, span: Span) -> Span {
-        self.of(span.start)..self.of(span.end)
-    }
-
-    pub fn of_error(&self, error: SyntaxError) -> SyntaxError {
-        SyntaxError { at: self.of(error.at), ..error }
     }
 }

@@ -25,7 +25,8 @@ impl Surroundings {
     }
 }
 
-type Callback<'a> = dyn FnMut(Expr, &Surroundings) + 'a;
+/// Says whether the expression will be needed again.
+type Callback<'a> = dyn FnMut(Expr, &Surroundings) -> bool + 'a;
 
 /// Leaves out variable declarations, where Nomad allows neither other variables nor the filesystem.
 pub fn visit_file(file: &File, callback: &mut Callback) {
@@ -37,7 +38,11 @@ pub fn visit_file(file: &File, callback: &mut Callback) {
 
 fn visit_block(file: &File, block: &Block, around: &mut Surroundings, callback: &mut Callback) {
     for attribute in block.body.attributes() {
-        Visitor { value: file.value(attribute), around, callback }.visit_expr(&attribute.value);
+        file.value(attribute).read_once(|value| {
+            let mut visitor = Visitor { value, around, callback, is_needed: false };
+            visitor.visit(value);
+            visitor.is_needed
+        });
     }
     for inner in block.body.blocks() {
         let outer = around.bound.len();
@@ -51,26 +56,12 @@ struct Visitor<'a, 'c> {
     value: Expr<'a>,
     around: &'a mut Surroundings,
     callback: &'a mut Callback<'c>,
+    is_needed: bool,
 }
 
 impl Visitor<'_, '_> {
-    fn in_loop(
-        &mut self,
-        key: Option<&Decorated<Ident>>,
-        value: &Decorated<Ident>,
-        visit: impl FnOnce(&mut Self),
-    ) {
-        let outer = self.around.bound.len();
-        self.around.bound.extend(key.into_iter().chain([value]).map(|name| name.as_str().to_owned()));
-        visit(self);
-        self.around.bound.truncate(outer);
-    }
-}
-
-impl Visit for Visitor<'_, '_> {
-    fn visit_expr(&mut self, node: &Expression) {
-        let expr = self.value.part(node);
-        (self.callback)(expr, self.around);
+    fn visit(&mut self, expr: Expr) {
+        self.is_needed |= (self.callback)(expr, self.around);
         let node = expr.node();
         let first_step = node.as_traversal().and_then(|traversal| traversal.operators.first());
         self.around.is_accessed = first_step.is_some_and(|step| {
@@ -86,6 +77,24 @@ impl Visit for Visitor<'_, '_> {
         if is_outermost {
             self.around.catcher = None;
         }
+    }
+
+    fn in_loop(
+        &mut self,
+        key: Option<&Decorated<Ident>>,
+        value: &Decorated<Ident>,
+        visit: impl FnOnce(&mut Self),
+    ) {
+        let outer = self.around.bound.len();
+        self.around.bound.extend(key.into_iter().chain([value]).map(|name| name.as_str().to_owned()));
+        visit(self);
+        self.around.bound.truncate(outer);
+    }
+}
+
+impl Visit for Visitor<'_, '_> {
+    fn visit_expr(&mut self, node: &Expression) {
+        self.visit(self.value.part(node));
     }
 
     fn visit_for_expr(&mut self, each: &ForExpr) {

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::jobspec::eval::constant;
-use crate::jobspec::syntax::parse_expression;
+use crate::jobspec::syntax::with_expression;
 
 fn too_deep_to_read(inside: &str) -> String {
     format!("{}{inside}{}", "[".repeat(70), "]".repeat(70))
@@ -21,7 +21,7 @@ fn text_is_what_nomad_makes_of_it() {
         ("{ a = 1, a : true ? 2 : 3 # b\r\n\n null = 4 }.a", "2"),
         ("[for\r\nx in [1]\n[*] : x\n+ 2 * 3 - 4][0]", "3"),
     ] {
-        let value = constant(parse_expression(written).unwrap().expr());
+        let value = with_expression(written, constant).unwrap();
         assert_eq!(value.text().as_deref(), Some(wanted), "{written:?}");
     }
 }
@@ -76,5 +76,5 @@ fn nested_chains_and_large_objects_take_no_more_than_linear_time() {
         loaded(job_with(&format!("{}1 & 2{}", opener.repeat(50), closer.repeat(50))), &plain());
     }
     let entries: String = (0..50_000).map(|key| format!("k{key} = 1\n")).collect();
-    assert!(parse_expression(&format!("{{{entries}}}")).is_ok());
+    assert!(with_expression(&format!("{{{entries}}}"), |_| ()).is_ok());
 }

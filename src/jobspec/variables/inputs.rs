@@ -11,7 +11,7 @@ use super::var_file::{Entry, VarFile};
 use crate::jobspec::eval::constant;
 use crate::jobspec::problem::{MAX_PROBLEMS, Problem};
 use crate::jobspec::source::Source;
-use crate::jobspec::syntax::{is_identifier, parse_expression, quote};
+use crate::jobspec::syntax::{is_identifier, quote, with_expression};
 use crate::jobspec::value::Value;
 
 #[derive(Default)]
@@ -191,10 +191,10 @@ impl<'a> Inputs<'a> {
         match declaration.takes_plain_text() {
             Some(true) => Ok((assignment(quote(text), Some(text.to_owned()), origin), text.into())),
             Some(false) => {
-                let snippet =
-                    parse_expression(text).map_err(|error| refuse(&error.message).hint(EXPRESSION_HINT))?;
+                let value = with_expression(text, constant)
+                    .map_err(|error| refuse(&error.message).hint(EXPRESSION_HINT))?;
                 // In parentheses it may span lines, as it may on the command line.
-                Ok((assignment(format!("(\n{text}\n)"), None, origin), constant(snippet.expr())))
+                Ok((assignment(format!("(\n{text}\n)"), None, origin), value))
             }
             None => {
                 Err(refuse("the type of this variable cannot be told from its default")

@@ -5,6 +5,6 @@ mod inputs;
 mod secrets;
 mod var_file;
 
-pub use declarations::{Declaration, declarations};
+pub use declarations::declarations;
 pub use inputs::{Assignment, EXPRESSION_HINT, Inputs, Options};
 pub use secrets::Secrets;

@@ -8,7 +8,7 @@ use crate::jobspec::eval::constant;
 use crate::jobspec::problem::Problem;
 use crate::jobspec::source::Source;
 use crate::jobspec::syntax::json::{self, Json, Ranged};
-use crate::jobspec::syntax::{Expr, File, parse_expression};
+use crate::jobspec::syntax::{Expr, File, with_expression};
 use crate::jobspec::value::Value;
 
 pub struct Secrets<'a> {
@@ -41,14 +41,16 @@ impl Secrets<'_> {
             return;
         }
         self.text(text);
-        let Ok(snippet) = parse_expression(text) else { return };
-        let has_parts = match snippet.expr().node() {
-            Expression::HeredocTemplate(heredoc) => heredoc.template.iter().all(Element::is_literal),
-            node => node.is_array() || node.is_str(),
-        };
-        if has_parts {
-            self.expression(snippet.expr(), text);
-        }
+        // Text that is no expression has no other form.
+        _ = with_expression(text, |expr| {
+            let has_parts = match expr.node() {
+                Expression::HeredocTemplate(heredoc) => heredoc.template.iter().all(Element::is_literal),
+                node => node.is_array() || node.is_str(),
+            };
+            if has_parts {
+                self.expression(expr, text);
+            }
+        });
     }
 
     /// Reports a value in a file and keeps it out of excerpts, if the variable is sensitive.

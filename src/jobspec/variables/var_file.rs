@@ -42,22 +42,23 @@ impl VarFile {
 
 fn hcl_entries(source: &mut Source, secrets: &Secrets) -> Result<Vec<Entry>, Problem> {
     let file = parse_file(&source.text).map_err(|error| causes::unreadable(source, error, Role::VarFile))?;
+    let mut entries = Vec::new();
+    for attribute in file.body.attributes() {
+        let name = attribute.key.as_str().to_owned();
+        let at = file.span(attribute).start;
+        file.value(attribute).read_once(|value| {
+            let hcl = value.written().to_owned();
+            entries.push(Entry { name, at, value_at: value.span().start, hcl, value: constant(value) });
+            false
+        });
+    }
     if let Some(error) = file.likely_mistake(None) {
         return Err(causes::unreadable(source, error.clone(), Role::VarFile));
     }
     source.check_encoding(|at| file.is_in_comment(at))?;
     refuse_blocks(source, &file)?;
-    let mut entries = Vec::new();
     for attribute in file.body.attributes() {
-        let value = file.value(attribute);
-        secrets.hide(&attribute.key, value, source)?;
-        entries.push(Entry {
-            name: attribute.key.as_str().to_owned(),
-            at: file.span(attribute).start,
-            value_at: value.span().start,
-            hcl: value.written().to_owned(),
-            value: constant(value),
-        });
+        secrets.hide(&attribute.key, file.value(attribute), source)?;
     }
     Ok(entries)
 }
