@@ -8,17 +8,14 @@
 //! and its functions can neither keep a table of files nor tell which call they answer.
 
 mod functions;
+mod loops;
 mod operators;
+mod traversal;
 
 use std::collections::HashMap;
-use std::rc::Rc;
 
-use hcl::edit::expr::{
-    BinaryOp, BinaryOperator, Expression, ForExpr, FuncCall, Traversal, TraversalOperator, UnaryOperator,
-};
-use hcl::edit::structure::Block;
+use hcl::edit::expr::{BinaryOp, BinaryOperator, Expression, FuncCall, UnaryOperator};
 use hcl::edit::template::{Directive, Element, Template};
-use hcl::edit::{Decorated, Ident};
 
 use super::files::{Files, Function};
 use super::syntax::{Expr, File, MAX_DEPTH};
@@ -29,7 +26,6 @@ const BUDGET: usize = 4_000_000;
 const BUDGET_PER_SOURCE_BYTE: usize = 4;
 const CONSTANT_BUDGET_PER_BYTE: usize = 16;
 const TEXT_BYTES_PER_STEP: usize = 64;
-const MAX_SPLATS: usize = 4;
 const MAX_RECURSION: usize = MAX_DEPTH + 32;
 
 #[derive(Default)]
@@ -52,14 +48,6 @@ struct Scope<'a> {
     /// Nomad may skip the current expression, or ignore its errors.
     is_uncertain: bool,
     is_in_try: bool,
-}
-
-/// The head of a `for` expression or directive.
-struct Loop<'a> {
-    key: Option<&'a Decorated<Ident>>,
-    value: &'a Decorated<Ident>,
-    collection: Expr<'a>,
-    condition: Option<Expr<'a>>,
 }
 
 /// The value of an expression that may use no variable or file, such as a default.
@@ -196,67 +184,6 @@ impl<'a> Evaluator<'a> {
         named.collect::<Option<Vec<_>>>().map_or(Value::Unknown, Value::map)
     }
 
-    fn traversal(&mut self, expr: Expr<'a>, traversal: &'a Traversal) -> Value {
-        let root = expr.part(&traversal.expr);
-        let steps = traversal.operators.as_slice();
-        if let Expression::Variable(name) = root.node() {
-            if self.name(name).is_none() {
-                return self.left_for_runtime(expr);
-            }
-            if name.as_str() == "local"
-                && self.binding(name).is_none()
-                && let [first, rest @ ..] = steps
-                && let Some(key) = self.key(expr, first)
-            {
-                let local = key.text().map_or(Value::Unknown, |name| self.local(&name));
-                return self.follow(expr, local, rest, 0);
-            }
-        }
-        let root = self.evaluate(root);
-        self.follow(expr, root, steps, 0)
-    }
-
-    /// `None` for a splat.
-    fn key(&mut self, expr: Expr<'a>, step: &'a TraversalOperator) -> Option<Value> {
-        Some(match step {
-            TraversalOperator::GetAttr(name) => self.affordable(name.as_str().into()),
-            TraversalOperator::LegacyIndex(index) => self.affordable(Value::Number(*index.value() as f64)),
-            TraversalOperator::Index(key) => self.evaluate(expr.part(key)),
-            TraversalOperator::AttrSplat(_) | TraversalOperator::FullSplat(_) => return None,
-        })
-    }
-
-    fn follow(
-        &mut self,
-        expr: Expr<'a>,
-        mut value: Value,
-        mut steps: &'a [Decorated<TraversalOperator>],
-        splats: usize,
-    ) -> Value {
-        use TraversalOperator::{FullSplat, GetAttr, LegacyIndex};
-        while let Some(step) = steps.split_off_first() {
-            if let Some(key) = self.key(expr, step) {
-                value = value.get(&key);
-                continue;
-            }
-            let items = match &value {
-                Value::Unknown | Value::Failed => return value,
-                Value::Null => Vec::new(),
-                other => other.items().map_or_else(|| vec![other.clone()], <[Value]>::to_vec),
-            };
-            if splats > MAX_SPLATS || !self.spend(items.len()) {
-                return Value::Unknown;
-            }
-            // `[*]` applies every later step to each item, and `.*` only those that start with a dot.
-            let applies = |later: &&Decorated<TraversalOperator>| {
-                matches!((step.value(), later.value()), (FullSplat(_), _) | (_, GetAttr(_) | LegacyIndex(_)))
-            };
-            let each = steps.split_off(..steps.iter().take_while(applies).count()).unwrap_or_default();
-            value = Value::list(items.into_iter().map(|item| self.follow(expr, item, each, splats + 1)));
-        }
-        value
-    }
-
     /// A loop, because `a + b + c + …` is a tree as deep as the chain is long.
     fn chain(&mut self, expr: Expr<'a>, last: &'a BinaryOp) -> Value {
         let operations: Vec<_> =
@@ -296,14 +223,7 @@ impl<'a> Evaluator<'a> {
                     None => "".into(),
                 })
             }
-            Directive::For(each) => {
-                let each = &each.for_expr;
-                let collection = expr.part(&each.collection_expr);
-                let head =
-                    Loop { key: each.key_var.as_ref(), value: &each.value_var, collection, condition: None };
-                let rows = self.rows(&head, |this| this.template(expr, &each.template));
-                rows.map_or_else(|undecided| undecided, |rows| self.join(Value::list(rows)))
-            }
+            Directive::For(each) => self.repeat(expr, &each.for_expr),
         }
     }
 
@@ -329,80 +249,6 @@ impl<'a> Evaluator<'a> {
             (Value::Text(_), Some(text)) => Value::Text(text),
             _ => value,
         }
-    }
-
-    /// Runs `round` for each item of a collection, or once with nothing known if there is none to go by.
-    fn iterate(&mut self, collection: &Value, mut round: impl FnMut(&mut Self, Value, Value)) {
-        let Some(pairs) = collection.pairs().filter(|pairs| self.spend(pairs.len())) else {
-            let item = Value::undecided([collection]);
-            return self.perhaps(|this| round(this, item.clone(), item));
-        };
-        for (key, value) in pairs {
-            round(self, key, value);
-        }
-    }
-
-    fn with_item(&mut self, head: &Loop<'a>, key: Value, value: Value, run: impl FnOnce(&mut Self)) {
-        let outer = self.scope.bound.len();
-        self.scope.bound.extend(head.key.map(|name| (name.as_str(), key)));
-        self.scope.bound.push((head.value.as_str(), value));
-        run(self);
-        self.scope.bound.truncate(outer);
-    }
-
-    /// One row for each item that passes the condition, or else what is left to say of the loop.
-    fn rows<T>(&mut self, head: &Loop<'a>, row: impl Fn(&mut Self) -> T) -> Result<Vec<T>, Value> {
-        let collection = self.evaluate(head.collection);
-        if let Some(condition) = head.condition {
-            // Nomad tries the condition once before the loop, even over nothing.
-            self.with_item(head, Value::Failed, Value::Failed, |this| {
-                this.perhaps(|this| this.evaluate(condition));
-            });
-        }
-        let mut rows = Vec::new();
-        let mut is_complete = collection.items().is_some() || collection.entries().is_some();
-        self.iterate(&collection, |this, key, value| {
-            this.with_item(head, key, value, |this| {
-                match head.condition.map_or(Some(true), |condition| this.evaluate(condition).bool()) {
-                    Some(true) => rows.push(row(this)),
-                    Some(false) => {}
-                    None => {
-                        this.perhaps(&row);
-                        is_complete = false;
-                    }
-                }
-            });
-        });
-        if is_complete { Ok(rows) } else { Err(Value::undecided([&collection])) }
-    }
-
-    fn comprehension(&mut self, expr: Expr<'a>, each: &'a ForExpr) -> Value {
-        let head = Loop {
-            key: each.intro.key_var.as_ref(),
-            value: &each.intro.value_var,
-            collection: expr.part(&each.intro.collection_expr),
-            condition: each.cond.as_ref().map(|condition| expr.part(&condition.expr)),
-        };
-        let value = expr.part(&each.value_expr);
-        let result = match &each.key_expr {
-            None => self.rows(&head, |this| this.evaluate(value)).map(Value::list),
-            Some(key) => self
-                .rows(&head, |this| (this.evaluate(expr.part(key)), this.evaluate(value)))
-                .map(|rows| map_of(rows, each.grouping)),
-        };
-        result.unwrap_or_else(|undecided| undecided)
-    }
-
-    /// Calls `visit` for each block that a `dynamic` block stands for, with its iterator bound.
-    pub fn expand(&mut self, file: &'a File, dynamic: &'a Block, mut visit: impl FnMut(&mut Self)) {
-        let collection = file.argument(dynamic, "for_each").map_or(Value::Failed, |each| self.evaluate(each));
-        let iterator = file.iterator(dynamic).unwrap_or_default();
-        self.iterate(&collection, |this, key, value| {
-            let item = Value::map([("key".into(), key), ("value".into(), value)]);
-            this.scope.bound.push((iterator, item));
-            visit(this);
-            this.scope.bound.pop();
-        });
     }
 
     fn call(&mut self, expr: Expr<'a>, call: &'a FuncCall) -> Value {
@@ -450,16 +296,4 @@ impl<'a> Evaluator<'a> {
             (_, success) => success.unwrap_or(Value::Failed),
         }
     }
-}
-
-/// With `is_grouped`, a key has the list of all its values. Without it, the last one.
-fn map_of(rows: Vec<(Value, Value)>, is_grouped: bool) -> Value {
-    let mut groups: HashMap<Rc<str>, Vec<Value>> = HashMap::new();
-    for (key, value) in rows {
-        let Some(key) = key.text() else { return Value::Unknown };
-        groups.entry(key).or_default().push(value);
-    }
-    Value::map(groups.into_iter().map(|(key, mut values)| {
-        (key, if is_grouped { Value::list(values) } else { values.pop().unwrap_or(Value::Failed) })
-    }))
 }

@@ -1,8 +1,13 @@
 //! Seeded random tests, in which `hcl-rs` reads what is sent as it stands.
 
-use fastrand::Rng;
+use std::cell::Cell;
+
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::TestRunner;
 
 use super::*;
+use crate::testing::seeded;
 
 const FRAGMENTS: [&str; 40] = [
     "\"",
@@ -47,64 +52,66 @@ const FRAGMENTS: [&str; 40] = [
     "for ",
 ];
 
-fn pick<'a>(rng: &mut Rng, options: &[&'a str]) -> &'a str {
-    options[rng.usize(..options.len())]
+fn noise() -> impl Strategy<Value = String> {
+    prop::collection::vec(select(&FRAGMENTS), 0..6).prop_map(|fragments| fragments.concat())
 }
 
-fn noise(rng: &mut Rng) -> String {
-    (0..rng.usize(..6)).map(|_| pick(rng, &FRAGMENTS)).collect()
+/// `test` says whether a case got as far as its main check. Returns how many did.
+fn count_checked<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value) -> bool) -> usize {
+    let checked = Cell::new(0);
+    let count = |case| {
+        checked.set(checked.get() + usize::from(test(case)));
+        Ok(())
+    };
+    TestRunner::new(seeded(cases)).run(&strategy, count).unwrap();
+    checked.get()
+}
+
+/// What `--var it=VALUE` sets `it` to, if it sets anything.
+fn set_by_var(default: &str, value: &str) -> Option<hcl::Expression> {
+    let text = format!("variables {{\n  it = {default}\n  other = 0\n}}\njob \"j\" {{}}\n");
+    let options = Options { vars: vec![format!("it={value}")], ..plain() };
+    let jobspec = try_load(text.as_bytes(), &options).0.ok()?;
+    // A var-file that cannot be read sets nothing.
+    let sent = hcl::parse(request(&jobspec).1).ok()?;
+    let [hcl::Structure::Attribute(only)] = sent.0.as_slice() else { panic!("{value:?} set {sent:?}") };
+    assert_eq!(only.key(), "it");
+    Some(only.expr.clone())
 }
 
 #[test]
 fn no_var_value_sets_a_second_variable() {
-    let mut rng = Rng::with_seed(1);
-    let mut expressions_accepted = 0;
-    for round in 0..6000 {
-        let is_text = round % 4 == 0;
-        let (open, close) = [("", ""), ("[\"", "\"]"), ("[]", ""), ("1 /*", "*/")][rng.usize(..4)];
-        let value = format!("{open}{}{close}", noise(&mut rng));
-        let default = if is_text { "\"\"" } else { "null" };
-        let text = format!("variables {{\n  it = {default}\n  other = 0\n}}\njob \"j\" {{}}\n");
-        let Ok(jobspec) =
-            try_load(text.as_bytes(), &Options { vars: vec![format!("it={value}")], ..plain() }).0
-        else {
-            assert!(!is_text, "{value:?} was refused as a string");
-            continue;
-        };
-        // A var-file that cannot be read sets nothing.
-        let Ok(sent) = hcl::parse(request(&jobspec).1) else {
-            assert!(!is_text, "{value:?} was quoted wrongly");
-            continue;
-        };
-        let [hcl::Structure::Attribute(only)] = sent.0.as_slice() else { panic!("{value:?} set {sent:?}") };
-        assert_eq!(only.key(), "it");
-        if is_text {
-            assert_eq!(only.expr, hcl::Expression::String(value));
-        } else {
-            expressions_accepted += 1;
-        }
-    }
-    assert!(expressions_accepted > 1000, "only {expressions_accepted} expressions were tried");
+    let wrappers = select(&[("", ""), ("[\"", "\"]"), ("[]", ""), ("1 /*", "*/")]);
+    let expressions = count_checked(4500, (wrappers, noise()), |((open, close), noise)| {
+        let value = format!("{open}{noise}{close}");
+        assert_eq!(set_by_var("\"\"", &value), Some(hcl::Expression::String(value.clone())));
+        set_by_var("null", &value).is_some()
+    });
+    assert!(expressions > 1000, "only {expressions} expressions were tried");
 }
 
 /// Every line break in it is followed by a marker, for which `@` stands.
-fn expression(rng: &mut Rng, depth: usize) -> String {
-    if depth == 0 {
-        return pick(rng, &["\"a/é\"", "var.path", "local.path"]).to_owned();
-    }
-    let inner = expression(rng, depth - 1);
-    let mut gap = || pick(rng, &["", "", " ", "\n/*@*/", "\r\n/*@*/", " # file(\n/*@*/", "/* ) \n@ */"]);
-    let (before, after) = (gap(), gap());
-    match rng.usize(..8) {
-        0 => format!("basename({before}{inner}{after})"),
-        1 => format!("dirname({before}{inner},{after})"),
-        2 => format!("try({before}file({inner}),{after}\"none\")"),
-        3 => format!("\"<${{{before}{inner}{after}}}>\""),
-        4 => format!("(fileexists({before}\"absent-${{{inner}}}\") ? file(\"absent\"{after}) : \"none\")"),
-        5 => format!("join(\"\", fileset(\"absent\",{before}{inner}{after}))"),
-        6 => format!("chomp(<<-E{depth}\n  @ file( ${{{inner}}}\n  E{depth}\n/*@*/)"),
-        _ => format!("[for item in [{before}{inner}] : abspath({after}item)][0]"),
-    }
+fn expression() -> impl Strategy<Value = String> {
+    let gap = || select(&["", "", " ", "\n/*@*/", "\r\n/*@*/", " # file(\n/*@*/", "/* ) \n@ */"]);
+    let layers = prop::collection::vec((0..8, gap(), gap()), 0..4);
+    (select(&["\"a/é\"", "var.path", "local.path"]), layers).prop_map(|(innermost, layers)| {
+        let mut inner = innermost.to_owned();
+        for (depth, (form, before, after)) in layers.into_iter().enumerate() {
+            inner = match form {
+                0 => format!("basename({before}{inner}{after})"),
+                1 => format!("dirname({before}{inner},{after})"),
+                2 => format!("try({before}file({inner}),{after}\"none\")"),
+                3 => format!("\"<${{{before}{inner}{after}}}>\""),
+                4 => {
+                    format!("(fileexists({before}\"absent-${{{inner}}}\") ? file(\"absent\"{after}) : \"\")")
+                }
+                5 => format!("join(\"\", fileset(\"absent\",{before}{inner}{after}))"),
+                6 => format!("chomp(<<-E{depth}\n  @ file( ${{{inner}}}\n  E{depth}\n/*@*/)"),
+                _ => format!("[for item in [{before}{inner}] : abspath({after}item)][0]"),
+            };
+        }
+        inner
+    })
 }
 
 fn calls_the_filesystem(text: &str) -> bool {
@@ -116,16 +123,19 @@ fn calls_the_filesystem(text: &str) -> bool {
     functions.iter().any(|name| tree.contains(&format!("Ident({name})")))
 }
 
+/// The lines that hold their own number's marker.
+fn lines_in_place(text: &str) -> Vec<usize> {
+    let numbered = text.split('\n').zip(1..);
+    numbered.filter(|(line, n)| line.contains(&format!("line {n};"))).map(|(_, n)| n).collect()
+}
+
 #[test]
 fn the_rewrite_keeps_every_line_in_place() {
-    let mut rng = Rng::with_seed(2);
-    let mut rewritten = 0;
-    for _ in 0..1000 {
+    let rewritten = count_checked(1000, prop::collection::vec(expression(), 3), |expressions| {
         let mut text =
             String::from("variables {\n  path = \"a\"\n}\nlocals {\n  path = \"b\"\n}\njob \"j\" {\n");
-        for index in 0..3 {
-            let depth = rng.usize(..4);
-            text += &format!("  /*@*/ a{index} = {}\n", expression(&mut rng, depth));
+        for (index, expression) in expressions.iter().enumerate() {
+            text += &format!("  /*@*/ a{index} = {expression}\n");
         }
         text += "/*@*/ }\n";
         let numbered =
@@ -135,41 +145,41 @@ fn the_rewrite_keeps_every_line_in_place() {
             Ok(jobspec) => jobspec,
             Err(problems) => {
                 assert_says(&problems[0], "inside try() or can()");
-                continue;
+                return false;
             }
         };
         let sent = request(&jobspec).0;
-        let markers = |text: &str| -> Vec<_> {
-            text.split('\n')
-                .zip(1..)
-                .filter(|(line, n)| line.contains(&format!("line {n};")))
-                .map(|(_, n)| n)
-                .collect()
-        };
-        assert_eq!(markers(sent), markers(&text), "{sent}");
+        assert_eq!(lines_in_place(sent), lines_in_place(&text), "{sent}");
         assert!(!calls_the_filesystem(sent), "{sent}");
-        rewritten += usize::from(calls_the_filesystem(&text));
-    }
+        calls_the_filesystem(&text)
+    });
     assert!(rewritten > 500, "only {rewritten} jobspecs were rewritten");
 }
 
-#[test]
-fn a_damaged_file_is_read_or_refused_at_one_of_its_lines() {
-    let samples = [
-        include_str!("../../../tests/fixtures/jobspecs/valid/syntax.nomad.hcl"),
-        include_str!("../../../tests/fixtures/jobspecs/valid/paths.nomad.hcl"),
-        include_str!("../../../tests/fixtures/jobspecs/valid/json-syntax.nomad.json"),
-        include_str!("../../../tests/fixtures/jobspecs/api.json"),
-    ];
-    let mut rng = Rng::with_seed(3);
-    for _ in 0..2000 {
-        let mut bytes = pick(&mut rng, &samples).as_bytes().to_vec();
-        let start = rng.usize(..bytes.len());
-        let end = bytes.len().min(start + rng.usize(..4));
-        bytes.splice(start..end, noise(&mut rng).bytes());
+const SAMPLES: [&str; 4] = [
+    include_str!("../../../tests/fixtures/jobspecs/valid/syntax.nomad.hcl"),
+    include_str!("../../../tests/fixtures/jobspecs/valid/paths.nomad.hcl"),
+    include_str!("../../../tests/fixtures/jobspecs/valid/json-syntax.nomad.json"),
+    include_str!("../../../tests/fixtures/jobspecs/api.json"),
+];
+
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn a_damaged_file_is_read_or_refused_at_one_of_its_lines(
+        sample in select(&SAMPLES),
+        start: Index,
+        length in 0..4usize,
+        noise in noise(),
+    ) {
+        let mut bytes = sample.as_bytes().to_vec();
+        let start = start.index(bytes.len());
+        bytes.splice(start..bytes.len().min(start + length), noise.bytes());
         let lines = bytes.split(|byte| *byte == b'\n').count();
         for problem in try_load(&bytes, &plain()).0.err().unwrap_or_default() {
-            assert!(!problem.message.contains('\n') && (1..=lines).contains(&line(&problem)), "{problem:?}");
+            prop_assert!(!problem.message.contains('\n'), "{problem:?}");
+            prop_assert!((1..=lines).contains(&line(&problem)), "{problem:?}");
         }
     }
 }

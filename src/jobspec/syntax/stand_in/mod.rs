@@ -11,14 +11,14 @@
 //! Only brackets, quotes and comments are followed. What is refused here, Nomad refuses too, or is
 //! past a limit.
 
+mod nesting;
+mod text;
+
+use nesting::{Item, Nesting};
+
 use super::error::{MAX_DEPTH, Parsed, Span, SyntaxError, TEXT_AFTER_VALUE};
 use super::words::{TYPOGRAPHIC_QUOTES, continues_identifier, is_invisible, leading_identifier};
 
-/// A little under the limit of hcl-edit, which counts differently.
-const READABLE_DEPTH: usize = 60;
-/// On an error in the third or a later operand of a chain, hcl-edit parses that operand twice. Nested,
-/// this takes exponential time.
-const READABLE_DOUBLINGS: usize = 4;
 /// Nomad evaluates a chain by recursion, on the user's server.
 const MAX_CHAIN: usize = 10_000;
 const LONG_SIGNS: [&str; 9] = ["...", "::", "=>", "==", "!=", "<=", ">=", "&&", "||"];
@@ -61,20 +61,6 @@ pub fn sequences(template: &str) -> Parsed<Vec<Span>> {
     Ok(spans)
 }
 
-#[derive(Clone, Copy, Default)]
-struct Nesting {
-    blocks: usize,
-    /// Within the value.
-    levels: usize,
-    doublings: usize,
-}
-
-impl Nesting {
-    fn deeper(self, levels: usize) -> Self {
-        Self { levels: self.levels + levels, ..self }
-    }
-}
-
 #[derive(Clone, Copy, PartialEq)]
 enum Within {
     Argument,
@@ -82,41 +68,6 @@ enum Within {
     Object,
     /// `${ }` or `%{ }`.
     Sequence,
-}
-
-/// What has been seen since the last separator.
-#[derive(Default)]
-struct Item {
-    has_begun: bool,
-    operators: usize,
-    steps: usize,
-    prefixes: usize,
-    conditions: usize,
-    colons_due: usize,
-}
-
-impl Item {
-    fn count(&mut self, token: &str) {
-        self.has_begun = true;
-        self.prefixes = if matches!(token, "-" | "!") { self.prefixes + 1 } else { 0 };
-        match token {
-            "." | "[" => self.steps += 1,
-            "?" => {
-                self.conditions += 1;
-                self.colons_due += 1;
-            }
-            ":" => self.colons_due = self.colons_due.saturating_sub(1),
-            _ if token.starts_with(['+', '-', '*', '/', '%', '<', '>', '=', '!', '&', '|']) => {
-                self.operators += 1;
-            }
-            _ => {}
-        }
-    }
-
-    fn inside(&self, outer: Nesting) -> Nesting {
-        let doublings = outer.doublings + usize::from(self.operators > 1);
-        Nesting { doublings, ..outer.deeper(1 + self.conditions + self.prefixes) }
-    }
 }
 
 struct Scanner<'a> {
@@ -184,8 +135,8 @@ impl<'a> Scanner<'a> {
     }
 
     fn check(&mut self, nesting: Nesting) -> Parsed<()> {
-        self.is_too_intricate |= nesting.levels > READABLE_DEPTH || nesting.doublings > READABLE_DOUBLINGS;
-        if nesting.blocks + nesting.levels < MAX_DEPTH { Ok(()) } else { Err(SyntaxError::too_deep(self.at)) }
+        self.is_too_intricate |= !nesting.is_readable();
+        if nesting.depth() < MAX_DEPTH { Ok(()) } else { Err(SyntaxError::too_deep(self.at)) }
     }
 
     /// `scan` returns where the value ends.
@@ -197,7 +148,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn body(&mut self, blocks: usize) -> Parsed<()> {
-        let nesting = Nesting { blocks, ..Nesting::default() };
+        let nesting = Nesting::in_blocks(blocks);
         self.check(nesting)?;
         loop {
             self.skip_blanks(false)?;
@@ -220,121 +171,13 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn quoted(&mut self, nesting: Nesting) -> Parsed<()> {
-        let start = self.at;
-        let mut open_directives = 0;
-        self.at += 1;
-        loop {
-            self.text_until(&['"', '\\', '\n', '\r'], nesting, &mut open_directives)?;
-            match self.rest().as_bytes() {
-                [b'"', ..] => {
-                    self.at += 1;
-                    return Ok(());
-                }
-                [b'\\', b'n' | b'r' | b't' | b'"' | b'\\', ..] => self.at += 2,
-                [b'\\', b'u' | b'U', digit, ..] if digit.is_ascii_hexdigit() => self.at += 2,
-                [b'\\', ..] => {
-                    let message = "invalid escape in a string; write a backslash as `\\\\`";
-                    return Err(SyntaxError::new(self.at, message));
-                }
-                _ => {
-                    let message = "this string is not closed on its line; for several lines, use a heredoc";
-                    return Err(SyntaxError::new(start, message));
-                }
-            }
-        }
-    }
-
-    fn heredoc(&mut self, nesting: Nesting) -> Parsed<()> {
-        let start = self.at;
-        let mut open_directives = 0;
-        self.at += 2;
-        self.eat("-");
-        let marker = leading_identifier(self.rest());
-        self.at += marker.len();
-        if marker.is_empty() || !self.eat_newline() {
-            let message = "a heredoc starts with `<<NAME`, with nothing after it, not even a space";
-            return Err(SyntaxError::new(start, message));
-        }
-        let first_line = self.at;
-        while !self.rest().is_empty() {
-            let line = self.rest().split('\n').next().unwrap_or_default();
-            let indented = self.at + line.len() - line.trim_start().len();
-            if line.trim() == marker {
-                let marker_end = indented + marker.len();
-                let line_end = self.at + line.len();
-                self.overwrite(self.at..indented, b' ');
-                self.overwrite(marker_end..line_end, b' ');
-                if self.at == first_line {
-                    self.empty_string(start, marker_end);
-                }
-                self.at = line_end;
-                return Ok(());
-            }
-            if line.trim_start().starts_with(marker) {
-                self.overwrite(indented..indented + marker.len(), b'.');
-            }
-            self.text_until(&['\n'], nesting, &mut open_directives)?;
-            self.eat("\n");
-        }
-        Err(SyntaxError::new(start, "this heredoc is never closed: its marker must stand alone on a line"))
-    }
-
-    fn empty_string(&mut self, start: usize, end: usize) {
-        self.overwrite(start..end, b' ');
-        self.put(start, b'(');
-        self.overwrite(start + 1..start + 3, b'"');
-        self.put(end - 1, b')');
-    }
-
-    fn text_until(&mut self, stops: &[char], nesting: Nesting, open_directives: &mut usize) -> Parsed<()> {
-        while self.reaches_sequence(stops) {
-            self.sequence(nesting, open_directives)?;
-        }
-        Ok(())
-    }
-
-    /// Skips literal text, up to a sequence or else to one of `stops`.
-    fn reaches_sequence(&mut self, stops: &[char]) -> bool {
-        loop {
-            let rest = self.rest();
-            self.at += rest.find(|c| c == '$' || c == '%' || stops.contains(&c)).unwrap_or(rest.len());
-            match self.rest().as_bytes() {
-                [b'$', b'$', b'{', ..] | [b'%', b'%', b'{', ..] => self.at += 3,
-                [b'$' | b'%', b'{', ..] => return true,
-                [b'$' | b'%', ..] => self.at += 1,
-                _ => return false,
-            }
-        }
-    }
-
-    fn sequence(&mut self, nesting: Nesting, open_directives: &mut usize) -> Parsed<()> {
-        let start = self.at;
-        let is_directive = self.rest().starts_with('%');
-        self.at += 2;
-        self.eat("~");
-        self.skip_blanks(true).map_err(SyntaxError::advising_escape)?;
-        let keyword = if is_directive { leading_identifier(self.rest()) } else { "" };
-        self.code(Within::Sequence, nesting.deeper(*open_directives))
-            .map_err(SyntaxError::advising_escape)?;
-        match keyword {
-            "if" | "for" => *open_directives += 1,
-            "endif" | "endfor" => *open_directives = open_directives.saturating_sub(1),
-            _ => {}
-        }
-        if self.eat("~}") || self.eat("}") {
-            return Ok(());
-        }
-        Err(SyntaxError::new(start, "this `{` is never closed with `}`").advising_escape())
-    }
-
     /// Stops before a closing bracket or the end of an argument, and returns where the last token ended.
     fn code(&mut self, within: Within, outer: Nesting) -> Parsed<usize> {
         let mut item = Item::default();
         let mut end = self.at;
         loop {
             self.skip_blanks(matches!(within, Within::Brackets | Within::Sequence))?;
-            self.check(outer.deeper(item.conditions + item.prefixes))?;
+            self.check(item.around(outer))?;
             let start = self.at;
             let token = match self.rest().as_bytes() {
                 [] | [b')' | b']' | b'}', ..] | [b'~', b'}', ..] => return Ok(end),
@@ -371,7 +214,7 @@ impl<'a> Scanner<'a> {
                 }
                 (true, _) => item = Item::default(),
             }
-            if item.operators.max(item.steps) > MAX_CHAIN {
+            if item.chain() > MAX_CHAIN {
                 let message = format!("this expression chains more than {MAX_CHAIN} operations");
                 return Err(SyntaxError::new(start, message));
             }
