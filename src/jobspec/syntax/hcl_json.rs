@@ -25,9 +25,10 @@ const MAX_BLOCK_DEPTH: usize = 62;
 pub fn file_from_json(source: &str, root: &Json) -> Parsed<File> {
     let mut translator = Translator { source, ..Translator::default() };
     translator.body(root, "", 0)?;
-    let Translator { hcl, origins, renamed, .. } = translator;
+    let Translator { hcl, origins, renamed, set_aside, .. } = translator;
     let mut file = parse_translation(hcl.into(), origins)?;
     file.renamed = renamed;
+    file.set_aside = set_aside;
     Ok(file)
 }
 
@@ -58,7 +59,10 @@ struct Translator<'a> {
     origins: Origins,
     renamed: HashMap<String, String>,
     /// Strings of the current list or object that hcl-edit refuses, each with its start in the source.
-    set_aside: Vec<(String, usize)>,
+    refused: Vec<(String, usize)>,
+    set_aside: HashSet<usize>,
+    /// How many lists and objects are around the current one.
+    levels: usize,
 }
 
 impl Translator<'_> {
@@ -93,9 +97,10 @@ impl Translator<'_> {
             self.write(&(name + "="), member.start());
             self.value(&member.value, strings)?;
             self.write("\n", member.end());
-            for (text, start) in std::mem::take(&mut self.set_aside) {
+            for (text, start) in std::mem::take(&mut self.refused) {
                 let name = self.rename("");
                 self.write(&(name + "="), start);
+                self.set_aside.insert(self.hcl.len());
                 self.template(&text, start)?;
                 self.hcl.push('\n');
             }
@@ -168,13 +173,17 @@ impl Translator<'_> {
         if let Some(text) = text(json).filter(|text| strings.is_template(text)) {
             let mut alone = Translator { source: self.source, ..Translator::default() };
             alone.template(text, json.start())?;
-            if with_expression(&alone.hcl, |_| ()).is_err() {
-                self.set_aside.push((text.to_owned(), json.start()));
+            let nested = ["[".repeat(self.levels + 1), alone.hcl, "]".repeat(self.levels + 1)].concat();
+            if with_expression(&nested, |_| ()).is_err() {
+                self.refused.push((text.to_owned(), json.start()));
                 self.write(UNKNOWN_VALUE, json.start());
                 return Ok(());
             }
         }
-        self.value(json, strings)
+        self.levels += 1;
+        self.value(json, strings)?;
+        self.levels -= 1;
+        Ok(())
     }
 
     /// `start` is where the string's opening quote is in the source.

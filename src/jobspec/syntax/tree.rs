@@ -5,7 +5,7 @@
 //! tree, which can take 70 times its size.
 
 use std::cell::{Cell, OnceCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use hcl::edit::Span as HasSpan;
@@ -13,7 +13,7 @@ use hcl::edit::expr::{Expression, FuncCall};
 use hcl::edit::structure::{Attribute, Block, BlockLabel, Body};
 use hcl::edit::template::Element;
 
-use super::error::{Parsed, Span, SyntaxError};
+use super::error::{MAX_DEPTH, Parsed, Span, SyntaxError};
 use super::origins::Origins;
 use super::read::{TOO_INTRICATE, parse_outline, parse_value};
 use super::stand_in::{StandIn, Value};
@@ -29,6 +29,8 @@ pub struct File {
     slots: Vec<Slot>,
     /// The JSON keys that have another name in the translation, by that name.
     pub(super) renamed: HashMap<String, String>,
+    /// Where the strings start that were taken out of a JSON list or object. Only Nomad judges those.
+    pub(super) set_aside: HashSet<usize>,
 }
 
 struct Slot {
@@ -44,7 +46,9 @@ pub fn parse_file(text: &Arc<str>) -> Parsed<File> {
 
 /// Errors and spans are in terms of the source that `origins` leads back to.
 pub fn parse_translation(written: Arc<str>, origins: Origins) -> Parsed<File> {
-    let stand_in = StandIn::of_body(&written).map_err(|error| origins.of_error(error))?;
+    // JSON and the templates in its strings have each been held to the limit already.
+    let max_depth = if origins.is_empty() { MAX_DEPTH } else { 2 * MAX_DEPTH };
+    let stand_in = StandIn::of_body(&written, max_depth).map_err(|error| origins.of_error(error))?;
     let body = parse_outline(&stand_in).map_err(|error| origins.of_error(error))?;
     Ok(File::new(body, written, stand_in, origins))
 }
@@ -60,7 +64,15 @@ impl File {
     fn new(body: Body, written: Arc<str>, stand_in: StandIn, origins: Origins) -> Self {
         let slot = |value| Slot { value, kept: OnceCell::new(), is_known_readable: Cell::new(false) };
         let slots = stand_in.values.into_iter().map(slot).collect();
-        Self { body, written, stand_in: stand_in.text, origins, slots, renamed: HashMap::new() }
+        Self {
+            body,
+            written,
+            stand_in: stand_in.text,
+            origins,
+            slots,
+            renamed: HashMap::new(),
+            set_aside: HashSet::new(),
+        }
     }
 
     /// Of a block or an attribute, in the source.
@@ -110,7 +122,9 @@ impl File {
     pub fn likely_mistake(&self, within: Option<&Block>) -> Option<&SyntaxError> {
         let span = within.and_then(Block::span).unwrap_or(0..usize::MAX);
         let slots = self.slots.get(self.slots_before(span.start)..self.slots_before(span.end))?;
-        let in_doubt = slots.iter().filter(|slot| !slot.is_known_readable.get());
+        let in_doubt = slots
+            .iter()
+            .filter(|slot| !slot.is_known_readable.get() && !self.set_aside.contains(&slot.value.span.start));
         let mut unread = in_doubt.filter_map(|slot| Expr { file: self, slot, part: None }.unread());
         unread.find(|unread| !unread.is_past_limit).map(|unread| &unread.error)
     }

@@ -56,6 +56,22 @@ fn an_unread_value_is_sent_as_it_is_and_the_rest_still_works() {
     }
 }
 
+/// Nomad never looks at the content of a `dynamic` block over nothing.
+#[test]
+fn an_unread_string_in_a_json_list_is_left_to_nomad() {
+    let unused = r#"{"for_each": [], "content": {"a": ["${1 2}", "[[ .a ]]"]}}"#;
+    let text = format!(r#"{{"job": {{"j": {{"dynamic": {{"meta": {unused}}}}}}}}}"#);
+    assert_eq!(request(&loaded(&text, &plain())).0, text);
+}
+
+#[test]
+fn the_depth_of_json_does_not_count_against_its_strings() {
+    let string = format!("\"${{{}basename(1){}}}\"", "(".repeat(50), ")".repeat(50));
+    let value = format!("{}{string}{}", "[".repeat(120), "]".repeat(120));
+    let text = format!(r#"{{"locals": {{"a": {value}}}, "job": {{"j": {{}}}}}}"#);
+    assert!(request(&loaded(text, &plain())).0.contains("answers.Basename[1]"));
+}
+
 #[test]
 fn an_unread_value_is_refused_where_it_could_do_harm_unseen() {
     let call = too_deep_to_read("try(file /* a */ (\"a\"), 1)");

@@ -36,12 +36,12 @@ pub struct Value {
 }
 
 impl StandIn {
-    pub fn of_body(text: &str) -> Parsed<Self> {
-        Scanner::run(text, "this closes nothing", |scanner| scanner.body(0))
+    pub fn of_body(text: &str, max_depth: usize) -> Parsed<Self> {
+        Scanner { max_depth, ..Scanner::new(text) }.run("this closes nothing", |scanner| scanner.body(0))
     }
 
     pub fn of_expression(text: &str) -> Parsed<Self> {
-        Scanner::run(text, TEXT_AFTER_VALUE, |scanner| {
+        Scanner::new(text).run(TEXT_AFTER_VALUE, |scanner| {
             scanner.skip_blanks(true)?;
             scanner.value(|scanner| scanner.code(Within::Brackets, Nesting::default()))
         })
@@ -75,23 +75,30 @@ struct Scanner<'a> {
     at: usize,
     bytes: Vec<u8>,
     values: Vec<Value>,
+    max_depth: usize,
     is_too_intricate: bool,
 }
 
 impl<'a> Scanner<'a> {
     fn new(original: &'a str) -> Self {
-        Self { original, at: 0, bytes: original.into(), values: Vec::new(), is_too_intricate: false }
+        Self {
+            original,
+            at: 0,
+            bytes: original.into(),
+            values: Vec::new(),
+            max_depth: MAX_DEPTH,
+            is_too_intricate: false,
+        }
     }
 
-    fn run(original: &'a str, if_more: &str, scan: impl FnOnce(&mut Self) -> Parsed<()>) -> Parsed<StandIn> {
-        let mut scanner = Self::new(original);
-        scan(&mut scanner)?;
-        if !scanner.rest().is_empty() {
-            return Err(SyntaxError::new(scanner.at, if_more));
+    fn run(mut self, if_more: &str, scan: impl FnOnce(&mut Self) -> Parsed<()>) -> Parsed<StandIn> {
+        scan(&mut self)?;
+        if !self.rest().is_empty() {
+            return Err(SyntaxError::new(self.at, if_more));
         }
-        let text = String::from_utf8(scanner.bytes)
+        let text = String::from_utf8(self.bytes)
             .map_err(|error| SyntaxError::new(error.utf8_error().valid_up_to(), "this cannot be read"))?;
-        Ok(StandIn { text, values: scanner.values })
+        Ok(StandIn { text, values: self.values })
     }
 
     fn rest(&self) -> &'a str {
@@ -136,7 +143,7 @@ impl<'a> Scanner<'a> {
 
     fn check(&mut self, nesting: Nesting) -> Parsed<()> {
         self.is_too_intricate |= !nesting.is_readable();
-        if nesting.depth() < MAX_DEPTH { Ok(()) } else { Err(SyntaxError::too_deep(self.at)) }
+        if nesting.depth() < self.max_depth { Ok(()) } else { Err(SyntaxError::too_deep(self.at)) }
     }
 
     /// `scan` returns where the value ends.

@@ -1,7 +1,7 @@
 //! How deep a place in a value is, and whether hcl-edit can be trusted to get there.
 
 /// A little under the limit of hcl-edit, which counts differently.
-const READABLE_DEPTH: usize = 60;
+const READABLE_DEPTH: usize = 61;
 /// On an error in the third or a later operand of a chain, hcl-edit parses that operand twice. Nested,
 /// this takes exponential time.
 const READABLE_DOUBLINGS: usize = 4;
