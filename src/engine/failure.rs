@@ -63,6 +63,7 @@ impl From<http::Error> for Failure {
             ErrorKind::Settings => (Outcome::Invalid, Code::InvalidUsage),
             _ if nomad::error::is_unknown_region(&error) => (Outcome::Invalid, Code::Refused),
             ErrorKind::Rejected | ErrorKind::NotFound => (Outcome::Unknown, Code::Refused),
+            ErrorKind::TooSlow => (Outcome::Unknown, Code::TimedOut),
             ErrorKind::Denied => (Outcome::Unknown, Code::AccessDenied),
             _ => (Outcome::Unknown, Code::Unreachable),
         };

@@ -7,6 +7,8 @@ use rustls::{AlertDescription, CertificateError};
 use super::names::Names;
 use crate::{secrets, words};
 
+const SILENCE: &str = "no answer in time";
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +21,8 @@ pub enum ErrorKind {
     Absent,
     /// Faults lasted for longer than we may wait.
     Outage,
+    /// The service answers, but has not finished this request in the time that we may wait.
+    TooSlow,
     /// The service says that there is no such thing.
     NotFound,
     Denied,
@@ -67,6 +71,10 @@ impl Error {
 
     pub fn is_retryable(&self) -> bool {
         matches!(self.kind, ErrorKind::Transient | ErrorKind::Absent)
+    }
+
+    pub fn is_silence(&self) -> bool {
+        self.kind == ErrorKind::Transient && self.message == SILENCE
     }
 
     pub fn undelivered(self) -> Self {
@@ -129,7 +137,7 @@ impl Error {
         };
         match error {
             ureq::Error::Rustls(error) => handshake(names, &error),
-            ureq::Error::Timeout(_) => Self::new(ErrorKind::Transient, "no answer in time"),
+            ureq::Error::Timeout(_) => Self::new(ErrorKind::Transient, SILENCE),
             ureq::Error::HostNotFound => absent("host not found"),
             ureq::Error::Io(error) => {
                 match (error.get_ref().and_then(|inner| inner.downcast_ref()), error.kind()) {
@@ -137,7 +145,7 @@ impl Error {
                     (_, ConnectionRefused) => absent("connection refused"),
                     (_, HostUnreachable | NetworkUnreachable | NotFound) => absent(&error.to_string()),
                     (_, io::ErrorKind::PermissionDenied) => Self::new(ErrorKind::Unusable, error.to_string()),
-                    (_, TimedOut | WouldBlock) => Self::new(ErrorKind::Transient, "no answer in time"),
+                    (_, TimedOut | WouldBlock) => Self::new(ErrorKind::Transient, SILENCE),
                     _ => Self::new(ErrorKind::Transient, format!("connection lost: {error}")),
                 }
             }

@@ -56,6 +56,8 @@ pub fn known_cause(source: &Source, error: &SyntaxError, role: Role) -> Option<P
     } else if has_jinja_tag(source, error.at) {
         here("this looks like an unrendered Jinja or Go template (`{{ }}`)")
             .hint("render it first, or use HCL variables")
+    } else if let Some((kind, label)) = computed_label(source, error.at) {
+        here("a block's label cannot hold `${…}` or `%{…}`").hint(label_hint(kind, label))
     } else if let Some(slip) = json_slip(source, error.at) {
         here(slip)
     } else if start.starts_with('[') {
@@ -81,6 +83,32 @@ pub fn find_levant_action(text: &str) -> Option<usize> {
     };
     let mut openers = text.match_indices("[[").zip(text.split("[[").skip(1));
     openers.find(|(_, after)| is_action(after)).map(|((at, _), _)| at)
+}
+
+/// The kind of block and the rest of its line, if a quoted label with a template sequence starts at `at`.
+fn computed_label(source: &Source, at: usize) -> Option<(&str, &str)> {
+    let kind = source.slice(0..at).rsplit(['\n', '{']).next()?.trim();
+    let label = source.slice(at..source.text.len()).strip_prefix('"')?.lines().next()?;
+    let unescaped = label.split('"').next()?.replace("$${", "").replace("%%{", "");
+    let has_sequence = unescaped.contains("${") || unescaped.contains("%{");
+    // Without a `{`, it is more likely an argument that lacks its `=`.
+    let opens_block = label.split('"').skip(1).any(|after| after.trim_start().starts_with('{'));
+    (is_identifier(kind) && has_sequence && opens_block).then_some((kind, label))
+}
+
+fn label_hint(kind: &str, label: &str) -> String {
+    let advice = match kind {
+        "job" => "keep a plain label, as in `job \"web\"`, and set `id = \"web-${var.pr}\"` and \
+            `name = \"web-${var.pr}\"` in the job block"
+            .to_owned(),
+        "variable" | "dynamic" => "write the label as plain text".to_owned(),
+        _ => format!("keep a plain label, or write a `dynamic \"{kind}\"` block and set its `labels`"),
+    };
+    if label.contains("var.") || label.contains("local.") {
+        advice
+    } else {
+        format!("if this is an envsubst or Terraform template, render it first; otherwise {advice}")
+    }
 }
 
 fn json_slip(source: &Source, at: usize) -> Option<&'static str> {

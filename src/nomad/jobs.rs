@@ -7,7 +7,6 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::client::Nomad;
-use super::error::foreign_reply;
 use super::model::{
     Allocation, AllocationPorts, CheckResult, Deployment, Evaluation, Job, JobSummary, List, Plan,
     ServiceRegistration,
@@ -81,16 +80,6 @@ impl Nomad {
     pub fn has_unfinished_child(&self, parent: &str) -> Result<bool> {
         let summary: JobSummary = self.call(&Request::get(job_path(parent, "/summary"), READ))?;
         Ok(summary.children.pending > 0 || summary.children.running > 0)
-    }
-
-    /// HCL to a job, by the server's own parser. Canonicalizing would fill in the default namespace.
-    pub fn parse(&self, hcl: &str, variables: &str) -> Result<Value> {
-        let body = json!({"JobHCL": hcl, "Variables": variables, "Canonicalize": false});
-        let request = Request::post("/v1/jobs/parse".into(), &body, Needs::Capability("submit-job"));
-        self.client.retry(|read_timeout| {
-            let job = self.attempt::<Value>(&request, read_timeout * 3)?.value;
-            if job["ID"].is_string() { Ok(job) } else { Err(foreign_reply("it is not a job")) }
-        })
     }
 
     pub fn plan(&self, job: &Value, policy_override: bool) -> Result<Plan> {

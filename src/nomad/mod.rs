@@ -10,6 +10,7 @@ mod login;
 mod logs;
 pub mod model;
 mod nodes;
+mod parse;
 mod register;
 mod request;
 mod rollouts;

@@ -1,12 +1,14 @@
 //! `render` beside `nomad job run -output`, and what bad jobspecs are told.
 
 use std::fs;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::Value;
 
 use crate::support::{Action, Output, Proxy, Scene, nomad_is_at_least};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/jobspecs");
+const PARSE: &str = "/v1/jobs/parse";
 const SERVICE: &str = "valid/service.nomad.hcl";
 const VARIABLES: &str = "variables.nomad.hcl";
 
@@ -298,4 +300,72 @@ fn a_sensitive_value_is_in_no_job_and_no_error_that_is_shown() {
         let arguments = ["--sensitive-var=untyped", "--sensitive-var=number", "-var-file", &vars, VARIABLES];
         render(&scene, &arguments, &[]).exits(code).never_says("hunter2");
     }
+}
+
+#[test]
+fn a_variable_in_a_label_gets_a_hint_that_works() {
+    let scene = Scene::shared();
+    let write = |text: &str| scene.write("label.hcl", format!("variables {{\n  pr = 7\n}}\n{text}\n"));
+    let (id, name) = ("id = \"web-${var.pr}\"", "name = \"web-${var.pr}\"");
+    for (text, hint) in [
+        ("job \"web-${var.pr}\" {}", id),
+        ("job \"web-${var.pr}\" {}", name),
+        ("job \"web-${PR}\" {}", "render it first"),
+        ("job \"web\" {\n  group \"%{ if var.pr > 1 }a%{ endif }\" {}\n}", "`dynamic \"group\"`"),
+    ] {
+        refused_by_both(&scene, &[&write(text)]).says("label.hcl:").says("label cannot hold").says(hint);
+    }
+    refused_by_both(&scene, &[&write("job \"web\" {\n  id \"${var.pr}\"\n}")]).never_says("label cannot");
+
+    let groups = "dynamic \"group\" {\n for_each = [var.pr]\n labels = [\"g${group.value}\"]\n content {}\n}";
+    let followed = write(&format!("job \"web\" {{\n{id}\n{name}\n{groups}\n}}"));
+    let printed: Value = serde_json::from_str(&render(&scene, &[&followed], &[]).exits(0).stdout).unwrap();
+    let job = &printed["Job"];
+    assert_eq!([&job["ID"], &job["Name"], &job["TaskGroups"][0]["Name"]], ["web-7", "web-7", "g7"]);
+}
+
+/// Stands for a server that never finishes the first `times` parses, and answers all else.
+fn with_stuck_parser(scene: &Scene, times: usize) -> Proxy {
+    let seen = AtomicUsize::new(0);
+    Proxy::start(&scene.api.address, move |request| {
+        let is_stuck = request.path() == PARSE && seen.fetch_add(1, Ordering::SeqCst) < times;
+        if is_stuck { Action::Hang } else { Action::Pass }
+    })
+}
+
+fn parses(proxy: &Proxy) -> usize {
+    proxy.requests().iter().filter(|request| request.path() == PARSE).count()
+}
+
+fn write_large_jobspec(scene: &Scene) -> String {
+    scene.write("large.hcl", job_with(&format!("<<E\n{}E", "a line of a large file\n".repeat(12_000))))
+}
+
+#[test]
+fn a_slow_parse_is_sent_once_and_is_no_outage() {
+    let scene = Scene::shared();
+    let proxy = with_stuck_parser(&scene, usize::MAX);
+    // This is longer than a small jobspec's first wait.
+    let arguments = ["--retry-for=32s", &write_large_jobspec(&scene)];
+    let output = render(&scene, &arguments, &[("NOMAD_ADDR", &proxy.address)]);
+    assert_eq!(parses(&proxy), 1);
+    output.exits(6).says("has not parsed the jobspec").says("file()").never_says("cannot reach");
+}
+
+#[test]
+fn a_large_parse_is_an_outage_if_nothing_else_is_answered() {
+    let scene = Scene::shared();
+    let silent = Proxy::serving(|_| Action::Hang);
+    let deploy = scene.gate(&["deploy", "--timeout=1s", &write_large_jobspec(&scene)]);
+    deploy.env("NOMAD_ADDR", &silent.address).run().exits(6).says("cannot reach");
+}
+
+#[test]
+fn a_parse_that_was_lost_is_sent_again() {
+    let scene = Scene::shared();
+    let dropping = Proxy::once(&scene.api.address, |request| request.path() == PARSE, Action::Drop);
+    render(&scene, &[&write_large_jobspec(&scene)], &[("NOMAD_ADDR", &dropping.address)]).exits(0);
+    let silent = with_stuck_parser(&scene, 1);
+    render(&scene, &[SERVICE], &[("NOMAD_ADDR", &silent.address)]).exits(0);
+    assert_eq!((parses(&dropping), parses(&silent)), (2, 2));
 }
