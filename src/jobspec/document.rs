@@ -43,7 +43,7 @@ impl Document {
                 let (job, warnings) = api::read_job(source, json)?;
                 return Ok(Self::Job { job, outline: Node::from_json(json), warnings });
             }
-            file_from_json(&source.text, &root).map_err(unreadable)?
+            file_from_json(&source.text, root).map_err(unreadable)?
         } else {
             parse_file(&source.text).map_err(unreadable)?
         };

@@ -26,7 +26,8 @@ pub struct Prepared {
 }
 
 pub fn prepare(source: &Source, hcl: Hcl, inputs: &Inputs) -> Result<Prepared, Vec<Problem>> {
-    let Hcl { ref file, is_json, calls, warnings } = hcl;
+    let Hcl { file: tree, is_json, calls, warnings } = hcl;
+    let file = &tree;
     let declared = declarations(file);
     let (assignments, values) = inputs.assign(source, &declared)?;
     let sites = calls.finish(source).map_err(|problem| vec![problem])?;
@@ -37,14 +38,17 @@ pub fn prepare(source: &Source, hcl: Hcl, inputs: &Inputs) -> Result<Prepared, V
     answer_calls(file, &sites, &mut evaluator);
     evaluator.files.close();
     let outline = job.map(|job| Node::from_hcl(file, job, &mut evaluator));
+    // The tree and the table of files are both large, and need not be in memory together.
+    let files = std::mem::take(&mut evaluator.files);
+    drop(evaluator);
+    drop(tree);
 
-    let calls: Vec<_> = sites.iter().map(|site| rewritten_call(source, site, &evaluator.files)).collect();
+    let calls: Vec<_> = sites.iter().map(|site| rewritten_call(source, site, &files)).collect();
     refuse_fatal_misses(source, &calls)?;
     let (mut text, table) = if sites.is_empty() {
         (source.text.to_string(), String::new())
     } else {
-        let rewritten =
-            rewrite(source, is_json, &sites, &evaluator.files).map_err(|problem| vec![problem])?;
+        let rewritten = rewrite(source, is_json, &sites, &files).map_err(|problem| vec![problem])?;
         (rewritten.text, rewritten.assignment)
     };
     if is_json {

@@ -22,6 +22,8 @@ impl Nomad {
         // Canonicalizing would fill in the default namespace.
         let body = json!({"JobHCL": hcl, "Variables": variables, "Canonicalize": false});
         let request = Request::post("/v1/jobs/parse".into(), &body, Needs::Capability("submit-job"));
+        // It may hold 64 MiB of files, and the request has its own copy.
+        drop(body);
         let is_large = hcl.len() + variables.len() >= LARGE_BYTES;
         let shortest_wait = if is_large { self.retry_for() } else { Duration::ZERO };
         let first_sent = Instant::now();

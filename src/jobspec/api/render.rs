@@ -16,24 +16,29 @@ const MARKS_OF_A_COMPLETE_JOB: [&str; 3] = ["Dispatched", "DispatchIdempotencyTo
 pub fn render(job: &Value) -> String {
     let fills = !MARKS_OF_A_COMPLETE_JOB.iter().all(|field| job.get(field).is_some());
     let mut printer =
-        serde_json::Serializer::with_formatter(GoText(String::new()), PrettyFormatter::with_indent(b"    "));
+        serde_json::Serializer::with_formatter(GoText(Vec::new()), PrettyFormatter::with_indent(b"    "));
     // Writing to memory cannot fail.
     _ = printer.collect_map([("Job", Typed { value: job, of: JOB, fills })]);
-    printer.into_inner().0 + "\n"
+    String::from_utf8(printer.into_inner().0).unwrap_or_default() + "\n"
 }
 
 /// Escapes the characters that Go does and serde_json does not. In JSON they can only be in a string.
-struct GoText(String);
+struct GoText(Vec<u8>);
 
 impl Write for GoText {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        for character in String::from_utf8_lossy(bytes).chars() {
-            match character {
-                '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => {
-                    self.0 += &format!("\\u{:04x}", u32::from(character))
-                }
-                _ => self.0.push(character),
-            }
+        for byte in bytes {
+            self.0.push(*byte);
+            let (length, escape) = match self.0.as_slice() {
+                [.., b'<'] => (1, b"\\u003c"),
+                [.., b'>'] => (1, b"\\u003e"),
+                [.., b'&'] => (1, b"\\u0026"),
+                [.., 0xe2, 0x80, 0xa8] => (3, b"\\u2028"),
+                [.., 0xe2, 0x80, 0xa9] => (3, b"\\u2029"),
+                _ => continue,
+            };
+            self.0.truncate(self.0.len() - length);
+            self.0.extend(escape);
         }
         Ok(bytes.len())
     }

@@ -16,7 +16,7 @@ pub struct Site {
     pub name: Span,
     pub open: Span,
     /// Each with the comma after it.
-    pub arguments: Vec<(Span, Option<Span>)>,
+    pub arguments: Box<[(Span, Option<Span>)]>,
     pub close: Span,
     /// The outermost `try` or `can` around it.
     pub catcher: Option<Span>,

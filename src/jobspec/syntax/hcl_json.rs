@@ -22,9 +22,11 @@ const LABELLED: [&str; 5] = ["job", "variable", "group", "task", "dynamic"];
 /// hcl-edit reads blocks 64 levels deep. Below this level, objects are taken for values.
 const MAX_BLOCK_DEPTH: usize = 62;
 
-pub fn file_from_json(source: &str, root: &Json) -> Parsed<File> {
+pub fn file_from_json(source: &str, root: Json) -> Parsed<File> {
     let mut translator = Translator { source, ..Translator::default() };
-    translator.body(root, "", 0)?;
+    translator.body(&root, "", 0)?;
+    // One tree of a large file at a time is enough.
+    drop(root);
     let Translator { hcl, origins, renamed, set_aside, .. } = translator;
     let mut file = parse_translation(hcl.into(), origins)?;
     file.renamed = renamed;

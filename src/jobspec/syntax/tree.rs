@@ -36,7 +36,7 @@ pub struct File {
 struct Slot {
     value: Value,
     /// The spans in it count from the start of the value.
-    kept: OnceCell<Box<(Expression, Option<Unread>)>>,
+    kept: OnceCell<Box<(Expression, Option<Box<Unread>>)>>,
     is_known_readable: Cell<bool>,
 }
 
@@ -148,19 +148,19 @@ pub struct Expr<'a> {
 }
 
 impl<'a> Expr<'a> {
-    fn parse(self) -> (Expression, Option<Unread>) {
+    fn parse(self) -> (Expression, Option<Box<Unread>>) {
         let File { written, stand_in, origins, .. } = self.file;
         match parse_value(written, stand_in, &self.slot.value) {
             Ok(node) => (node, None),
             Err(error) => {
                 let is_past_limit = error.message == TOO_INTRICATE;
                 let text = stand_in.get(self.slot.value.span.clone()).unwrap_or_default().to_owned();
-                (0.into(), Some(Unread { error: origins.of_error(error), is_past_limit, text }))
+                (0.into(), Some(Box::new(Unread { error: origins.of_error(error), is_past_limit, text })))
             }
         }
     }
 
-    fn kept(self) -> &'a (Expression, Option<Unread>) {
+    fn kept(self) -> &'a (Expression, Option<Box<Unread>>) {
         self.slot.kept.get_or_init(|| Box::new(self.parse()))
     }
 
@@ -198,7 +198,7 @@ impl<'a> Expr<'a> {
 
     /// If this is `Some`, the node is only a placeholder.
     pub fn unread(self) -> Option<&'a Unread> {
-        if self.part.is_some() { None } else { self.kept().1.as_ref() }
+        if self.part.is_some() { None } else { self.kept().1.as_deref() }
     }
 
     /// For a node of the same value.
