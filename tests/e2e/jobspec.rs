@@ -222,7 +222,7 @@ fn a_file_that_is_no_jobspec_is_named_for_what_it_is() {
     refused_by_both(&scene, &[&levant]).says("levant.nomad:3").says("Levant");
     refused_by_both(&scene, &["conf/settings.yml"]).says("YAML");
     refused_by_both(&scene, &["vars/first.hcl"]).says("--var-file");
-    refused_by_both(&scene, &["conf"]).says("is a directory");
+    refused_by_both(&scene, &["conf"]).says("conf has no *.nomad");
     refused_by_both(&scene, &["-var-file", SERVICE, VARIABLES]).says("this is a jobspec");
 }
 
