@@ -28,7 +28,9 @@ impl Vault {
             "disable_mlock": true,
         });
         let file = sandbox.write("vault.json", settings.to_string());
-        sandbox.start("vault", sandbox.command(find_binary("vault")).args(["server", "-config"]).arg(file));
+        let mut command = sandbox.command(find_binary("vault"));
+        // With no home, Vault leaves a `.cache` in the working folder.
+        sandbox.start("vault", command.env("HOME", &sandbox.dir).args(["server", "-config"]).arg(file));
         sandbox.until_ready("vault", || api.try_get("/v1/sys/init").is_ok());
 
         let keys = api.put("/v1/sys/init", json!({"secret_shares": 1, "secret_threshold": 1}));
