@@ -7,9 +7,10 @@ use std::time::Duration;
 use super::health::HealthRules;
 use super::reading::Reading;
 use super::snapshot::{Now, Snapshot};
+use super::system;
 use super::view::{Rules, Target, VersionView};
 use crate::nomad::Version;
-use crate::nomad::model::{Allocation, Group, Job, Moment, TaskState};
+use crate::nomad::model::{Allocation, Group, Job, Kind, Moment, TaskState};
 
 /// A task that ran for this long after its last crash had got over it.
 const LONGEST_RECOVERY: Duration = Duration::from_secs(60);
@@ -79,10 +80,29 @@ pub fn of(job: &Job, history: &History, not_before: Moment) -> Standing {
         Some(deployment) if deployment.has_succeeded() => Standing::Good,
         Some(deployment) if deployment.has_failed() => Standing::Unfinished(deployment.failure()),
         Some(_) => Standing::Unfinished("its deployment did not finish".into()),
+        None if !job.stable && left_nodes_behind(job, next, snapshot) => {
+            Standing::Unfinished("it did not reach every node".into())
+        }
         None if job.stable || (is_whole && served > 0) => Standing::Good,
         None if job.always_has_deployment() => Standing::Unfinished("no deployment of it succeeded".into()),
         None => Standing::Unrecorded,
     }
+}
+
+/// Whether an older version of a system job ran on some node for as long as this one was current.
+fn left_nodes_behind(job: &Job, next: Option<&Job>, snapshot: &Snapshot) -> bool {
+    let outlived_it = |older: &Allocation| {
+        // Before 1.11 a node that is not eligible keeps its old version, however the rollout went.
+        if older.is_live() {
+            return system::has_system_deployments(snapshot);
+        }
+        let events = older.tasks().flat_map(|(_, state)| &state.events);
+        let stop = events.filter(|event| event.is_order_to_stop()).max_by_key(|event| event.time);
+        stop.zip(next)
+            .is_some_and(|(stop, next)| stop.time > next.submit_time && next.submit_time > job.submit_time)
+    };
+    let mut older = snapshot.allocations.iter().filter(|allocation| allocation.job_version < job.version);
+    job.kind() == Kind::System && older.any(outlived_it)
 }
 
 fn is_unwell(last: &Allocation, rules: &HealthRules) -> bool {

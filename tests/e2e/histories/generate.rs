@@ -87,6 +87,38 @@ impl Generator {
                 steps.push(self.repeat());
             }
         }
+        steps.extend(self.afterwards());
+        steps
+    }
+
+    /// What people do to a job with no jobspec at hand.
+    fn afterwards(&mut self) -> Vec<Step> {
+        use Command::{Restart, Rollback};
+        let mut commands = Vec::new();
+        if !self.job.kind.is_batch() {
+            let choices: [&[Command]; 6] = [
+                &[],
+                &[Rollback],
+                &[Rollback, Rollback],
+                &[Restart],
+                &[Restart, Rollback],
+                &[Rollback, Restart],
+            ];
+            commands.extend(self.dice.pick(&choices));
+        }
+        if self.dice.chance(50) {
+            commands.push(Command::Stop { purge: self.dice.chance(50) });
+        }
+        let mut steps = Vec::new();
+        for command in commands {
+            let promotes = matches!(command, Restart) && self.dice.chance(60);
+            steps.push(Step::Run(Run {
+                command,
+                flags: if promotes { vec![Flag::CanaryPromote] } else { Vec::new() },
+                fault: self.dice.chance(30).then_some(Fault::LostReplies),
+                meanwhile: self.dice.chance(15).then(|| (Moment::Watching, vec![Event::Outage])),
+            }));
+        }
         steps
     }
 

@@ -99,6 +99,11 @@ pub enum Command {
     Deploy(Release),
     Wait,
     Promote,
+    Rollback,
+    Restart,
+    Stop {
+        purge: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -207,6 +212,6 @@ impl Run {
     }
 
     pub fn may_promote(&self) -> bool {
-        matches!(self.command, Command::Promote) || self.has(Flag::CanaryPromote)
+        matches!(self.command, Command::Promote | Command::Rollback) || self.has(Flag::CanaryPromote)
     }
 }

@@ -26,6 +26,7 @@ pub struct JobState {
     pub spec: Spec,
     pub count: usize,
     pub is_dead: bool,
+    pub is_stopped: bool,
 }
 
 pub struct Allocation {
@@ -105,10 +106,16 @@ impl<'a> Observer<'a> {
                 spec: spec_of(&job),
                 count: number(&job["TaskGroups"][0]["Count"]) as usize,
                 is_dead: job["Status"] == "dead",
+                is_stopped: job["Stop"] == true,
             }),
             allocations: allocations.iter().map(|one| self.allocation(one)).collect(),
             has_active_deployment: deployments.iter().any(is_active),
         }
+    }
+
+    /// By the tasks' own lock, which holds when Nomad has purged their records too.
+    pub fn has_processes(&self) -> bool {
+        std::fs::File::open(self.scene.path("alive")).is_ok_and(|file| file.try_lock().is_err())
     }
 
     pub fn ledger(&self) -> Vec<Entry> {
@@ -216,6 +223,10 @@ impl std::fmt::Display for Look {
         }
         Ok(())
     }
+}
+
+pub fn release_of(spec: &str) -> &str {
+    spec.split('+').next().unwrap()
 }
 
 fn spec_of(job: &Value) -> Spec {

@@ -8,7 +8,7 @@ use super::faults::FaultyProxy;
 use super::history::{Command, Event, Fault, Flag, History, Moment, Release, Run, SOAK, Step, TIMEOUT};
 use super::jobspec;
 use super::observe::{Look, Observer};
-use super::oracle::{self, Disagreement};
+use super::oracle::{self, Disagreement, Past};
 use super::record::Record;
 use crate::support::{Cluster, Gate, Running, Scene};
 
@@ -24,6 +24,7 @@ pub fn play(history: &History, cluster: &Cluster, transcript: &mut String) -> Re
     let scene = Scene::on(cluster);
     let observer = Observer::new(&scene, history.job.has_check);
     let mut player = Player { history, scene: &scene, observer, release: None, has_collected: false };
+    let mut past = Past::default();
     for (step, number) in history.steps.iter().zip(1..) {
         match step {
             Step::Register(release) => {
@@ -34,7 +35,8 @@ pub fn play(history: &History, cluster: &Cluster, transcript: &mut String) -> Re
             Step::Run(run) => {
                 let record = player.run(run, number);
                 *transcript += &format!("---- step {number}: {record}");
-                oracle::judge(&record, &player.observer.memory)?;
+                oracle::judge(&record, &player.observer.memory, &past)?;
+                past.learn(&record);
             }
         }
     }
@@ -140,6 +142,11 @@ impl<'a> Player<'a> {
             }
             Command::Wait => self.scene.gate(&["wait", &self.scene.id]),
             Command::Promote => self.scene.gate(&["promote", &self.scene.id]),
+            Command::Rollback => self.scene.gate(&["rollback", &self.scene.id]),
+            Command::Restart => self.scene.gate(&["restart", &self.scene.id]),
+            Command::Stop { purge } => {
+                self.scene.gate(&["stop", &self.scene.id, "--if-exists", &format!("--purge={purge}")])
+            }
         };
         let timeout = format!("{}s", TIMEOUT.as_secs());
         gate = gate.args(&["--timeout", &timeout]);

@@ -26,6 +26,7 @@ pub struct Record<'a> {
     entries_before: usize,
     /// The paths that it wrote to.
     pub writes: Vec<String>,
+    pub left_processes: bool,
     pub output: Output,
 }
 
@@ -45,11 +46,13 @@ impl<'a> Record<'a> {
             ledger: Vec::new(),
             entries_before,
             writes: Vec::new(),
+            left_processes: false,
             output: Output { code: None, stdout: String::new(), stderr: String::new(), result: Value::Null },
         }
     }
 
     pub fn end(&mut self, output: Output, writes: Vec<String>, observer: &mut Observer) {
+        self.left_processes = observer.has_processes();
         self.looks.push(observer.look());
         self.ledger = observer.ledger();
         self.writes = writes;

@@ -6,6 +6,10 @@ my ($folder, $node, $kind, $flaw, $place) = @ARGV;
 my $index = $ENV{NOMAD_ALLOC_INDEX};
 $flaw = "none" unless grep { $_ eq $place } "all", $node, "index$index";
 
+# The test can take this lock only once no task is left, whatever Nomad says.
+open my $alive, ">>", "$folder/alive" or die $!;
+flock $alive, 1;
+
 sub note {
     my $spec = join "+", $ENV{RELEASE}, $ENV{NOMAD_META_nomad_gate_rerun} // ();
     open my $ledger, ">>", "$folder/ledger" or die $!;

@@ -112,7 +112,9 @@ pub fn is_stalled(record: &Record, look: &Look, spec: &str) -> bool {
 
 /// Whether the run may end with this outcome, which is not a pass, for this version.
 pub fn deserves(record: &Record, memory: &Memory, version: u64, spec: &str, outcome: &str) -> bool {
-    if !record.run.may_write() && is_stalled(record, record.after(), spec) {
+    let only_judges =
+        matches!(record.run.command, Command::Wait | Command::Rollback) && record.writes.is_empty();
+    if only_judges && is_stalled(record, record.after(), spec) {
         return true;
     }
     match outcome {

@@ -2,13 +2,15 @@
 //! retries and collects as it likes, so each claim is held against what was seen while the run lasted.
 
 mod batch;
+mod commands;
 mod health;
 mod rollback;
 mod rollout;
 mod writes;
 
+pub use self::commands::Past;
 use super::history::{Command, Flag, TIMEOUT};
-use super::observe::Memory;
+use super::observe::{Memory, release_of};
 use super::record::Record;
 
 pub struct Disagreement {
@@ -28,11 +30,18 @@ fn require(holds: bool, kind: &'static str, what: impl Into<String>) -> Judgemen
     if holds { Ok(()) } else { Err(Disagreement { kind, what: what.into() }) }
 }
 
-pub fn judge(record: &Record, memory: &Memory) -> Judgement {
+pub fn judge(record: &Record, memory: &Memory, past: &Past) -> Judgement {
     require(record.output.code.is_some(), HANG, "it outlasted its own timeouts, or a signal ended it")?;
     let code = record.output.code.unwrap();
     let has_timed_out = code == 3 || record.claims()["rollback"]["outcome"] == "timed_out";
     require(!has_timed_out || record.took() < TIMEOUT, HANG, "it waited out its timeout")?;
+    match record.run.command {
+        Command::Stop { purge } => return commands::judge_stop(record, purge, code),
+        Command::Rollback | Command::Restart if code == 5 => {
+            return commands::judge_refusal(record, memory, past);
+        }
+        _ => {}
+    }
 
     let spec = record.claims()["version"].as_u64().and_then(|version| memory.specs.get(&version));
     let Some(spec) = spec else {
@@ -44,6 +53,7 @@ pub fn judge(record: &Record, memory: &Memory) -> Judgement {
         );
     };
     judge_version(record, spec)?;
+    commands::judge_version(record, memory, past, spec)?;
     if code == 0 {
         judge_basis(record)?;
     }
@@ -59,7 +69,7 @@ pub fn judge(record: &Record, memory: &Memory) -> Judgement {
 /// A deploy's verdict is about the release that it was given.
 fn judge_version(record: &Record, spec: &str) -> Judgement {
     let Command::Deploy(release) = record.run.command else { return Ok(()) };
-    let is_ours = spec.split('+').next() == Some(&release.name());
+    let is_ours = release_of(spec) == release.name();
     require(is_ours, FALSE_CLAIM, format!("it deployed {}, and judged {spec}", release.name()))?;
     let is_new = record.before().job.as_ref().is_none_or(|job| job.spec != spec);
     require(is_new || !record.run.has(Flag::Rerun), FALSE_CLAIM, "--rerun judged the earlier run")

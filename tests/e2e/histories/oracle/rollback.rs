@@ -9,7 +9,8 @@ pub fn judge(record: &Record, memory: &Memory, spec: &str, code: i32) -> Judgeme
     let claim = &record.claims()["rollback"];
     let last_good = last_good(record, memory, spec);
     if claim.is_null() {
-        require(!record.wrote_to("/revert"), FALSE_CLAIM, "it reverted the job, and does not say so")?;
+        let is_unasked = record.wrote_to("/revert") && !matches!(record.run.command, Command::Rollback);
+        require(!is_unasked, FALSE_CLAIM, "it reverted the job, and does not say so")?;
         let is_due = code == 1 && record.run.has(Flag::Rollback) && last_good.is_some();
         return require(!is_due, FALSE_CLAIM, "it did not roll back, though the job had been healthy");
     }

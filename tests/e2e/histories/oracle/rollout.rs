@@ -33,8 +33,8 @@ pub fn judge(record: &Record, memory: &Memory, spec: &str, code: i32) -> Judgeme
 
 fn judge_pass(record: &Record, memory: &Memory, spec: &str) -> Judgement {
     let was_reverted = record.before().job.as_ref().is_some_and(|job| memory.is_auto_revert(job.version));
-    let is_deploy = matches!(record.run.command, Command::Deploy(_));
-    require(is_deploy || !was_reverted, FALSE_GREEN, "it passed the auto_revert of a failed version")?;
+    let judges_anothers = matches!(record.run.command, Command::Wait | Command::Promote);
+    require(!judges_anothers || !was_reverted, FALSE_GREEN, "it passed the auto_revert of a failed version")?;
     let mut looks = health::last_looks(record).iter();
     match record.claims()["outcome"].as_str().unwrap() {
         "passed" => {
