@@ -1,6 +1,8 @@
 //! What nomad-gate costs, beside the `nomad` CLI and on large jobs. docs/benchmark.md has the method.
 
 mod crash_loop;
+mod delay;
+mod distant;
 mod large;
 mod meter;
 mod options;
@@ -24,6 +26,7 @@ fn main() {
     for section in options.sections() {
         match section {
             Section::SideBySide => side_by_side::run(&options),
+            Section::Distant => distant::run(&options),
             Section::CrashLoop => crash_loop::run(&options),
             Section::Large => large::run(&options),
         }

@@ -17,7 +17,7 @@ pub struct Options {
     /// How many rolling updates each tool makes
     #[arg(long, value_name = "N", default_value = "5")]
     pub pairs: NonZeroUsize,
-    /// How often each replay is run
+    /// How often each replay, and each run of twenty jobs, is made
     #[arg(long, value_name = "N", default_value = "3")]
     pub rounds: NonZeroUsize,
     /// The size of the real job that the replay is compared with
@@ -32,6 +32,8 @@ pub struct Options {
 pub enum Section {
     /// A small healthy job, beside `nomad job run`
     SideBySide,
+    /// Unchanged jobs at 50 ms a round trip, beside `nomad job run`, and the CPU of a hundred jobs
+    Distant,
     /// A crashing job with Nomad's default settings, beside `nomad job run`
     CrashLoop,
     /// Thousands of allocations and nodes, on a replay server

@@ -1,0 +1,115 @@
+//! Unchanged jobs from a runner that is far from the cluster, and the CPU that many jobs cost.
+
+use std::time::Duration;
+
+use test_support::{Cluster, Job, Scene, eventually};
+
+use crate::delay;
+use crate::meter::{Metered, Usage};
+use crate::options::Options;
+use crate::table::{Table, median, met, seconds};
+use crate::tool::{Both, Comparison, Tool};
+
+const ROUND_TRIP: Duration = Duration::from_millis(50);
+const ALLOCATIONS: usize = 3;
+const JOBS: usize = 20;
+const RUNS_OF_ONE_JOB: usize = 11;
+const MANY_JOBS: usize = 100;
+
+pub fn run(options: &Options) {
+    let cluster = Cluster::with_clients(2);
+    at_a_distance(options, &Scene::on(&cluster));
+    many_jobs(options, &Scene::on(&cluster));
+}
+
+fn at_a_distance(options: &Options, scene: &Scene) {
+    eprintln!("distant: unchanged jobs, at {ROUND_TRIP:?} a round trip");
+    let address = delay::proxy(&scene.api.address, ROUND_TRIP);
+    let checked = |job: Job| job.count(ALLOCATIONS).checked(&scene.path("sick"));
+    let paths = establish(options, scene, JOBS, checked);
+    let took = |tool: Tool, words: &[&str], paths: &[String]| {
+        measure(tool, options, scene, &address, words, paths).took.as_secs_f64()
+    };
+    let cli = |paths: &[String]| paths.chunks(1).map(|path| took(Tool::Cli, &["job", "run"], path)).sum();
+    let typical = |runs: usize, measure: &dyn Fn() -> f64| median((0..runs).map(|_| measure()));
+    let rounds = options.rounds.get();
+
+    let mut comparison = Comparison::new(&format!(
+        "Unchanged jobs of {ALLOCATIONS} checked allocations at {ROUND_TRIP:?} a round trip, medians of \
+         {RUNS_OF_ONE_JOB} runs for one job and {rounds} for {JOBS}:"
+    ));
+    let one_by_cli = typical(RUNS_OF_ONE_JOB, &|| cli(&paths[..1]));
+    let all_by_cli = typical(rounds, &|| cli(&paths));
+    for (name, words, paths, runs, cli, target) in [
+        ("One job", &["deploy"][..], &paths[..1], RUNS_OF_ONE_JOB, one_by_cli, 1.0),
+        ("Twenty jobs in order", &["deploy"], &paths, rounds, all_by_cli, 0.6),
+        ("Twenty with `--parallel`", &["deploy", "--parallel"], &paths, rounds, all_by_cli, 0.2),
+        ("`plan` of twenty", &["plan"], &paths, rounds, all_by_cli, 0.1),
+    ] {
+        let gate = typical(runs, &|| took(Tool::Gate, words, paths));
+        comparison.row(
+            name,
+            Both { cli, gate },
+            seconds,
+            &format!("at most {target:.1}"),
+            gate <= cli * target,
+        );
+    }
+    comparison.0.print();
+}
+
+fn many_jobs(options: &Options, scene: &Scene) {
+    eprintln!("distant: the CPU of {MANY_JOBS} jobs");
+    let paths = establish(options, scene, MANY_JOBS, |job| job);
+    let mut table = Table::new(
+        &format!(
+            "CPU for unchanged services of one allocation, on loopback, medians of {RUNS_OF_ONE_JOB} runs:"
+        ),
+        &["Command", "10 jobs", "100 jobs", "Growth (at most 12×)", "Result"],
+    );
+    for words in [&["deploy"][..], &["deploy", "--parallel"], &["plan"]] {
+        let cpu = |paths: &[String]| {
+            let once =
+                |_| measure(Tool::Gate, options, scene, &scene.api.address, words, paths).cpu.as_secs_f64();
+            median((0..RUNS_OF_ONE_JOB).map(once))
+        };
+        let (few, many) = (cpu(&paths[..MANY_JOBS / 10]), cpu(&paths));
+        let growth = format!("{:.1}×", many / few);
+        table.row(&[
+            format!("`{}`", words.join(" ")),
+            seconds(few),
+            seconds(many),
+            growth,
+            met(many <= few * 12.0),
+        ]);
+    }
+    table.print();
+}
+
+/// Deploys this many services, and gives their jobspecs.
+fn establish(options: &Options, scene: &Scene, jobs: usize, shape: impl Fn(Job) -> Job) -> Vec<String> {
+    // With no logs, Nomad needs one process less for each task.
+    let job =
+        |number| Job::new(&format!("{}-{number}", scene.id), "service").in_task("logs {\ndisabled = true\n}");
+    let paths: Vec<String> = (0..jobs).map(|number| scene.jobspec(&shape(job(number)))).collect();
+    for some in paths.chunks(10) {
+        measure(Tool::Gate, options, scene, &scene.api.address, &["deploy", "--parallel"], some);
+    }
+    eventually("the scheduler to be idle", || {
+        scene.api.list("/v1/evaluations").iter().all(|evaluation| evaluation["Status"] != "pending")
+    });
+    paths
+}
+
+fn measure(
+    tool: Tool,
+    options: &Options,
+    scene: &Scene,
+    address: &str,
+    words: &[&str],
+    paths: &[String],
+) -> Usage {
+    let mut metered = Metered::new(tool.binary(options), scene.dir());
+    metered.command.env("NOMAD_ADDR", address).env("NOMAD_CLI_SHOW_HINTS", "false").args(words).args(paths);
+    metered.run().exits(0).usage
+}
