@@ -8,7 +8,7 @@ use super::findings::{FindingCollector, REEXAMINE_AFTER};
 use super::follow::Follower;
 use super::pin::Pinned;
 use super::recorder::Recorder;
-use super::stall::{Rollout, Stall};
+use super::stall::{Reach, Rollout, Stall};
 use crate::diagnose;
 use crate::model::{Arrival, Canary, Ending, Fact, Operation, Outcome};
 use crate::nomad::model::Deployment;
@@ -153,7 +153,7 @@ impl<'a> Monitor<'a> {
         &mut self,
         adjust: &mut impl FnMut(&VersionView, bool, Verdict) -> Verdict,
     ) -> Result<Verdict> {
-        let Self { operation, recorder, target, watch, rules, findings, follower, .. } = self;
+        let Self { operation, recorder, target, watch, rules, findings, follower, stall, .. } = self;
         let leaves_stall_to_others = !operation.may_write() || operation.canary() == Canary::Wait;
         let mut stalled_since = None;
         let mut last_verdict = None;
@@ -163,9 +163,8 @@ impl<'a> Monitor<'a> {
             let mut judgement = verdict::judge(&view);
             judgement.verdict = adjust(&view, seen.is_confirmed, judgement.verdict);
             if let Verdict::Stalled(why) = &judgement.verdict {
-                if leaves_stall_to_others
-                    && stalled_since.get_or_insert_with(Instant::now).elapsed() < STALL_GRACE
-                {
+                let is_in_grace = stalled_since.get_or_insert_with(Instant::now).elapsed() < STALL_GRACE;
+                if (leaves_stall_to_others && is_in_grace) || stall.awaits_marks(&view) {
                     judgement.verdict = Verdict::Waiting(format!("the next batch; {why}"));
                 }
             } else {
@@ -213,9 +212,9 @@ impl<'a> Monitor<'a> {
     }
 
     fn stalled_rollout(&mut self) -> (&mut Stall, Rollout<'_>) {
-        let allocations = self.view().all_ours().count();
+        let reach = Reach::of(&self.view());
         let Self { operation, cluster, recorder, target, watch, stall, .. } = self;
-        (stall, Rollout { operation, nomad: &cluster.nomad, recorder, target, watch, allocations })
+        (stall, Rollout { operation, nomad: &cluster.nomad, recorder, target, watch, reach })
     }
 
     /// A system rollout with no deployment is promoted by its next evaluation.

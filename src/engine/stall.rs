@@ -1,6 +1,8 @@
 //! Carrying on a system rollout that Nomad has left after one batch, as it does from 1.11 once a
 //! deployment of the job has failed.
 
+use std::time::Instant;
+
 use serde_json::Value;
 
 use super::copy;
@@ -8,14 +10,14 @@ use super::failure::Failure;
 use super::recorder::Recorder;
 use crate::model::{Arrival, Code, Ending, Fact, Finding, NextStep, Operation, Outcome, Write};
 use crate::nomad::{Nomad, version};
-use crate::verdict::Target;
+use crate::verdict::{Target, VersionView, system};
 use crate::watch::{JobSource, Watch};
 
 /// What we have done about a stall so far.
 #[derive(Default)]
 pub struct Stall {
-    /// How many allocations our version had when we last asked for an evaluation.
-    allocations_at_evaluation: Option<usize>,
+    /// How far the rollout had come when we last asked for an evaluation, and when that was.
+    last_evaluation: Option<(Reach, Instant)>,
     /// The job as it was before we set its canaries to 0.
     with_canaries: Option<Value>,
 }
@@ -27,14 +29,34 @@ pub struct Rollout<'a> {
     pub recorder: &'a Recorder,
     pub target: &'a mut Target,
     pub watch: &'a mut Watch<JobSource>,
-    /// How many allocations its version has.
-    pub allocations: usize,
+    pub reach: Reach,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Reach {
+    allocations: usize,
+    unmarked_in_place: usize,
+}
+
+impl Reach {
+    pub fn of(view: &VersionView) -> Self {
+        Self { allocations: view.all_ours().count(), unmarked_in_place: system::unmarked_in_place(view) }
+    }
 }
 
 impl Stall {
+    /// Whether our last evaluation replaced nothing only because Nomad has yet to mark some allocations.
+    pub fn awaits_marks(&self, view: &VersionView) -> bool {
+        let deadline =
+            view.job.groups.iter().map(|group| group.health_policy().healthy_deadline.duration()).max();
+        self.last_evaluation.is_some_and(|(reach, when)| {
+            reach == Reach::of(view) && reach.unmarked_in_place > 0 && Some(when.elapsed()) < deadline
+        })
+    }
+
     /// Moves the rollout on by a batch, or gives the ending if we cannot.
     pub fn carry_on(&mut self, why: String, rollout: Rollout) -> Result<Option<Ending>, Failure> {
-        let is_stuck = self.allocations_at_evaluation == Some(rollout.allocations);
+        let is_stuck = self.last_evaluation.is_some_and(|(reach, _)| reach == rollout.reach);
         let hint = if !rollout.operation.may_write() {
             format!(
                 "after a failed deployment, Nomad replaces one batch of a system job and stops; `{}` carries it on",
@@ -57,9 +79,9 @@ impl Stall {
     /// Asks for the evaluation that gives the next batch of nodes our version.
     pub fn evaluate(
         &mut self,
-        Rollout { nomad, recorder, target, watch, allocations, .. }: Rollout,
+        Rollout { nomad, recorder, target, watch, reach, .. }: Rollout,
     ) -> Result<(), Failure> {
-        self.allocations_at_evaluation = Some(allocations);
+        self.last_evaluation = Some((reach, Instant::now()));
         let seen_until = watch.snapshot().latest_index();
         target.evaluation_index =
             recorder.write(Write::Evaluate, || nomad.evaluate(&target.job.id, seen_until))?;
@@ -70,7 +92,7 @@ impl Stall {
     /// to promote it. Only a version that has no canaries gets past them.
     fn lift_canaries(&mut self, rollout: Rollout) -> Result<(), Failure> {
         rollout.recorder.tell(Fact::CanariesLifted);
-        self.allocations_at_evaluation = Some(rollout.allocations);
+        self.last_evaluation = None;
         let versions = rollout.nomad.versions(&rollout.target.job.id)?;
         let ours =
             versions.iter().find(|one| one.job.job_modify_index == rollout.target.job.job_modify_index);

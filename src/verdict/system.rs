@@ -2,6 +2,8 @@
 //! exhausted. A deploy token often cannot read nodes, so the scheduler's own work says which are
 //! eligible: they are the nodes where it wants our version, or has yet to replace an older one.
 
+use std::collections::HashSet;
+
 use super::judgement::{Judgement, Verdict};
 use super::snapshot::Snapshot;
 use super::view::VersionView;
@@ -127,7 +129,33 @@ fn is_counted(allocation: &Allocation) -> bool {
     allocation.is_wanted() && !matches!(allocation.client_status, ClientStatus::Unknown | ClientStatus::Lost)
 }
 
+/// An older allocation for each place that has yet to get our version. One that fails before its turn
+/// still stands for its node, until an evaluation has seen it failed and could have replaced it.
 fn outdated<'a>(view: &VersionView<'a>) -> impl Iterator<Item = &'a Allocation> + use<'a> {
-    let target = view.target;
-    view.snapshot.allocations.iter().filter(move |a| !target.includes(a) && a.is_live() && is_counted(a))
+    let (target, snapshot) = (view.target, view.snapshot);
+    let complete = snapshot.evaluations.iter().filter(|evaluation| evaluation.is_complete());
+    let evaluated_until = complete.map(|one| one.snapshot_index.max(one.create_index)).max().unwrap_or(0);
+    let place = |allocation: &'a Allocation| (&allocation.node_id, &allocation.group);
+    let mut places: HashSet<_> =
+        snapshot.allocations.iter().filter(|one| target.includes(one)).map(place).collect();
+    let is_still_declared =
+        |older: &Allocation| target.job.group(&older.group).is_some_and(|group| group.count > 0);
+    let awaits_evaluation = move |older: &Allocation| {
+        has_system_deployments(snapshot) && older.modify_index > evaluated_until && is_still_declared(older)
+    };
+    let older = snapshot.allocations.iter().filter(move |one| !target.includes(one) && is_counted(one));
+    let (live, ended): (Vec<_>, Vec<_>) = older.partition(|one| one.is_live());
+    places.extend(live.iter().map(|one| place(one)));
+    live.into_iter()
+        .chain(ended.into_iter().filter(move |one| awaits_evaluation(one) && places.insert(place(one))))
+}
+
+/// An allocation that was updated in place takes up one of `max_parallel` until Nomad has marked it healthy.
+pub fn unmarked_in_place(view: &VersionView) -> usize {
+    let is_unmarked = |one: &&Allocation| {
+        one.is_live()
+            && one.create_index < view.job.job_modify_index
+            && one.deployment_status.healthy.is_none()
+    };
+    view.all_ours().filter(is_unmarked).count()
 }

@@ -10,8 +10,11 @@ pub fn update_allocations(known: &mut Vec<Allocation>, mut listed: Vec<Allocatio
     keep_indexes_of_marks(known, &mut listed);
     let ids: HashSet<&str> = listed.iter().map(|allocation| allocation.id.as_str()).collect();
     known.retain(|allocation| !ids.contains(allocation.id.as_str()));
+    let latest_index = listed.iter().map(|allocation| allocation.modify_index).max().unwrap_or(0);
     for allocation in known.iter_mut().filter(|allocation| !allocation.has_ended()) {
         allocation.client_status = ClientStatus::Collected;
+        // It has ended since we last saw it, and this is as near as we can tell when.
+        allocation.modify_index = allocation.modify_index.max(latest_index);
     }
     listed.append(known);
     *known = listed;

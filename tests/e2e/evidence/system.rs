@@ -137,5 +137,24 @@ fn a_group_with_a_count_of_zero_is_no_obstacle() {
     for name in ["1", "1", "2"] {
         scene.deploy(&job(name)).args(&["--retry-for", "5s"]).run().exits(0);
     }
+    // Older versions turn a system group's count of 0 into 1.
+    assert_everywhere(&scene, if scene.job()["TaskGroups"][1]["Count"] == 0 { 2 } else { 4 });
+}
+
+#[test]
+fn a_node_whose_old_allocation_fails_before_its_turn_still_gets_the_release() {
+    let scene = Scene::shared();
+    let script = format!("{}; exit 3", scene.until_file("die"));
+    scene.establish(&release(&scene, "old").script(&script), 2);
+    if nomad_is_at_least(1, 11) {
+        scene.register(&release(&scene, "abandoned").script(&script).update("min_healthy_time", "90s"));
+        scene.until_running(1, 1);
+        scene.steer_deployment(1, "fail");
+        eventually("every node to run", || scene.live().len() == 2);
+    }
+    let running = scene.deploy(&release(&scene, "next").update("min_healthy_time", "5s")).spawn();
+    let running = running.until_it_says(" healthy");
+    scene.write("die", "");
+    running.finish().exits(0).says("2 of 2 healthy");
     assert_everywhere(&scene, 2);
 }
