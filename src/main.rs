@@ -17,6 +17,7 @@ mod jobspec;
 mod model;
 mod nomad;
 mod parallel;
+mod registry;
 mod report;
 mod secrets;
 mod signals;

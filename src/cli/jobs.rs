@@ -35,6 +35,12 @@ pub struct Deploy {
     /// Apply what `plan --result` wrote to this file, or nothing
     #[arg(long, value_name = "RESULT", conflicts_with = "check_index")]
     pub plan: Option<String>,
+    /// Before any write, check that images, variables and keys exist and that the jobs fit
+    #[arg(long)]
+    pub preflight: bool,
+    /// Give each image the digest that its tag names now
+    #[arg(long)]
+    pub pin_images: bool,
     /// Register only if the job's modify index is still this, as `plan` gave it; 0 means a new job
     #[arg(long, value_name = "INDEX")]
     pub check_index: Option<u64>,
@@ -195,6 +201,12 @@ pub struct Plan {
     /// Exit 1 if Nomad does not run what the jobspecs say
     #[arg(long)]
     pub fail_on_changes: bool,
+    /// Check that images, variables and keys exist
+    #[arg(long)]
+    pub preflight: bool,
+    /// Give each image the digest that its tag names now
+    #[arg(long)]
+    pub pin_images: bool,
     /// With =false, leave the diff out
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = values::go_bool)]
     pub diff: Option<bool>,
@@ -209,6 +221,9 @@ pub struct Render {
     /// HCL or JSON: a file, an http(s) URL, or - for stdin
     #[arg(value_name = "JOBSPEC")]
     pub path: String,
+    /// Give each image the digest that its tag names now
+    #[arg(long)]
+    pub pin_images: bool,
     #[command(flatten)]
     pub jobspecs: JobspecArgs,
 }

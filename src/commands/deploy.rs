@@ -18,6 +18,8 @@ pub fn run(args: &Deploy, cluster: &Cluster, events: &Events) -> Result<Vec<Reco
     }
     let plan = args.plan.as_deref().map(|path| result_file::read(path, &["plan"])).transpose()?;
     let register = RegisterOptions {
+        preflight: args.preflight,
+        pin_images: args.pin_images,
         rerun: args.rerun,
         retry_failed: args.retry_failed,
         submit_variables: args.submit_vars,
@@ -25,7 +27,10 @@ pub fn run(args: &Deploy, cluster: &Cluster, events: &Events) -> Result<Vec<Reco
         eval_priority: args.eval_priority,
         ..options::register(&args.preserve)
     };
-    let sources = options::sources(&operands.paths, &args.jobspecs);
+    let sources = load::Sources {
+        are_simultaneous: args.parallel && operands.first == 0,
+        ..options::sources(&operands.paths, &args.jobspecs)
+    };
     let mut jobs =
         match load::jobs(&sources, register, &cluster.retrying_until(terms.limits.deadline), events) {
             Ok(jobs) => jobs,

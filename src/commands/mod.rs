@@ -43,6 +43,7 @@ fn run_command(invocation: &Invocation, events: &Events) -> Result<Vec<Record>, 
         Command::Deploy(args) if args.output => Ok(render::run(
             &operands::expand(&args.first, &args.paths)?.paths,
             &args.jobspecs,
+            args.pin_images,
             cluster,
             events,
         )),
@@ -56,7 +57,7 @@ fn run_command(invocation: &Invocation, events: &Events) -> Result<Vec<Record>, 
         Command::Stop(args) => Ok(stop::run(args, cluster, events)),
         Command::Render(args) => {
             let paths = operands::expand(&[], std::slice::from_ref(&args.path))?.paths;
-            Ok(render::run(&paths, &args.jobspecs, cluster, events))
+            Ok(render::run(&paths, &args.jobspecs, args.pin_images, cluster, events))
         }
         Command::Drain(args) => drain::run(args, cluster, events),
         Command::Undrain(args) => undrain::run(args, cluster, events),

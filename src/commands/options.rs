@@ -129,6 +129,7 @@ pub fn sources(paths: &[String], args: &JobspecArgs) -> Sources {
     });
     Sources {
         paths: paths.to_vec(),
+        are_simultaneous: false,
         variables: jobspec::Options {
             vars: args.var.clone(),
             var_files: args.var_file.clone(),

@@ -8,8 +8,15 @@ use crate::engine::{Cluster, load};
 use crate::model::{Ending, Event, Events, Outcome, Record, RegisterOptions};
 use crate::{jobspec, secrets};
 
-pub fn run(paths: &[String], args: &JobspecArgs, cluster: &Cluster, events: &Events) -> Vec<Record> {
-    let jobs = match load::jobs(&options::sources(paths, args), RegisterOptions::default(), cluster, events) {
+pub fn run(
+    paths: &[String],
+    args: &JobspecArgs,
+    pin_images: bool,
+    cluster: &Cluster,
+    events: &Events,
+) -> Vec<Record> {
+    let register = RegisterOptions { pin_images, ..RegisterOptions::default() };
+    let jobs = match load::jobs(&options::sources(paths, args), register, cluster, events) {
         Ok(jobs) => jobs,
         Err(records) => return records,
     };

@@ -1,4 +1,4 @@
-//! The handle on one Consul agent, and the two things that it is asked.
+//! The handle on one Consul agent, and what it is asked.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use super::error::{NAMES, SERVICE};
 use super::model::{Check, Instance};
 use super::settings::Settings;
+use crate::deadline::Deadline;
 use crate::http::{
     self, Client, Error, ErrorKind, FIRST_READ_TIMEOUT, Json, Notify, Request, Result, escape,
 };
@@ -117,6 +118,27 @@ impl Consul {
             }
         }
         Ok(services)
+    }
+
+    /// Reads the key itself, because a list leaves out what the token may not see. The value is not decoded.
+    pub fn has_key(&self, key: &str, namespace: &str, datacenter: &str, deadline: Deadline) -> Result<bool> {
+        let path: Vec<String> = key.split('/').map(escape).collect();
+        let mut request = self.request(format!("/v1/kv/{}", path.join("/")), namespace);
+        if !datacenter.is_empty() {
+            request = request.with("dc", datacenter);
+        }
+        let client = self.client.retrying_until(deadline);
+        client.retry(|read_timeout| {
+            let response = client.exchange(&request, Some(read_timeout))?;
+            // Consul's 404 has no body, and nor has that of a router with no backend.
+            if response.headers().contains_key(NAMES.own_header)
+                && matches!(response.status().as_u16(), 200 | 404)
+            {
+                return Ok(response.status() == 200);
+            }
+            client.accept(&request, response)?;
+            Err(Error::foreign_reply(&NAMES, "it has no index"))
+        })
     }
 
     fn health_request(&self, service: &ServiceName) -> Request {

@@ -23,15 +23,21 @@ pub fn what(fault: Fault, image: Option<&str>) -> String {
 
 pub fn hint(fault: Fault) -> &'static str {
     match fault {
-        Fault::NoSuchImage => "check the image's name and tag, and that it was pushed before the deploy",
-        Fault::NoSuchImageOrLogin => "check the image's name; if it is private, give the task an auth block",
+        Fault::NoSuchImage => {
+            "check the image's name and tag, and that it was pushed before the deploy; --preflight checks that first"
+        }
+        Fault::NoSuchImageOrLogin => {
+            "check the image's name; if it is private, give the task an auth block; --preflight looks for it first"
+        }
         Fault::RegistryLogin => {
-            "the registry wants a valid login: check the task's auth block, or the node's Docker credentials"
+            "the registry wants a valid login: check the task's auth block, or the node's Docker credentials; --preflight tries the login first"
         }
         Fault::RegistryUnreachable => {
-            "check the registry's address, and that the node can resolve it, reach it and trust its certificate"
+            "check the registry's address, and that the node can resolve it, reach it and trust its certificate; --preflight asks it first"
         }
-        Fault::RegistryRateLimit => "log in to the registry with an auth block, or pull from a mirror",
+        Fault::RegistryRateLimit => {
+            "log in to the registry with an auth block, or pull from a mirror; --preflight asks it first"
+        }
         Fault::WrongArchitecture => {
             "build it for the node's architecture, or add a constraint on ${attr.cpu.arch}; a script needs a #! line"
         }

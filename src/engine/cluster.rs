@@ -8,11 +8,13 @@ use crate::deadline::Deadline;
 use crate::http::{Notice, Notify};
 use crate::model::{Event, Events, JobName};
 use crate::nomad::{self, Nomad};
+use crate::registry::Registries;
 
 #[derive(Clone)]
 pub struct Cluster {
     pub nomad: Nomad,
     pub consul: consul::Access,
+    pub registries: Registries,
 }
 
 impl Cluster {
@@ -24,11 +26,11 @@ impl Cluster {
             Notice::Trace(text) => listener.send(Event::Trace(text.into())),
         });
         let nomad = Nomad::new(nomad, notify.clone())?;
-        let consul = consul::Access::new(consul, notify)?;
+        let consul = consul::Access::new(consul, notify.clone())?;
         if let Some(address) = nomad.web_address() {
             events.send(Event::Connected(address.into()));
         }
-        Ok(Self { nomad, consul })
+        Ok(Self { nomad, consul, registries: Registries::new(notify) })
     }
 
     /// In the job's own namespace and region.
@@ -40,10 +42,10 @@ impl Cluster {
         if let Some(region) = &job.region {
             nomad = nomad.in_region(region);
         }
-        Self { nomad, consul: self.consul.clone() }
+        Self { nomad, ..self.clone() }
     }
 
     pub fn retrying_until(&self, deadline: Deadline) -> Self {
-        Self { nomad: self.nomad.retrying_until(deadline), consul: self.consul.clone() }
+        Self { nomad: self.nomad.retrying_until(deadline), ..self.clone() }
     }
 }

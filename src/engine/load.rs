@@ -1,11 +1,13 @@
 //! From jobspecs to jobs that are ready to send. Writes nothing.
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::cluster::Cluster;
 use super::failure::Failure;
 use super::recorder::Recorder;
+use super::submission::typed;
+use super::{digests, preflight};
+use crate::deadline::Deadline;
 use crate::http::{ErrorKind, SHARED_CONNECTIONS, web};
 use crate::jobspec::{self, Content, Jobspec, Place, Problem};
 use crate::model::{
@@ -13,12 +15,13 @@ use crate::model::{
     Step,
 };
 use crate::nomad::Nomad;
-use crate::nomad::model::Job;
 use crate::{parallel, secrets};
 
 pub struct Sources {
     /// Each a path, a URL, or `-`.
     pub paths: Vec<String>,
+    /// Every job starts at once, so none can count on what another creates.
+    pub are_simultaneous: bool,
     pub variables: jobspec::Options,
     pub consul_namespace: Option<String>,
     pub vault_namespace: Option<String>,
@@ -41,12 +44,49 @@ pub fn jobs(
     events: &Events,
 ) -> Result<Vec<LoadedJob>, Vec<Record>> {
     let recorders: Vec<Recorder> = sources.paths.iter().map(|path| open_recorder(path, events)).collect();
-    load_all(sources, options, cluster, &recorders).map_err(|(position, failure)| {
+    let records = || recorders.iter().map(Recorder::record).collect();
+    let mut jobs = load_all(sources, options, cluster, &recorders).map_err(|(position, failure)| {
         if let Some(recorder) = recorders.get(position) {
             refuse(recorder, failure);
         }
-        recorders.iter().map(Recorder::record).collect()
-    })
+        records()
+    })?;
+    if options.pin_images && !pin_images(&mut jobs, cluster) {
+        return Err(records());
+    }
+    Ok(jobs)
+}
+
+/// Whether every tag was resolved. If not, each job with a miss has that as its result.
+fn pin_images(jobs: &mut [LoadedJob], cluster: &Cluster) -> bool {
+    let deadline = Deadline::after(digests::LOOKUP_TIMEOUT);
+    let errors = parallel::map_all(&mut *jobs, |LoadedJob { registration, recorder, .. }| {
+        recorder.tell(Fact::Started);
+        recorder.check(Step::Images.is(Status::Pending("its images to be looked up".into())));
+        let digests::Pinning { pinned, warnings, errors } = digests::pin(registration, cluster, deadline);
+        if errors.is_empty() {
+            recorder.check(Step::Images.is(Status::Passed(format!("{} pinned", pinned.len()))));
+            for fact in pinned.into_iter().map(Fact::ImagePinned) {
+                recorder.tell(fact);
+            }
+            recorder.tell(Fact::Queued);
+        }
+        for warning in warnings {
+            recorder.found(warning);
+        }
+        errors
+    });
+    if errors.iter().all(Vec::is_empty) {
+        return true;
+    }
+    parallel::map_all(jobs.iter().zip(errors), |(job, mut findings)| {
+        findings.extend(preflight::template_misses(&job.registration, &cluster.for_job(&job.name), deadline));
+        findings.sort_by_key(|finding| finding.code);
+        let Some(first) = findings.first() else { return };
+        let outcome = if first.code == Code::CouldNotTell { Outcome::Unknown } else { Outcome::Invalid };
+        job.recorder.run(|| Err(Failure { outcome, findings }));
+    });
+    false
 }
 
 /// Ends a job that cannot be registered as it is written.
@@ -55,12 +95,6 @@ pub(super) fn refuse(recorder: &Recorder, failure: Failure) {
         recorder.check(Step::Jobspec.is(Status::Pending("the jobspec".into())));
         Err(failure)
     });
-}
-
-/// A jobspec's job in our terms, without the defaults that the server fills in, but for the type.
-pub(super) fn typed(job: &Value) -> Job {
-    let job = Job::deserialize(job).unwrap_or_default();
-    if job.scheduler.is_empty() { Job { scheduler: "service".into(), ..job } } else { job }
 }
 
 fn open_recorder(path: &str, events: &Events) -> Recorder {
@@ -108,7 +142,9 @@ fn load_all(
         for warning in overridden_flags(&name, sources) {
             recorder.found(warning.at(jobspec.locate(&Place::Job)));
         }
-        let registration = Registration { jobspec, job, options, planned: None, at_start: None };
+        let follows_others = position > 0 && !sources.are_simultaneous;
+        let registration =
+            Registration { jobspec, job, options, planned: None, at_start: None, follows_others };
         loaded.push(LoadedJob { name, registration, recorder: recorder.clone() });
     }
     Ok(loaded)

@@ -2,16 +2,15 @@
 
 use super::cluster::Cluster;
 use super::failure::Failure;
-use super::findings::FindingCollector;
 use super::load::LoadedJob;
-use super::planned;
 use super::recorder::Recorder;
 use super::submission::{self, Submission};
+use super::{planned, preflight};
+use crate::diagnose::Foresight;
 use crate::http::SHARED_CONNECTIONS;
-use crate::model::{Code, Ending, Fact, Finding, NextStep, Outcome, Record, Status, Step};
+use crate::model::{Code, Ending, Fact, Finding, NextStep, Outcome, Record, Registration, Status, Step};
 use crate::nomad::Nomad;
 use crate::nomad::model::{Job, Kind, Plan};
-use crate::verdict::fit;
 use crate::verdict::unfinished::{self, Unfinished};
 use crate::{diagnose, diff, parallel, watch};
 
@@ -22,7 +21,9 @@ pub struct Options {
 }
 
 pub fn run(jobs: &[LoadedJob], options: Options, cluster: &Cluster) -> Vec<Record> {
-    parallel::map(jobs, SHARED_CONNECTIONS, |job| {
+    // A preflight may wait for a registry, and no job's wait should come on top of another's.
+    let has_preflight = jobs.iter().any(|job| job.registration.options.preflight);
+    parallel::map(jobs, if has_preflight { jobs.len() } else { SHARED_CONNECTIONS }, |job| {
         job.recorder.run(|| plan(job, options, &cluster.for_job(&job.name)));
         job.recorder.record()
     })
@@ -74,21 +75,31 @@ fn plan(
     }
     recorder.check(Step::Plan.is(Status::Passed(summary.clone())));
 
-    if runs_when_registered(&job) {
-        let mut symptoms = Vec::new();
-        for group in fit::misfits(&plan, &job) {
-            symptoms.extend(diagnose::shortage_symptoms(group, plan.shortages.get(group), &job));
-        }
-        if !symptoms.is_empty() {
-            let mut findings = FindingCollector::new(&cluster.nomad, Some(&registration.jobspec), 0);
-            recorder.tell(Fact::Diagnosed(findings.close(&symptoms, Outcome::Unplaced)));
-            recorder.check(Step::Placement.is(Status::Failed(Outcome::Unplaced, "it would not fit".into())));
-            return Ok(Ending::new(Outcome::Unplaced, "it would not fit"));
-        }
-        recorder.check(Step::Placement.is(Status::Passed("it fits".into())));
-    } else {
-        recorder.check(Step::Placement.is(Status::Skipped("registering it runs nothing".into())));
+    if changed {
+        foresee(&submission, &plan, &cluster.nomad, recorder);
+    } else if let Some(warning) = diagnose::nothing_pulled(&submission.job, &job, &registration.jobspec) {
+        recorder.found(warning);
     }
+
+    let misfits = submission.misfits(&plan);
+    if registration.options.preflight
+        && let Err(mut failure) = preflight::run(registration, None, Vec::new(), cluster, recorder)
+    {
+        failure.findings.extend(misfits);
+        return Err(failure);
+    }
+    if !misfits.is_empty() {
+        for finding in misfits {
+            recorder.note(finding);
+        }
+        recorder.check(Step::Placement.is(Status::Failed(Outcome::Unplaced, "it would not fit".into())));
+        return Ok(Ending::new(Outcome::Unplaced, "it would not fit"));
+    }
+    recorder.check(Step::Placement.is(if job.kind().has_children() {
+        Status::Skipped("registering it runs nothing".into())
+    } else {
+        Status::Passed("it fits".into())
+    }));
     recorder.tell(Fact::Resumable(Some(NextStep::Deploy { check_index: plan.job_modify_index })));
     match drift {
         Some(drift) if options.fails_on_changes => {
@@ -123,8 +134,16 @@ fn warn_of_unfinished_rollout(
     Ok(Some(message))
 }
 
-fn runs_when_registered(job: &Job) -> bool {
-    !matches!(job.kind(), Kind::Periodic | Kind::Parameterized)
+fn foresee(submission: &Submission, plan: &Plan, nomad: &Nomad, recorder: &Recorder) {
+    let Registration { jobspec, options, .. } = submission.registration;
+    let foresight = Foresight { whole: &submission.job, job: &submission.typed(), plan, jobspec };
+    // Nomad may refuse the larger job for reasons of its own, which say nothing against the real one.
+    let larger = foresight
+        .with_canaries_placed()
+        .and_then(|job| nomad.for_evidence().plan(&job, options.policy_override).ok());
+    for warning in foresight.warnings(larger.as_ref()) {
+        recorder.found(warning);
+    }
 }
 
 fn summarise(plan: &Plan, job: &Job, exists: bool) -> String {

@@ -42,8 +42,8 @@ pub fn attach(plan: &[EarlierJob], jobs: &mut [LoadedJob], cluster: &Cluster) ->
         let planned = left_out.iter().position(is_this_job).map(|position| left_out.remove(position));
         match part_of_plan(planned, job, nomad.namespace()) {
             Ok(planned) => job.registration.planned = Some(planned),
-            Err(message) => {
-                load::refuse(&job.recorder, not_as_planned(message));
+            Err(failure) => {
+                load::refuse(&job.recorder, failure);
                 all_agree = false;
             }
         }
@@ -63,18 +63,41 @@ fn part_of_plan(
     planned: Option<&EarlierJob>,
     job: &LoadedJob,
     namespace: &str,
-) -> Result<PlannedJob, String> {
+) -> Result<PlannedJob, Failure> {
     let id = &job.name.id;
     let Some(planned) = planned else {
-        return Err(format!("the plan has no job {id} in namespace {namespace}"));
+        return Err(not_as_planned(format!("the plan has no job {id} in namespace {namespace}")));
     };
     let Some(check_index) = planned.check_index else {
-        return Err(format!("the plan ended as {} before it had planned {id}", planned.outcome));
+        return Err(not_as_planned(format!(
+            "the plan ended as {} before it had planned {id}",
+            planned.outcome
+        )));
     };
     if planned.fingerprint.as_ref().is_some_and(|known| known.planned != of_registration(&job.registration)) {
-        return Err(format!("{id} is not the job that was planned"));
+        let failure = not_as_planned(format!("{id} is not the job that was planned"));
+        return Err(match image_hint(planned, job) {
+            Some(hint) => failure.hint(hint),
+            None => failure,
+        });
     }
     Ok(PlannedJob { check_index, fingerprint: planned.fingerprint.clone() })
+}
+
+fn image_hint(planned: &EarlierJob, job: &LoadedJob) -> Option<String> {
+    let pinned = job.recorder.job_result().job.images;
+    if planned.images.is_empty() != pinned.is_empty() {
+        return Some("give --pin-images to both the plan and the deploy, or to neither".into());
+    }
+    pinned.iter().find_map(|now| {
+        let then = planned.images.iter().find(|then| then.image == now.image.as_str())?;
+        (then.digest != now.digest.as_str()).then(|| {
+            format!(
+                "{} has had a new push since the plan, from {} to {}: plan again",
+                now.image, then.digest, now.digest
+            )
+        })
+    })
 }
 
 fn not_as_planned(message: String) -> Failure {

@@ -6,6 +6,7 @@ use super::pin::{self, Pinned};
 use super::recorder::Recorder;
 use super::submission::{self, Submission};
 use super::{changes, planned};
+use crate::diagnose;
 use crate::model::{Arrival, Code, Finding, Limits, Outcome, Registration, Status, Step, Write};
 use crate::nomad::model::{Job, Kind};
 use crate::nomad::{self, RegisterRequest, Registered, version};
@@ -87,7 +88,9 @@ fn attempt(
                 let unchanged =
                     format!("v{version} is unchanged, and registering it would move it on to more nodes");
                 recorder.check(Step::Register.is(Status::Passed(unchanged)));
-                return Ok(Some(pinned.announce(Arrival::Unchanged, recorder)));
+                let pinned = pinned.announce(Arrival::Unchanged, recorder);
+                warn_of_mutable_images(submission, &pinned.target.job, recorder);
+                return Ok(Some(pinned));
             }
             version::set_rerun_key(&mut submission.job, version::new_rerun_key());
             retried = Some(version);
@@ -161,5 +164,14 @@ fn pin_registered(
     if let (Arrival::Registered, Some(previous)) = (arrival, submission.current_job()) {
         changes::tell(&pinned.target.job, previous.version, nomad, recorder);
     }
+    if arrival == Arrival::Unchanged {
+        warn_of_mutable_images(submission, &pinned.target.job, recorder);
+    }
     Ok(pinned)
+}
+
+fn warn_of_mutable_images(submission: &Submission, job: &Job, recorder: &Recorder) {
+    if let Some(warning) = diagnose::nothing_pulled(&submission.job, job, &submission.registration.jobspec) {
+        recorder.found(warning);
+    }
 }

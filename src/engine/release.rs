@@ -4,11 +4,13 @@ use super::cluster::Cluster;
 use super::failure::Failure;
 use super::recorder::Recorder;
 use super::run::{self, Finished};
-use super::submission::Submission;
-use super::{load, planned, required_checks, rollback};
+use super::submission::{Submission, typed};
+use super::{load, planned, preflight, required_checks, rollback};
 use crate::model::{
-    Canary, Change, Code, Events, Fact, Finding, Gate, Limits, Operation, Progress, Record, Registration,
+    Canary, Change, Code, Events, Fact, Finding, Gate, Limits, OnFailure, Operation, Progress, Record,
+    Registration,
 };
+use crate::nomad::model::Plan;
 use crate::parallel;
 
 /// A job that heals and falls ill by turns could keep the others waiting for a common healthy moment.
@@ -48,8 +50,8 @@ pub fn run(mut entries: Vec<Entry>, order: Order, cluster: &Cluster) -> Vec<Reco
 }
 
 fn run_valid(entries: &[Entry], order: Order, cluster: &Cluster) {
-    let mut finished = run_in_order(entries, order, cluster);
-    if entries.len() > 1 {
+    let (mut finished, was_refused) = run_in_order(entries, order, cluster);
+    if entries.len() > 1 && !was_refused {
         confirm(entries, &mut finished, cluster);
     }
     if entries.iter().any(|entry| entry.operation.canary() == Canary::PromoteTogether)
@@ -58,7 +60,7 @@ fn run_valid(entries: &[Entry], order: Order, cluster: &Cluster) {
         promote_in_turn(entries, &mut finished, cluster);
         confirm(entries, &mut finished, cluster);
     }
-    if finished.iter().any(|one| one.outcome.calls_for_rollback()) {
+    if was_refused || finished.iter().any(|one| one.outcome.calls_for_rollback()) {
         for (entry, finished) in entries.iter().zip(&finished) {
             rollback::announce(&entry.operation, finished, &entry.recorder);
         }
@@ -78,40 +80,62 @@ fn validate(Entry { operation, recorder }: &mut Entry, jobs: usize, cluster: &Cl
     let Change::Register(registration) = &mut operation.change else { return true };
     let cluster = cluster.for_job(&operation.job).retrying_until(operation.limits.deadline);
     recorder.tell(Fact::Started);
-    let validated = validate_registration(registration, jobs, &operation.limits, &cluster);
+    let plan = match validate_registration(registration, jobs, &operation.limits, &cluster) {
+        Ok(plan) => plan,
+        Err(failure) => {
+            load::refuse(recorder, failure);
+            return false;
+        }
+    };
+    if let Some(plan) = plan.filter(|_| registration.options.preflight) {
+        let submission =
+            Submission::over(registration.at_start.clone().flatten(), registration, &cluster.nomad);
+        let may_roll_back = matches!(operation.on_failure, OnFailure::Rollback { .. })
+            && (!plan.diff.is_empty() || registration.options.rerun);
+        let undone = submission.current_job().filter(|_| may_roll_back);
+        if let Err(failure) =
+            preflight::run(registration, undone, submission.misfits(&plan), &cluster, recorder)
+        {
+            recorder.end(Err(failure));
+            return false;
+        }
+    }
     recorder.tell(Fact::Queued);
-    let Err(failure) = validated else { return true };
-    load::refuse(recorder, failure);
-    false
+    true
 }
 
+/// Gives the plan, if one was needed.
 fn validate_registration(
     registration: &mut Registration,
     jobs: usize,
     limits: &Limits,
     cluster: &Cluster,
-) -> Result<(), Failure> {
-    required_checks::verify(&load::typed(&registration.job), Some(&registration.jobspec), limits)?;
+) -> Result<Option<Plan>, Failure> {
+    required_checks::verify(&typed(&registration.job), Some(&registration.jobspec), limits)?;
     // A lone job is validated by its own register.
-    if jobs == 1 && registration.planned.is_none() {
-        return Ok(());
+    if jobs == 1 && registration.planned.is_none() && !registration.options.preflight {
+        return Ok(None);
     }
     let submission = Submission::read(registration, &cluster.nomad)?;
     if let Some(planned) = &registration.planned {
         planned::require_same_base(planned, &submission)?;
     }
-    submission.plan()?;
+    let plan = submission.plan()?;
     registration.at_start = Some(submission.current);
-    Ok(())
+    Ok(Some(plan))
 }
 
-fn run_in_order<'a>(entries: &'a [Entry], order: Order, cluster: &Cluster) -> Vec<Finished<'a>> {
+/// Also gives whether a job was refused at its turn, which fails the release as a bad verdict does.
+fn run_in_order<'a>(entries: &'a [Entry], order: Order, cluster: &Cluster) -> (Vec<Finished<'a>>, bool) {
     let in_turn = match order {
         Order::InTurn | Order::EachInTurn => entries.len(),
         Order::Together { after } => after.min(entries.len()),
     };
     let mut all = Vec::new();
     for (position, entry) in entries[..in_turn].iter().enumerate() {
+        if !is_ready(entry, cluster) {
+            return (all, true);
+        }
         let finished = run_one(entry, cluster);
         let has_passed = finished.outcome.is_pass();
         if has_passed && position + 1 < entries.len() {
@@ -119,11 +143,30 @@ fn run_in_order<'a>(entries: &'a [Entry], order: Order, cluster: &Cluster) -> Ve
         }
         all.push(finished);
         if !has_passed && order != Order::EachInTurn {
-            return all;
+            return (all, false);
         }
     }
-    all.extend(parallel::map_all(&entries[in_turn..], |entry| run_one(entry, cluster)));
-    all
+    let together = &entries[in_turn..];
+    if parallel::map_all(together, |entry| is_ready(entry, cluster)).contains(&false) {
+        return (all, true);
+    }
+    all.extend(parallel::map_all(together, |entry| run_one(entry, cluster)));
+    (all, false)
+}
+
+/// Whether the earlier jobs have left what this one's templates need. If not, that is its result.
+fn is_ready(Entry { operation, recorder }: &Entry, cluster: &Cluster) -> bool {
+    let Change::Register(registration) = &operation.change else { return true };
+    if !(registration.options.preflight && registration.follows_others) {
+        return true;
+    }
+    recorder.tell(Fact::Started);
+    if let Err(failure) = preflight::at_turn(registration, &cluster.for_job(&operation.job), recorder) {
+        recorder.end(Err(failure));
+        return false;
+    }
+    recorder.tell(Fact::Queued);
+    true
 }
 
 /// The first that does not pass leaves the rest at their canaries.

@@ -1,5 +1,7 @@
 //! `Change::Revert`: registers an earlier version again, unless someone else has deployed since.
 
+use std::cell::Cell;
+
 use serde_json::Value;
 
 use super::cluster::Cluster;
@@ -7,6 +9,7 @@ use super::failure::Failure;
 use super::pin::{self, Pinned};
 use super::recorder::Recorder;
 use super::{changes, copy};
+use crate::diagnose;
 use crate::model::{Arrival, Fact, Limits, Write};
 use crate::nomad::model::Job;
 use crate::nomad::{self, Version};
@@ -21,9 +24,11 @@ pub fn revert(
     recorder: &Recorder,
 ) -> Result<Pinned, Failure> {
     let nomad = &cluster.nomad;
+    let warning = Cell::new(None);
     let (reply, replaced) = copy::while_still(latest, nomad, |current, versions| {
         let source = versions.iter().find(|version| version.job.version == to);
         let source = source.ok_or_else(|| Failure::not_found(format!("Nomad no longer keeps v{to}")))?;
+        warning.set(diagnose::image_not_restored(source, current));
         // Nomad's own revert cannot keep a count.
         let Some(job) = with_scaled_counts(source, from, versions) else {
             return Ok(recorder.write(Write::Revert, || nomad.revert(&current.job, to)));
@@ -32,6 +37,9 @@ pub fn revert(
         Ok(recorder.write(Write::Revert, || copy::register(&job, submission, &current.job, nomad)))
     })?;
     recorder.tell(Fact::Reverted { as_version: replaced.version + 1 });
+    if let Some(warning) = warning.take() {
+        recorder.found(warning);
+    }
     let pinned = pin::registered(cluster, &from.id, &reply, limits)?.announce(Arrival::Reverted, recorder);
     changes::tell(&pinned.target.job, replaced.version, nomad, recorder);
     Ok(pinned)

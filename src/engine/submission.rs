@@ -1,20 +1,28 @@
 //! A jobspec's job, completed from the one in Nomad: what a plan tries and a register sends.
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::failure::Failure;
-use super::load::typed;
-use crate::http;
+use super::findings::FindingCollector;
 use crate::jobspec::Place;
 use crate::model::{Code, Finding, Outcome, Registration};
 use crate::nomad::model::{Job, Kind, Plan};
 use crate::nomad::{self, Nomad, Version, version};
+use crate::verdict::fit;
+use crate::{diagnose, http};
 
 pub struct Submission<'a> {
     pub registration: &'a Registration,
     nomad: &'a Nomad,
     pub job: Value,
     pub current: Option<Version>,
+}
+
+/// A jobspec's job in our terms, without the defaults that the server fills in, but for the type.
+pub fn typed(job: &Value) -> Job {
+    let job = Job::deserialize(job).unwrap_or_default();
+    if job.scheduler.is_empty() { Job { scheduler: "service".into(), ..job } } else { job }
 }
 
 pub fn nomad_warnings(text: &str) -> Vec<Finding> {
@@ -88,6 +96,20 @@ impl<'a> Submission<'a> {
         self.nomad
             .plan(&self.job, self.registration.options.policy_override)
             .map_err(|error| self.refusal(error))
+    }
+
+    /// Why the job would not fit, by its plan. Empty if it would, or if registering it runs nothing.
+    pub fn misfits(&self, plan: &Plan) -> Vec<Finding> {
+        let job = self.typed();
+        if job.kind().has_children() {
+            return Vec::new();
+        }
+        let mut symptoms = Vec::new();
+        for group in fit::misfits(plan, &job) {
+            symptoms.extend(diagnose::shortage_symptoms(group, plan.shortages.get(group), &job));
+        }
+        FindingCollector::new(self.nomad, Some(&self.registration.jobspec), 0)
+            .close(&symptoms, Outcome::Unplaced)
     }
 
     /// An autoscaler's or an operator's count is lost with the next deploy, which surprises people.

@@ -153,6 +153,19 @@ impl Client {
 
     /// One attempt, up to the start of a successful reply. With no `read_timeout`, that may take for ever.
     pub fn send(&self, request: &Request, read_timeout: Option<Duration>) -> Result<Response<Body>> {
+        self.accept(request, self.exchange(request, read_timeout)?)
+    }
+
+    /// Turns any reply but a success into an error.
+    pub fn accept(&self, request: &Request, response: Response<Body>) -> Result<Response<Body>> {
+        let service = self.shared.service;
+        reply::accept(service.names, response, |status, body| {
+            (service.classify)(status, body, request.is_read())
+        })
+    }
+
+    /// As `send`, whatever the reply's status.
+    pub fn exchange(&self, request: &Request, read_timeout: Option<Duration>) -> Result<Response<Body>> {
         let Shared { service, route, basic_auth, notify, .. } = &*self.shared;
         let target = request.target();
         let mut builder =
@@ -177,9 +190,7 @@ impl Client {
             let took = started.elapsed().as_millis();
             notify(Notice::Trace(format!("{} {target}: {status} in {took} ms", request.method)));
         }
-        reply::accept(service.names, sent?, |status, body| {
-            (service.classify)(status, body, request.is_read())
-        })
+        sent
     }
 
     fn run<B: ureq::AsSendBody>(

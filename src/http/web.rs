@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use ureq::Body;
-use ureq::http::Response;
+use ureq::http::{Method, Request, Response};
+use ureq::{Agent, AsSendBody, Body};
 use url::Url;
 
 use super::address::{Address, take_credentials};
@@ -31,13 +31,37 @@ pub const NAMES: Names = Names {
 pub fn get(url: &Url, authorization: Option<&str>, timeout: Duration) -> Result<Response<Body>> {
     let mut url = url.clone();
     let basic = take_credentials(&mut url).map(|pair| format!("Basic {}", BASE64_STANDARD.encode(pair)));
+    let header = authorization.or(basic.as_deref()).map(|value| ("Authorization", value));
+    send(&Method::GET, &url, header.as_slice(), None, timeout)
+}
+
+/// One attempt, which gives any status as it is.
+pub fn send(
+    method: &Method,
+    url: &Url,
+    headers: &[(&str, &str)],
+    body: Option<&str>,
+    timeout: Duration,
+) -> Result<Response<Body>> {
     let address = Address::parse(&url.origin().ascii_serialization(), &NAMES)?;
-    let route = Route::to(&NAMES, address, &Settings::default())?;
-    let mut request = route.agent().get(url.as_str()).config().timeout_global(Some(timeout)).build();
-    if let Some(value) = authorization.or(basic.as_deref()) {
-        request = request.header("Authorization", value);
+    let agent = Route::to(&NAMES, address, &Settings::default())?.agent();
+    let mut request = Request::builder().method(method).uri(url.as_str());
+    for (name, value) in headers {
+        request = request.header(*name, *value);
     }
-    request.call().map_err(|error| Error::from_ureq(&NAMES, error))
+    let sent = match body {
+        Some(body) => run(&agent, request.body(body), timeout),
+        None => run(&agent, request.body(()), timeout),
+    };
+    sent.map_err(|error| Error::from_ureq(&NAMES, error))
+}
+
+fn run<B: AsSendBody>(
+    agent: &Agent,
+    request: ureq::http::Result<Request<B>>,
+    timeout: Duration,
+) -> std::result::Result<Response<Body>, ureq::Error> {
+    agent.run(agent.configure_request(request?).timeout_global(Some(timeout)).build())
 }
 
 /// Fetches a jobspec, and one byte more than `limit` if it is too long. Code hosts redirect their

@@ -27,6 +27,16 @@ pub enum Place {
         group: String,
         task: String,
     },
+    /// Counted from 0.
+    NthTemplate {
+        group: String,
+        task: String,
+        position: usize,
+    },
+    Image {
+        group: String,
+        task: String,
+    },
     Artifact {
         group: String,
         task: String,
@@ -122,6 +132,11 @@ impl Node {
             Place::Group(group) => self.group(group).unwrap_or(self),
             Place::Task { group, task } => in_group(group, &|group| Self::pick(group.tasks(), task)),
             Place::Template { group, task } => in_task(group, task, "template"),
+            Place::NthTemplate { group, task, position } => in_group(group, &|group| {
+                let task = Self::pick(group.tasks(), task)?;
+                Some(task.all("template").nth(*position).unwrap_or(task))
+            }),
+            Place::Image { group, task } => in_task(group, task, "image"),
             Place::Artifact { group, task } => in_task(group, task, "artifact"),
             Place::Resources { group, task: Some(task) } => in_task(group, task, "resources"),
             Place::Resources { group, task: None } => in_group(group, &|group| {
@@ -149,6 +164,10 @@ impl Node {
     }
 }
 
+fn image_node(at: usize) -> Node {
+    Node { kind: "image", name: None, at, children: Vec::new() }
+}
+
 fn constraint_text(attribute: &str, operator: &str, value: &str) -> String {
     match operator {
         "distinct_hosts" => operator.to_owned(),
@@ -159,7 +178,8 @@ fn constraint_text(attribute: &str, operator: &str, value: &str) -> String {
 }
 
 fn hcl_children<'a>(file: &'a File, parent: &'a Block, evaluator: &mut Evaluator<'a>) -> Vec<Node> {
-    let mut children = Vec::new();
+    let image = parent.body.get_blocks("config").find_map(|config| config.body.get_attribute("image"));
+    let mut children = Vec::from_iter(image.map(|image| image_node(file.span(image).start)));
     for block in parent.body.blocks() {
         let is_dynamic = block.has_ident("dynamic");
         let written = if is_dynamic { label(block).unwrap_or_default() } else { &block.ident };
@@ -223,7 +243,8 @@ fn json_node(kind: &'static str, at: usize, object: &Json) -> Node {
         "constraint" => constraint_text(text("LTarget"), text("Operand"), text("RTarget")),
         _ => text("Name").to_owned(),
     };
-    let mut children = Vec::new();
+    let image = json::field(object, "Config").and_then(|config| json::field(&config.value, "image"));
+    let mut children = Vec::from_iter(image.map(|image| image_node(image.start())));
     for (kind, name) in KINDS {
         let Some(field) = json::field(object, name) else { continue };
         if json::is_object(&field.value) || kind == "datacenters" {

@@ -9,8 +9,12 @@ pub enum Step {
     Setup,
     #[strum(serialize = "jobspec")]
     Jobspec,
+    #[strum(serialize = "images")]
+    Images,
     #[strum(serialize = "plan")]
     Plan,
+    #[strum(serialize = "preflight")]
+    Preflight,
     #[strum(serialize = "drift")]
     Drift,
     #[strum(serialize = "register")]

@@ -16,6 +16,14 @@ pub enum Code {
     NotFound,
     #[strum(serialize = "not-as-planned")]
     NotAsPlanned,
+    #[strum(serialize = "image-missing")]
+    ImageMissing,
+    #[strum(serialize = "variable-missing")]
+    VariableMissing,
+    #[strum(serialize = "key-missing")]
+    KeyMissing,
+    #[strum(serialize = "could-not-tell")]
+    CouldNotTell,
     #[strum(serialize = "nowhere-to-go")]
     NowhereToGo,
     #[strum(serialize = "not-approved")]
@@ -86,6 +94,16 @@ pub enum Code {
     JobspecWarning,
     #[strum(serialize = "nomad-warning")]
     NomadWarning,
+    #[strum(serialize = "will-be-down")]
+    WillBeDown,
+    #[strum(serialize = "no-room-for-canary")]
+    NoRoomForCanary,
+    #[strum(serialize = "wrong-architecture")]
+    WrongArchitecture,
+    #[strum(serialize = "rollback-image-missing")]
+    RollbackImageMissing,
+    #[strum(serialize = "mutable-image")]
+    MutableImage,
     #[strum(serialize = "scale-down")]
     ScaleDown,
     #[strum(serialize = "auto-promote")]

@@ -20,6 +20,14 @@ pub struct EarlierJob {
     pub rollback: Option<EarlierRollback>,
     pub check_index: Option<u64>,
     pub fingerprint: Option<Fingerprint>,
+    #[serde(default)]
+    pub images: Vec<EarlierImage>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct EarlierImage {
+    pub image: String,
+    pub digest: String,
 }
 
 impl EarlierJob {

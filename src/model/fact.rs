@@ -6,7 +6,7 @@ use super::check::{Check, GroupCount};
 use super::earlier::Fingerprint;
 use super::finding::Finding;
 use super::outcome::{Ending, Outcome};
-use super::subject::{Basis, NodeFacts, OldVersion, PrunedNode, Reverter, TaskExit};
+use super::subject::{Basis, NodeFacts, OldVersion, PinnedImage, PrunedNode, Reverter, TaskExit};
 use crate::nomad::model::Job;
 use crate::text::Line;
 
@@ -50,6 +50,7 @@ pub enum Fact {
     },
     /// `None` if neither the jobspec nor the user has named one.
     InRegion(Option<Line>),
+    ImagePinned(PinnedImage),
     Planned {
         changed: bool,
         check_index: u64,

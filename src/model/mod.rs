@@ -33,6 +33,6 @@ pub use record::Record;
 pub use result::{JobResult, RunResult};
 pub use state::State;
 pub use subject::{
-    Basis, JobFacts, NodeFacts, OldVersion, PruneAction, PrunedNode, Reverter, Subject, TaskExit,
+    Basis, JobFacts, NodeFacts, OldVersion, PinnedImage, PruneAction, PrunedNode, Reverter, Subject, TaskExit,
 };
 pub use summary::{CheckRecord, CheckState, Summary};

@@ -96,6 +96,8 @@ pub struct Registration {
     pub planned: Option<PlannedJob>,
     /// The job in Nomad at the start of the run, once that has been read.
     pub at_start: Option<Option<Version>>,
+    /// Another job of the run has passed before its turn comes.
+    pub follows_others: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -110,6 +112,8 @@ pub struct RegisterOptions {
     pub preserve_counts: bool,
     pub preserve_resources: bool,
     pub policy_override: bool,
+    pub preflight: bool,
+    pub pin_images: bool,
     pub rerun: bool,
     pub retry_failed: bool,
     pub submit_variables: bool,

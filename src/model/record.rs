@@ -4,6 +4,7 @@
 use std::time::Instant;
 
 use super::check::{GroupCount, Status, Step};
+use super::code::Code;
 use super::fact::{Arrival, Fact, NextStep, Write};
 use super::finding::Finding;
 use super::subject::{JobFacts, NodeFacts, Rollback, Subject};
@@ -157,6 +158,7 @@ impl Record {
                 }
                 Fact::Judged { groups, .. } if !groups.is_empty() => summary.reverted_groups = Some(groups),
                 Fact::CanariesCounted { .. } => self.apply_to_summary(*fact),
+                Fact::Found(finding) if finding.code == Code::MutableImage => summary.findings.push(*finding),
                 Fact::Observed(_) | Fact::Resumable(_) | Fact::WriteSent(_) | Fact::WriteRefused => {
                     self.apply_to_summary(*fact);
                 }
@@ -218,6 +220,7 @@ fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
             );
             job.was_unchanged |= matches!(arrival, Arrival::Unchanged | Arrival::StoppedEarlier);
         }
+        Fact::ImagePinned(image) => job.images.push(image.clone()),
         Fact::InRegion(region) => job.region = region.clone(),
         Fact::Replaced { previous_version, changes } => {
             job.previous_version = Some(*previous_version);

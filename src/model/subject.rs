@@ -27,6 +27,7 @@ pub struct JobFacts {
     /// Of the first version that the run judged.
     pub modify_index: Option<u64>,
     pub task_exits: Vec<TaskExit>,
+    pub images: Vec<PinnedImage>,
     pub rollback: Option<Rollback>,
     /// `None` unless the job has passed.
     pub basis: Option<Basis>,
@@ -91,6 +92,15 @@ pub struct TaskExit {
     pub group: Line,
     pub task: Line,
     pub code: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct PinnedImage {
+    pub group: Line,
+    pub task: Line,
+    /// As the jobspec has it.
+    pub image: Line,
+    pub digest: Line,
 }
 
 #[derive(Clone, Debug)]

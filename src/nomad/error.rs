@@ -68,7 +68,8 @@ pub(super) fn classify(status: u16, body: &str, is_read: bool) -> Error {
 
 fn is_not_found(lower: &str) -> bool {
     let body = lower.trim_start_matches("rpc error: ");
-    let things = ["job", "node", "alloc", "deployment", "eval", "acl", "parameterized job", "task"];
+    let things =
+        ["job", "node", "alloc", "deployment", "eval", "acl", "parameterized job", "task", "variable"];
     (body.ends_with("not found") && things.iter().any(|thing| body.starts_with(thing)))
         || ["no path to node", "unknown allocation", "no such file", "not started yet", "log entry for task"]
             .iter()

@@ -5,6 +5,7 @@ mod changes;
 mod client;
 mod denial;
 pub mod error;
+pub mod images;
 mod jobs;
 mod login;
 mod logs;
@@ -16,6 +17,7 @@ mod request;
 mod rollouts;
 mod settings;
 mod stop;
+mod variables;
 pub mod version;
 pub mod versions;
 

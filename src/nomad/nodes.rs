@@ -49,6 +49,15 @@ impl Nomad {
         self.list(&Request::get("/v1/nodes".into(), NODE_READ))
     }
 
+    /// Those that have `driver`, and none of these architectures.
+    pub fn nodes_of_other_architectures(&self, architectures: &[String], driver: &str) -> Result<Vec<Node>> {
+        let mut filter = format!("\"driver.{driver}\" in Attributes");
+        for architecture in architectures {
+            filter += &format!(" and Attributes[\"cpu.arch\"] != {}", Value::from(architecture.as_str()));
+        }
+        self.list(&Request::get("/v1/nodes".into(), NODE_READ).with("filter", filter))
+    }
+
     pub fn node(&self, id: &str) -> Result<Option<Node>> {
         Ok(self.read(&Query::node(id))?.value)
     }

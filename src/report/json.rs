@@ -39,6 +39,7 @@ struct JobV1<'a> {
     modify_index: Option<u64>,
     task_exit_code: Option<i64>,
     tasks: Vec<TaskV1<'a>>,
+    images: Vec<ImageV1<'a>>,
     rollback: Option<RollbackV1>,
     #[serde(flatten)]
     verdict: VerdictV1<'a>,
@@ -88,6 +89,14 @@ struct TaskV1<'a> {
     group: &'a Line,
     task: &'a Line,
     exit_code: i64,
+}
+
+#[derive(Serialize)]
+struct ImageV1<'a> {
+    group: &'a Line,
+    task: &'a Line,
+    image: &'a Line,
+    digest: &'a Line,
 }
 
 #[derive(Serialize)]
@@ -184,6 +193,11 @@ fn job(JobResult { job, summary }: &JobResult) -> JobV1<'_> {
             .task_exits
             .iter()
             .map(|exit| TaskV1 { group: &exit.group, task: &exit.task, exit_code: exit.code })
+            .collect(),
+        images: job
+            .images
+            .iter()
+            .map(|one| ImageV1 { group: &one.group, task: &one.task, image: &one.image, digest: &one.digest })
             .collect(),
         rollback: job.rollback.as_ref().map(|rollback| RollbackV1 {
             by: rollback.by.into(),

@@ -35,6 +35,7 @@ pub fn narrate<'a>(fact: &'a Fact, record: &Record) -> Option<Narration<'a>> {
             "Nomad holds the canaries, and has no deployment to promote; setting canary to 0 until every node has this release".into()
         }
         Fact::ChildStopped(child) => format!("stopping its child {child}"),
+        Fact::ImagePinned(one) => format!("{}/{} is pinned: {} is {}", one.group, one.task, one.image, one.digest),
         Fact::Purged => "purged".into(),
         Fact::Relapsed => "no longer healthy, now that the rest of the run is done".into(),
         Fact::Promoted => "promoted the canaries".into(),

@@ -31,6 +31,12 @@ pub fn for_rollback(ours: &Job, before: &History) -> anyhow::Result<u64> {
     before_version(ours, before, |standing| *standing == Standing::Good)?.version()
 }
 
+/// What `for_rollback` would give for the version that is about to follow `current`.
+pub fn for_next_version(current: &Job, history: &History) -> Option<u64> {
+    let next = Job { version: current.version + 1, submit_time: Moment(0), ..current.clone() };
+    before_version(&next, history, |standing| *standing == Standing::Good).ok()?.version().ok()
+}
+
 /// As `for_rollback`, for a version that an earlier run made. What ran before it is gone, and for
 /// some kinds of job nothing is left to show how that fared.
 pub fn for_undo(ours: &Job, history: &History) -> anyhow::Result<Choice> {

@@ -1,5 +1,6 @@
 //! The rules, as pure functions: what was asked for, a snapshot and the time go in; checks come out.
 
+pub mod architecture;
 mod basis;
 pub mod batch;
 mod canary;
@@ -22,6 +23,7 @@ pub mod standing;
 pub mod stop;
 mod superseded;
 pub mod system;
+pub mod template;
 #[cfg(test)]
 pub mod tests;
 pub mod unfinished;

@@ -125,6 +125,7 @@ model! {
     struct Volume {
         kind: String = "Type",
         source: String,
+        access_mode: String,
         read_only: bool,
     }
 

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use serde::de::IgnoredAny;
 
 use super::Date;
@@ -14,9 +16,11 @@ model! {
         drain: bool,
         drain_strategy: Option<DrainStrategy>,
         last_drain: Option<LastDrain>,
-        /// In seconds, and only in the full node; so are `events` and `drain_strategy`.
+        /// In seconds, and only in the full node; so are `drain_strategy` and the fields below.
         status_updated_at: i64,
         events: Vec<NodeEvent>,
+        attributes: BTreeMap<String, String>,
+        meta: BTreeMap<String, String>,
     }
 
     struct DrainStrategy {

@@ -1,0 +1,104 @@
+//! `--pin-images`: each tag becomes the digest that it names now. Also the look-up that `--preflight` shares.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::cluster::Cluster;
+use crate::deadline::Deadline;
+use crate::diagnose;
+use crate::jobspec::Jobspec;
+use crate::model::{Code, Finding, PinnedImage, Registration};
+use crate::nomad::images::{self, TaskImage};
+use crate::parallel;
+use crate::registry::{Absence, Login};
+
+/// For all the look-ups that are made together. It leaves time to say so within 10 s.
+pub const LOOKUP_TIMEOUT: Duration = Duration::from_secs(9);
+
+pub fn look_up(image: &TaskImage, cluster: &Cluster, deadline: Deadline) -> Result<String, Absence> {
+    if image.is_named_by_client() {
+        return Err(Absence::Unknown("only the node can fill in its ${...}".into()));
+    }
+    if image.is_archive {
+        return Err(Absence::Unknown("the task loads it from a file".into()));
+    }
+    match cluster.registries.digest(image.name(), login(image), deadline) {
+        Err(Absence::Missing(_)) if image.is_podman_short_name() => Err(Absence::Unknown(
+            "Docker Hub does not have it, and Podman may search other registries".into(),
+        )),
+        found => found,
+    }
+}
+
+pub fn login(image: &TaskImage) -> Option<Login> {
+    Some(Login {
+        username: image.auth("username")?.to_owned(),
+        password: image.auth("password")?.to_owned(),
+        server_address: image.auth("server_address").map(String::from),
+    })
+}
+
+pub fn missing(image: &TaskImage, why: &str, jobspec: &Jobspec) -> Finding {
+    let message = format!("{} names the image {}, and {why}", image.owner(), image.image);
+    let finding = Finding::error(Code::ImageMissing, message)
+        .hint("check the image's name and tag, and that it was pushed before the deploy");
+    diagnose::about_image(image, jobspec, finding)
+}
+
+pub fn hint_for_unknown(image: &TaskImage) -> &'static str {
+    if image.is_named_by_client() {
+        "give the name through a jobspec variable, which is filled in before the deploy"
+    } else {
+        "check the name, and that this runner can reach the registry and has a login for it"
+    }
+}
+
+/// What became of one job's images.
+#[derive(Default)]
+pub struct Pinning {
+    pub pinned: Vec<PinnedImage>,
+    pub warnings: Vec<Finding>,
+    pub errors: Vec<Finding>,
+}
+
+pub fn pin(
+    Registration { job, jobspec, .. }: &mut Registration,
+    cluster: &Cluster,
+    deadline: Deadline,
+) -> Pinning {
+    let images = images::of(job);
+    let digests = parallel::map_all(&images, |image| match image.image.split_once('@') {
+        Some((_, digest)) if !image.is_named_by_client() => Ok(digest.to_owned()),
+        _ => look_up(image, cluster, deadline),
+    });
+    let mut pinning = Pinning::default();
+    for (image, digest) in images.iter().zip(digests) {
+        match digest {
+            Ok(digest) => {
+                if let (false, Some(field)) = (image.has_digest(), job.pointer_mut(&image.pointer)) {
+                    *field = Value::from(image.pinned_to(&digest));
+                }
+                pinning.pinned.push(PinnedImage {
+                    group: (&image.group).into(),
+                    task: (&image.task).into(),
+                    image: (&image.image).into(),
+                    digest: digest.into(),
+                });
+            }
+            Err(Absence::Missing(why)) => pinning.errors.push(missing(image, &why, jobspec)),
+            Err(Absence::Unknown(why)) => {
+                let message = format!("cannot pin {} of {}: {why}", image.image, image.owner());
+                // An archive has no tag in any registry, so there is nothing to resolve.
+                if image.is_archive {
+                    let warning = Finding::warning(Code::CouldNotTell, message);
+                    pinning.warnings.push(diagnose::about_image(image, jobspec, warning));
+                } else {
+                    let error = Finding::error(Code::CouldNotTell, message).hint(hint_for_unknown(image));
+                    pinning.errors.push(diagnose::about_image(image, jobspec, error));
+                }
+            }
+        }
+    }
+    pinning
+}

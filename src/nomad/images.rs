@@ -1,0 +1,184 @@
+//! The images that a job's Docker and Podman tasks name, as those drivers read them.
+
+use serde_json::Value;
+
+const TRANSPORTS: [&str; 3] = ["docker://", "https://", "http://"];
+const ARCHIVES: [&str; 2] = ["oci-archive:", "docker-archive:"];
+
+#[derive(Clone)]
+pub struct TaskImage {
+    pub group: String,
+    pub task: String,
+    /// As the job has it.
+    pub image: String,
+    pub driver: String,
+    /// The task loads it from a file, and asks no registry.
+    pub is_archive: bool,
+    /// `Null` without an `auth` block.
+    auth: Value,
+    /// Where the job's JSON has it.
+    pub pointer: String,
+}
+
+pub fn of(job: &Value) -> Vec<TaskImage> {
+    let mut images = Vec::new();
+    for (path, group) in items(job, "", "TaskGroups") {
+        let name = text(&group["Name"]);
+        for (path, task) in items(group, &path, "Tasks") {
+            images.extend(of_task(name, text(&task["Name"]), text(&task["Driver"]), task, &path));
+        }
+        // Nomad makes a task of this block when the job is registered.
+        for (path, service) in items(group, &path, "Services") {
+            let task = &service["Connect"]["SidecarTask"];
+            let driver = Some(text(&task["Driver"])).filter(|name| !name.is_empty()).unwrap_or("docker");
+            let task_name = format!("connect-proxy-{}", text(&service["Name"]));
+            images.extend(of_task(name, &task_name, driver, task, &format!("{path}/Connect/SidecarTask")));
+        }
+    }
+    images
+}
+
+fn of_task(group: &str, name: &str, driver: &str, task: &Value, path: &str) -> Option<TaskImage> {
+    let config = &task["Config"];
+    let image = config["image"].as_str().filter(|_| matches!(driver, "docker" | "podman"))?;
+    Some(TaskImage {
+        group: group.to_owned(),
+        task: name.to_owned(),
+        image: image.to_owned(),
+        driver: driver.to_owned(),
+        is_archive: !text(&config["load"]).is_empty()
+            || ARCHIVES.iter().any(|start| image.starts_with(start)),
+        // HCL makes a list of a block.
+        auth: config["auth"].get(0).unwrap_or(&config["auth"]).clone(),
+        pointer: format!("{path}/Config/image"),
+    })
+}
+
+fn items<'a>(parent: &'a Value, path: &str, list: &str) -> Vec<(String, &'a Value)> {
+    let all = parent[list].as_array().into_iter().flatten().enumerate();
+    all.map(|(position, item)| (format!("{path}/{list}/{position}"), item)).collect()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+impl TaskImage {
+    /// `web/app`.
+    pub fn owner(&self) -> String {
+        format!("{}/{}", self.group, self.task)
+    }
+
+    /// Without the transport that may stand before it.
+    pub fn name(&self) -> &str {
+        TRANSPORTS.iter().find_map(|start| self.image.strip_prefix(start)).unwrap_or(&self.image)
+    }
+
+    pub fn is_named_by_client(&self) -> bool {
+        self.image.contains("${")
+    }
+
+    pub fn has_digest(&self) -> bool {
+        self.image.contains('@')
+    }
+
+    /// Podman looks for such a name in the registries that each node lists.
+    pub fn is_podman_short_name(&self) -> bool {
+        let has_host = |(first, _): (&str, &str)| first.contains(['.', ':']) || first == "localhost";
+        self.driver == "podman"
+            && self.name() == self.image
+            && !self.image.split_once('/').is_some_and(has_host)
+    }
+
+    /// A field of the `auth` block, unless it is empty or only the client can fill it in.
+    pub fn auth(&self, field: &str) -> Option<&str> {
+        self.auth[field].as_str().filter(|value| !value.is_empty() && !value.contains("${"))
+    }
+
+    /// Whether it is `latest`, in words or for want of a tag, with no digest to hold it.
+    pub fn is_mutable(&self) -> bool {
+        !self.has_digest() && !self.is_archive && self.tag() == Some("latest")
+    }
+
+    /// Whatever digest either has.
+    pub fn has_same_tag_as(&self, other: &Self) -> bool {
+        self.split().0 == other.split().0 && self.tag() == other.tag()
+    }
+
+    /// The Podman driver refuses a tag beside a digest.
+    pub fn pinned_to(&self, digest: &str) -> String {
+        let transport = self.image.strip_suffix(self.name()).unwrap_or_default();
+        let (repository, tag) = self.split();
+        match self.driver.as_str() {
+            "podman" => format!("{transport}{repository}@{digest}"),
+            _ => format!("{transport}{repository}:{}@{digest}", tag.unwrap_or("latest")),
+        }
+    }
+
+    /// `None` if a `${...}` may hold one.
+    fn tag(&self) -> Option<&str> {
+        match self.split() {
+            (repository, None) if repository.ends_with('}') => None,
+            (_, tag) => tag.or(Some("latest")),
+        }
+    }
+
+    /// The repository and the tag. A colon before a slash sets off a port.
+    fn split(&self) -> (&str, Option<&str>) {
+        let name = self.name().split('@').next().unwrap_or_default();
+        match name.rsplit_once(':') {
+            Some((repository, tag)) if !tag.contains('/') => (repository, Some(tag)),
+            _ => (name, None),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn image(driver: &str, image: &str) -> TaskImage {
+        of(&json!({"TaskGroups": [{"Tasks": [{"Driver": driver, "Config": {"image": image}}]}]})).remove(0)
+    }
+
+    #[test]
+    fn latest_and_no_tag_are_mutable() {
+        for (name, is_mutable) in [
+            ("redis", true),
+            ("redis:latest", true),
+            ("registry.test:5000/web", true),
+            ("${meta.registry}/web", true),
+            ("registry.test:5000/web:1", false),
+            ("redis:latest@sha256:ab", false),
+            ("redis@sha256:ab", false),
+            ("${meta.image}", false),
+            ("web:${NOMAD_META_tag}", false),
+            ("oci-archive:web.tar", false),
+        ] {
+            assert_eq!(image("docker", name).is_mutable(), is_mutable, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_pin_has_the_form_that_the_driver_takes() {
+        for (driver, name, pinned) in [
+            ("docker", "registry.test:5000/web", "registry.test:5000/web:latest@sha256:ab"),
+            ("docker", "https://registry.test/web:1", "https://registry.test/web:1@sha256:ab"),
+            ("podman", "docker://redis:7", "docker://redis@sha256:ab"),
+        ] {
+            assert_eq!(image(driver, name).pinned_to("sha256:ab"), pinned);
+        }
+    }
+
+    #[test]
+    fn only_podman_has_short_names() {
+        assert!(image("podman", "shop/web:1").is_podman_short_name());
+        for (driver, name) in
+            [("docker", "shop/web"), ("podman", "docker://web"), ("podman", "registry.test/web")]
+        {
+            assert!(!image(driver, name).is_podman_short_name(), "{name}");
+        }
+    }
+}
