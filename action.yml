@@ -7,12 +7,12 @@ branding:
 inputs:
   # What to run
   command:
-    description: deploy, wait, dispatch, promote, plan, render, drain, undrain or prune
+    description: deploy, plan, render, wait, dispatch, promote, rollback, restart, stop, drain, undrain, prune or setup
     default: deploy
   jobspec:
-    description: The jobspecs for deploy, plan and render, one a line
+    description: The jobspecs, or folders of them, for deploy, plan and render, one a line
   job:
-    description: The job IDs for wait, dispatch and promote, one a line
+    description: The job IDs for wait, dispatch, promote, rollback, restart and stop, one a line
   node:
     description: The nodes for drain and undrain, one a line
   args:
@@ -21,6 +21,8 @@ inputs:
     description: Where to run, relative to the workspace
   binary:
     description: A nomad-gate to use, as a path from the workspace or a name on PATH
+  cache:
+    description: If false, do not keep a build from source in GitHub's cache
 
   # Connection. An empty input leaves the job's own variable as it is.
   address:
@@ -43,6 +45,22 @@ inputs:
     description: Log in through this auth method with GitHub's OIDC token
   oidc-audience:
     description: The audience of that token
+  retry-for:
+    description: How long an unbroken outage may last
+
+  # Consul, for reading Consul checks. Here too, an empty input leaves the job's own variable.
+  consul-address:
+    description: Consul's address (CONSUL_HTTP_ADDR)
+  consul-token:
+    description: A Consul token that reads services and nodes (CONSUL_HTTP_TOKEN)
+  consul-ca-cert:
+    description: Consul's CA certificate, as a file or PEM text (CONSUL_CACERT)
+  consul-client-cert:
+    description: The client certificate for Consul, as a file or PEM text (CONSUL_CLIENT_CERT)
+  consul-client-key:
+    description: The client key for Consul, as a file or PEM text (CONSUL_CLIENT_KEY)
+  consul-tls-server-name:
+    description: The name to expect in Consul's certificate (CONSUL_TLS_SERVER_NAME)
 
   # Jobspecs
   var:
@@ -51,34 +69,70 @@ inputs:
     description: Files of variables, one a line
   sensitive-var:
     description: Names of variables to mask in all output, one a line
+  preserve-counts:
+    description: If true, keep the counts that the groups have now
+  preflight:
+    description: If true, check that images and keys exist and that the jobs fit, before the first write
+  pin-images:
+    description: If true, submit each image tag with the digest that it names now
 
   # Verdict
   timeout:
     description: Give up after this long, as in 10m
   placement-timeout:
     description: End as unplaced after this long without room
+  max-failures:
+    description: End as failed when this many allocations in one slot have failed in a row
+  checks:
+    description: What to do about health checks that cannot be read, one of auto, required and optional
   job-version:
     description: The version that wait judges or promote promotes
   detach:
     description: If true, submit the job and do not wait for a verdict
   follow:
     description: If true, stream the tasks' logs while waiting
+  fail-on-changes:
+    description: If true, plan fails when Nomad does not run what the jobspecs say
 
   # Releases
+  first:
+    description: Jobspecs to take in order before the rest, one a line
+  plan:
+    description: The result file of a plan. Apply exactly that, or nothing
+  check-index:
+    description: Register only if the job's modify index is still this, as plan's check-index output gave it
   canary:
     description: What to do once canaries are healthy, one of hold, promote and wait
   soak:
     description: Once healthy, it must stay so for this long
   verify:
     description: A shell command that must succeed against the canaries, or else the finished rollout
+  verify-job:
+    description: Run that command for these jobs only, one a line
   verify-timeout:
     description: How long that command may take
   rollback:
     description: If true, go back to the last good version on failed, unplaced or timed_out
+  rollback-timeout:
+    description: How long each job's rollback may take, on top of timeout
   parallel:
     description: If true, run the jobs together and not in order
   rerun:
     description: If true, force a new version of a job that has not changed
+  retry-failed:
+    description: If true, make a new version of a job whose identical current one has failed
+
+  # promote, rollback and stop
+  from:
+    description: The result file of an earlier run, whose canaries to promote or whose changes to undo
+  to:
+    description: The version that rollback goes to, if not the last good one
+  purge:
+    description: If true, remove a stopped job from Nomad once its tasks have ended
+  if-exists:
+    description: If true, stop passes when there is no such job
+  children:
+    description: If true, also stop the running children of a periodic or parameterized job
 
   # dispatch
   meta:
@@ -102,7 +156,7 @@ inputs:
   message:
     description: A message to store with the drain
   dry-run:
-    description: If true, list what drain would move and change nothing
+    description: If true, say what drain, rollback, restart or stop would do, and change nothing
 
   # prune
   "yes":
@@ -146,12 +200,34 @@ outputs:
     description: The deployment of that version, if it has one
     value: ${{ steps.gate.outputs.deployment-id }}
   changed:
-    description: true if any job changed, or under plan would change, and otherwise false
+    description: true if the run changed anything, or under plan if a deploy would, and otherwise false
     value: ${{ steps.gate.outputs.changed }}
+  message:
+    description: The run in one line, with the cause if it did not pass. It can quote a task, so pass it on through env
+    value: ${{ steps.gate.outputs.message }}
+  rolled-back:
+    description: true if the run took a job back and every rollback passed, and otherwise false
+    value: ${{ steps.gate.outputs.rolled-back }}
+  check-index:
+    description: After plan, the job's modify index, for the check-index input of a deploy
+    value: ${{ steps.gate.outputs.check-index }}
+  url:
+    description: The page of the job or node in Nomad's UI, for environment.url
+    value: ${{ steps.gate.outputs.url }}
 
 runs:
   using: composite
   steps:
+    - id: cache
+      if: inputs.binary == '' && inputs.cache != 'false'
+      shell: bash
+      run: exec "$BASH" "$GITHUB_ACTION_PATH/action/install.sh" --describe-cache
+    - if: steps.cache.outputs.key != ''
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        key: ${{ steps.cache.outputs.key }}
+        path: ${{ steps.cache.outputs.path }}
+
     - id: gate
       shell: bash
       # A cancelled run signals only this process, so each shell hands over with exec.
@@ -174,21 +250,45 @@ runs:
         GATE_INPUT_TLS_SERVER_NAME: ${{ inputs.tls-server-name }}
         GATE_INPUT_AUTH_METHOD: ${{ inputs.auth-method }}
         GATE_INPUT_OIDC_AUDIENCE: ${{ inputs.oidc-audience }}
+        GATE_INPUT_RETRY_FOR: ${{ inputs.retry-for }}
+        GATE_INPUT_CONSUL_ADDRESS: ${{ inputs.consul-address }}
+        GATE_INPUT_CONSUL_TOKEN: ${{ inputs.consul-token }}
+        GATE_INPUT_CONSUL_CA_CERT: ${{ inputs.consul-ca-cert }}
+        GATE_INPUT_CONSUL_CLIENT_CERT: ${{ inputs.consul-client-cert }}
+        GATE_INPUT_CONSUL_CLIENT_KEY: ${{ inputs.consul-client-key }}
+        GATE_INPUT_CONSUL_TLS_SERVER_NAME: ${{ inputs.consul-tls-server-name }}
         GATE_INPUT_VAR: ${{ inputs.var }}
         GATE_INPUT_VAR_FILE: ${{ inputs.var-file }}
         GATE_INPUT_SENSITIVE_VAR: ${{ inputs.sensitive-var }}
+        GATE_INPUT_PRESERVE_COUNTS: ${{ inputs.preserve-counts }}
+        GATE_INPUT_PREFLIGHT: ${{ inputs.preflight }}
+        GATE_INPUT_PIN_IMAGES: ${{ inputs.pin-images }}
         GATE_INPUT_TIMEOUT: ${{ inputs.timeout }}
         GATE_INPUT_PLACEMENT_TIMEOUT: ${{ inputs.placement-timeout }}
+        GATE_INPUT_MAX_FAILURES: ${{ inputs.max-failures }}
+        GATE_INPUT_CHECKS: ${{ inputs.checks }}
         GATE_INPUT_JOB_VERSION: ${{ inputs.job-version }}
         GATE_INPUT_DETACH: ${{ inputs.detach }}
         GATE_INPUT_FOLLOW: ${{ inputs.follow }}
+        GATE_INPUT_FAIL_ON_CHANGES: ${{ inputs.fail-on-changes }}
+        GATE_INPUT_FIRST: ${{ inputs.first }}
+        GATE_INPUT_PLAN: ${{ inputs.plan }}
+        GATE_INPUT_CHECK_INDEX: ${{ inputs.check-index }}
         GATE_INPUT_CANARY: ${{ inputs.canary }}
         GATE_INPUT_SOAK: ${{ inputs.soak }}
         GATE_INPUT_VERIFY: ${{ inputs.verify }}
+        GATE_INPUT_VERIFY_JOB: ${{ inputs.verify-job }}
         GATE_INPUT_VERIFY_TIMEOUT: ${{ inputs.verify-timeout }}
         GATE_INPUT_ROLLBACK: ${{ inputs.rollback }}
+        GATE_INPUT_ROLLBACK_TIMEOUT: ${{ inputs.rollback-timeout }}
         GATE_INPUT_PARALLEL: ${{ inputs.parallel }}
         GATE_INPUT_RERUN: ${{ inputs.rerun }}
+        GATE_INPUT_RETRY_FAILED: ${{ inputs.retry-failed }}
+        GATE_INPUT_FROM: ${{ inputs.from }}
+        GATE_INPUT_TO: ${{ inputs.to }}
+        GATE_INPUT_PURGE: ${{ inputs.purge }}
+        GATE_INPUT_IF_EXISTS: ${{ inputs.if-exists }}
+        GATE_INPUT_CHILDREN: ${{ inputs.children }}
         GATE_INPUT_META: ${{ inputs.meta }}
         GATE_INPUT_PAYLOAD: ${{ inputs.payload }}
         GATE_INPUT_IDEMPOTENCY_TOKEN: ${{ inputs.idempotency-token }}
@@ -211,3 +311,10 @@ runs:
         GATE_INPUT_RESULT: ${{ inputs.result }}
         GATE_INPUT_SUMMARY: ${{ inputs.summary }}
         GATE_INPUT_UI_URL: ${{ inputs.ui-url }}
+
+    # A deploy that failed has paid for the build too.
+    - if: ${{ !cancelled() && steps.cache.outputs.key != '' && steps.gate.outputs.built == 'true' }}
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        key: ${{ steps.cache.outputs.key }}
+        path: ${{ steps.cache.outputs.path }}

@@ -7,8 +7,12 @@ here=$(cd "$(dirname "$0")" && pwd)
 # end OUTCOME EXIT_CODE MESSAGE: an ending before the binary can report for itself.
 end() {
   echo "::error title=nomad-gate::$3"
-  [[ -z ${GITHUB_OUTPUT:-} ]] || printf 'outcome=%s\nchanged=false\n' "$1" >>"$GITHUB_OUTPUT"
+  write_outputs "$1" "$3"
   exit "$2"
+}
+
+write_outputs() {
+  printf 'outcome=%s\nchanged=false\nmessage=%s\nrolled-back=false\n' "$1" "$2" >>"${GITHUB_OUTPUT:-/dev/null}"
 }
 
 # take INPUT: moves the input into $value, so that no child process inherits it.
@@ -62,26 +66,64 @@ split() {
   [[ -z $in_word ]] || arguments+=("$word")
 }
 
+find_binary() {
+  local printed
+  take binary && trim
+  if [[ -n $value ]]; then
+    [[ $value == */* || ! -f $value ]] || value=./$value
+    binary=$(type -P -- "$value") || end invalid 5 "the binary input does not name an executable file"
+    binary=$(CDPATH='' cd -- "$(dirname -- "$binary")" && pwd)/$(basename -- "$binary")
+  else
+    printed=$("$BASH" "$here/install.sh") || end unknown 6 "${printed:-nomad-gate could not be installed; the log says why}"
+    binary=$printed
+  fi
+}
+
+set_up() {
+  local variable input folder=${RUNNER_TEMP:?}/nomad-gate-bin exe=nomad-gate
+  for variable in "${!GATE_INPUT_@}"; do
+    input=$(LC_ALL=C tr 'A-Z_' 'a-z-' <<<"${variable#GATE_INPUT_}")
+    [[ $input != binary ]] || continue
+    take "$input" && trim
+    # Passing over a token or a jobspec would let the step seem to have used it.
+    [[ -z $value || $value == false ]] || end invalid 5 "setup only puts nomad-gate on PATH, and does not take the $input input"
+  done
+  find_binary
+  [[ ${RUNNER_OS:-} != Windows ]] || exe=nomad-gate.exe
+  mkdir -p "$folder"
+  [[ $binary -ef $folder/$exe ]] || cp -f "$binary" "$folder/$exe"
+  echo "$folder" >>"${GITHUB_PATH:?}"
+  write_outputs passed "nomad-gate is on PATH"
+  exit 0
+}
+
 take command && trim
 case $value in
   deploy | run | plan | render) operands=jobspec ;;
-  wait | dispatch | promote) operands=job ;;
+  wait | dispatch | promote | rollback | restart | stop) operands=job ;;
   drain | undrain) operands=node ;;
   prune) operands='' ;;
-  *) end invalid 5 "the command input must be deploy, wait, dispatch, promote, plan, render, drain, undrain or prune" ;;
+  setup) set_up ;;
+  *) end invalid 5 "the command input must be deploy, plan, render, wait, dispatch, promote, rollback, restart, stop, drain, undrain, prune or setup" ;;
 esac
 arguments=("$value")
 
+values=(auth-method oidc-audience retry-for consul-address timeout placement-timeout max-failures checks
+  job-version plan check-index canary soak verify verify-timeout rollback-timeout from to payload
+  idempotency-token deadline message down-for max junit result summary ui-url)
+switches=(preserve-counts preflight pin-images detach follow fail-on-changes rollback parallel rerun
+  retry-failed purge if-exists children no-deadline force ignore-system keep-ineligible dry-run yes
+  include-undrained)
+lists=(var-file var sensitive-var first verify-job meta datacenter node-pool class name)
+
 # A flag that does not suit the command is passed on all the same, for the binary to refuse.
-for input in auth-method oidc-audience timeout placement-timeout job-version canary soak verify \
-  verify-timeout payload idempotency-token deadline message down-for max junit result summary ui-url; do
+for input in "${values[@]}"; do
   take "$input" && trim
   [[ -z $value ]] || arguments+=("--$input=$value")
 done
 
 # Likewise a value that is neither true nor false: `dry-run: yes` must not drain anything.
-for input in detach follow rollback parallel rerun no-deadline force ignore-system keep-ineligible \
-  dry-run yes include-undrained; do
+for input in "${switches[@]}"; do
   take "$input" && trim
   case $value in
     '' | false | False | FALSE) ;;
@@ -89,12 +131,18 @@ for input in detach follow rollback parallel rerun no-deadline force ignore-syst
   esac
 done
 
-for input in var-file var sensitive-var meta datacenter node-pool class name; do
+for input in "${lists[@]}"; do
   take_lines "$input" "--$input="
 done
 
 take args
 split "$value"
+
+# The binary's usage errors name these as inputs. What was written as a flag in args stays a flag.
+export NOMAD_GATE_ACTION_INPUTS=$operands
+for input in "${values[@]}" "${switches[@]}" "${lists[@]}"; do
+  [[ " $value " =~ [^a-z-]--?${input}[^a-z-] ]] || NOMAD_GATE_ACTION_INPUTS+=" $input"
+done
 
 # After `--`, an operand that starts with a dash is still an operand.
 has_dashes=''
@@ -109,27 +157,30 @@ for input in jobspec job node; do
     end invalid 5 "${arguments[0]} does not take the $input input${operands:+; it takes $operands}"
 done
 
-# Any of these can hold a secret, and other processes can read a command line.
-for pair in address:ADDR region:REGION namespace:NAMESPACE token:TOKEN ca-cert:CACERT \
-  client-cert:CLIENT_CERT client-key:CLIENT_KEY tls-server-name:TLS_SERVER_NAME; do
-  take "${pair%:*}" && trim
-  [[ -z $value ]] || export "NOMAD_${pair#*:}=$value"
-done
-
 take working-directory && trim
 directory=${value:-.}
 [[ -d $directory ]] || end invalid 5 "the working-directory input does not name a folder"
 
-take binary && trim
-if [[ -n $value ]]; then
-  [[ $value == */* || ! -f $value ]] || value=./$value
-  binary=$(type -P -- "$value") || end invalid 5 "the binary input does not name an executable file"
-  binary=$(CDPATH='' cd -- "$(dirname -- "$binary")" && pwd)/$(basename -- "$binary")
-else
-  binary=$("$BASH" "$here/install.sh") || end unknown 6 "nomad-gate could not be installed; the log says why"
-fi
+find_binary
+
+# Any of these can hold a secret, and other processes can read a command line.
+for pair in address:NOMAD_ADDR region:NOMAD_REGION namespace:NOMAD_NAMESPACE token:NOMAD_TOKEN \
+  ca-cert:NOMAD_CACERT client-cert:NOMAD_CLIENT_CERT client-key:NOMAD_CLIENT_KEY \
+  tls-server-name:NOMAD_TLS_SERVER_NAME consul-token:CONSUL_HTTP_TOKEN consul-ca-cert:CONSUL_CACERT \
+  consul-client-cert:CONSUL_CLIENT_CERT consul-client-key:CONSUL_CLIENT_KEY \
+  consul-tls-server-name:CONSUL_TLS_SERVER_NAME; do
+  take "${pair%:*}" && trim
+  [[ -z $value ]] || export "${pair#*:}=$value"
+  # The job's token file would win over the input.
+  [[ -z $value || $pair != consul-token:* ]] || unset CONSUL_HTTP_TOKEN_FILE
+done
 
 CDPATH='' cd -- "$directory"
-# Git for Windows would otherwise rewrite any argument that looks like a Unix path.
-[[ ${RUNNER_OS:-} != Windows ]] || export MSYS2_ARG_CONV_EXCL='*'
+# Git for Windows would otherwise rewrite any argument or variable that looks like a Unix path.
+# The second is a list of prefixes. It cannot be `*`, since PATH does need rewriting.
+if [[ ${RUNNER_OS:-} == Windows ]]; then
+  export MSYS2_ARG_CONV_EXCL='*'
+  [[ ${MSYS2_ENV_CONV_EXCL:-} == '*' ]] ||
+    export MSYS2_ENV_CONV_EXCL="${MSYS2_ENV_CONV_EXCL:+$MSYS2_ENV_CONV_EXCL;}NOMAD_VAR_"
+fi
 exec "$binary" "${arguments[@]}"

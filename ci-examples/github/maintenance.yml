@@ -1,4 +1,5 @@
 # Patches nodes one at a time, and stops at the first that goes wrong.
+# NOMAD_TOKEN is a secret of the production environment, which only main may use.
 name: Node maintenance
 
 on:

@@ -1,4 +1,5 @@
 # Each night, removes the nodes that were drained and have been down for a day.
+# NOMAD_TOKEN is a secret of the production environment, which only main may use.
 name: Prune nodes
 
 on:

@@ -1,5 +1,6 @@
-# Plans on a merge request and deploys on the default branch. It logs in with an ID token, so it
-# stores no secret. Set NOMAD_ADDR in the project's CI/CD variables.
+# Plans on a merge request and deploys on main. It stores no Nomad token: run access/setup.sh once.
+# Set NOMAD_ADDR and CONSUL_HTTP_ADDR as CI/CD variables, and CONSUL_HTTP_TOKEN as a protected one.
+# For a cluster that shared runners cannot reach, add `tags` that pick a runner of your own.
 
 .nomad-gate:
   image: REGISTRY/OWNER/nomad-gate:0.1.0
@@ -7,7 +8,14 @@
     NOMAD_LOGIN_TOKEN:
       aud: nomad
   variables:
-    NOMAD_VAR_release: $CI_COMMIT_SHORT_SHA
+    # Your own job pushes this image, in the build stage.
+    NOMAD_VAR_image: $CI_REGISTRY_IMAGE:$CI_COMMIT_SHA
+  before_script:
+    # --preflight and --pin-images read the registry with this login. It lasts as long as the job.
+    - export DOCKER_CONFIG="$(mktemp -d)"
+    - >
+      printf '{"auths":{"%s":{"auth":"%s"}}}' "$CI_REGISTRY"
+      "$(printf %s "$CI_REGISTRY_USER:$CI_REGISTRY_PASSWORD" | base64 | tr -d '\n')" >"$DOCKER_CONFIG/config.json"
 
 plan:
   extends: .nomad-gate
@@ -15,7 +23,7 @@ plan:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   script:
-    - nomad-gate plan web.nomad.hcl --auth-method gitlab --summary plan.md
+    - nomad-gate plan jobs/web.nomad.hcl --auth-method gitlab --preflight --pin-images --summary plan.md
   artifacts:
     when: always
     expose_as: Nomad plan
@@ -25,15 +33,17 @@ deploy:
   extends: .nomad-gate
   stage: deploy
   rules:
-    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
-  environment: production
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == "main"
+  environment:
+    name: production
+    url: $NOMAD_GATE_URL
   resource_group: production
   # Longer than --timeout and the rollback's 10m together, so that the reports are written.
   timeout: 30m
   script:
     - >
-      nomad-gate deploy web.nomad.hcl --auth-method gitlab --timeout 15m --rollback
-      --junit nomad-gate.xml --dotenv nomad-gate.env
+      nomad-gate deploy jobs/web.nomad.hcl --auth-method gitlab --preflight --pin-images --rollback
+      --timeout 15m --junit nomad-gate.xml --dotenv nomad-gate.env
   artifacts:
     when: always
     reports:

@@ -1,5 +1,5 @@
 # Patches the nodes that a person names, one at a time, and prunes departed nodes on a schedule.
-# Set NOMAD_ADDR and NOMAD_TOKEN in the project's CI/CD variables.
+# Set NOMAD_ADDR as a CI/CD variable, and NOMAD_TOKEN as a protected one, which merge requests do not get.
 
 variables:
   NODES:

@@ -1,5 +1,6 @@
 //! The command line. Names of commands, flags and variables are public interface.
 
+mod action_inputs;
 mod connection;
 mod jobs;
 mod nodes;
@@ -16,6 +17,7 @@ use std::io::Write;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+pub use action_inputs::ActionInputs;
 pub use jobs::{Deploy, Dispatch, Plan, Promote, Render, Restart, Rollback, Stop, Wait};
 pub use nodes::{Drain, Prune, Undrain};
 pub use shared::{
@@ -111,6 +113,8 @@ pub struct Invocation {
     /// Bad usage is a run like any other, so that it too writes the reports that were asked for.
     pub request: anyhow::Result<(Command, connection::Settings)>,
     pub reports: report::Options,
+    /// Set when the GitHub action wrote the command line.
+    pub action_inputs: Option<ActionInputs>,
 }
 
 /// `None` when the arguments asked only for text, such as help, which has been printed.
@@ -149,7 +153,8 @@ pub fn parse(arguments: Vec<OsString>) -> Option<Invocation> {
     let prints_document =
         matches!(&request, Ok((Command::Render(_) | Command::Deploy(Deploy { output: true, .. }), _)));
     let command = if prints_document { "render".to_owned() } else { command };
-    Some(Invocation { command, request, reports: output.options(prints_document) })
+    let action_inputs = ActionInputs::from_environment();
+    Some(Invocation { command, request, reports: output.options(prints_document), action_inputs })
 }
 
 /// clap's message and tips, without its usage text.

@@ -21,7 +21,10 @@ use crate::engine::{Cluster, Failure, Recorder};
 use crate::model::{Events, Fact, Record, RunResult, Status, Step};
 
 pub fn run(invocation: &Invocation, events: &Events) -> RunResult {
-    let records = run_command(invocation, events).unwrap_or_else(|failure| {
+    let records = run_command(invocation, events).unwrap_or_else(|mut failure| {
+        if let Some(inputs) = &invocation.action_inputs {
+            inputs.reword(&invocation.command, &mut failure.findings);
+        }
         // A failure that gets this far is about no job or node in particular.
         let recorder = Recorder::open(events, Record::of_run(&invocation.command));
         recorder.check(Step::Setup.is(Status::Pending("the setup".into())));

@@ -109,10 +109,22 @@ fn log_in(method: &str, jwt: &str, send: impl Fn(&Request) -> Result<Response<Bo
             if error.is_retryable() || error.kind == ErrorKind::Unusable {
                 return error;
             }
-            let hint = "check the JWT's audience and expiry, and the auth method's binding rules";
+            let hint = login_hint(&error.to_string());
             refusal(error, &format!("the login with auth method \"{method}\" was refused"), hint)
         },
     )
+}
+
+fn login_hint(reply: &str) -> &'static str {
+    if reply.contains("auth-method") && reply.contains("not found") {
+        "Nomad has no auth method of that name: see `nomad acl auth-method list`, or create it as ci-examples/access/setup.sh does"
+    } else if reply.contains("bindings matched") {
+        "the JWT is good, but no binding rule gives it a role: compare its repository, ref and environment with `nomad acl binding-rule list`"
+    } else if reply.contains("ACL support disabled") {
+        "this cluster has no ACLs, so it needs no login: leave the auth method out"
+    } else {
+        "check the JWT's audience and expiry, and the auth method's binding rules"
+    }
 }
 
 fn refusal(error: Error, what: &str, hint: &str) -> Error {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::repository::Repository;
 use crate::http::escape;
-use crate::model::{Code, JobFacts, NodeFacts, PruneAction, PrunedNode, RunResult, State, Summary};
+use crate::model::{Code, JobFacts, NodeFacts, Outcome, PruneAction, PrunedNode, RunResult, State, Summary};
 use crate::text::Line;
 use crate::words;
 
@@ -130,20 +130,31 @@ impl<'a> Run<'a> {
     }
 
     /// What GitHub's outputs and GitLab's dotenv hold. With several jobs, the job is the decisive one.
-    pub fn outputs(&self) -> [(&'static str, String); 5] {
-        let jobs = &self.result.jobs;
-        let job = jobs
-            .iter()
-            .max_by_key(|one| one.summary.outcome())
-            .map(|one| one.job.clone())
-            .unwrap_or_default();
+    pub fn outputs(&self) -> [(&'static str, String); 9] {
+        let subjects = self.sections.iter().filter(|section| section.job.is_some() || section.node.is_some());
+        let decisive = subjects.max_by_key(|section| section.outcome());
+        let job = decisive.and_then(|section| section.job.cloned()).unwrap_or_default();
+        let number = |number: Option<u64>| number.map(|number| number.to_string()).unwrap_or_default();
         [
             ("outcome", self.result.outcome().name().to_owned()),
             ("job-id", job.id.unwrap_or_default().to_string()),
-            ("job-version", job.version.map(|version| version.to_string()).unwrap_or_default()),
+            ("job-version", number(job.version)),
             ("deployment-id", job.deployment_id.unwrap_or_default().to_string()),
-            ("changed", jobs.iter().any(|one| one.job.changed).to_string()),
+            ("changed", self.result.has_changed().to_string()),
+            ("message", Line::from(self.result.message()).to_string()),
+            ("rolled-back", self.has_rolled_back().to_string()),
+            ("check-index", number(job.check_index)),
+            ("url", decisive.and_then(|section| self.link(section)).unwrap_or_default()),
         ]
+    }
+
+    /// A job was taken back, and every rollback passed.
+    fn has_rolled_back(&self) -> bool {
+        if self.result.command == "rollback" {
+            return self.result.outcome().is_pass() && self.result.has_changed();
+        }
+        let mut rollbacks = self.result.jobs.iter().filter_map(|one| one.job.rollback.as_ref()).peekable();
+        rollbacks.peek().is_some() && rollbacks.all(|rollback| rollback.outcome == Some(Outcome::Passed))
     }
 
     pub fn link(&self, section: &Section) -> Option<String> {

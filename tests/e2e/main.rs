@@ -21,6 +21,7 @@ mod plan;
 mod prune;
 mod releases;
 mod reports;
+mod roles;
 mod scripts;
 mod situations;
 mod snapshots;

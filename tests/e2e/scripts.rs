@@ -1,11 +1,12 @@
-//! The scripts that a newcomer runs first.
+//! The scripts that a newcomer runs first, and the shell scripts in `ci-examples/`.
 
 use std::path::Path;
 use std::process::{Command, Output};
 
-use crate::support::{Action, Proxy, nomad_binary};
+use crate::support::{Action, Proxy, Running, Scene, nomad_binary};
 
 const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts");
+const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/ci-examples");
 
 /// Runs find-binary on a machine with neither Nomad nor conda, against a release site of our own.
 fn install(dir: &Path, archive: Vec<u8>, checksum: &str) -> Output {
@@ -79,4 +80,31 @@ fn the_examples_get_their_verdicts_and_the_cluster_leaves_nothing_behind() {
             "{file:?}"
         );
     }
+}
+
+#[test]
+fn the_shell_gate_branches_on_the_exit_code() {
+    let scene = Scene::shared();
+    let bin = Path::new(env!("CARGO_BIN_EXE_nomad-gate")).parent().unwrap().display();
+    let cases = [
+        (scene.service().hcl(), 0, "Deployed"),
+        (scene.service().crashing().hcl(), 1, "The release is bad"),
+        (scene.service().too_big().hcl(), 2, "no room"),
+        ("job {".into(), 5, "trying again will not help"),
+    ];
+    for (jobspec, code, advice) in cases {
+        let mut command = Command::new(format!("{EXAMPLES}/shell/gate.sh"));
+        command.env_clear().envs(scene.cluster.environment()).arg(scene.write("job.hcl", jobspec));
+        command.env("PATH", format!("{bin}:{}", std::env::var("PATH").unwrap()));
+        command.args((code == 2).then_some("--placement-timeout=1s"));
+        let output = Running::start(&mut command, Vec::new()).finish().exits(code);
+        assert!(output.stdout.contains(advice), "{output}");
+    }
+}
+
+#[test]
+fn the_smoke_test_fails_when_it_has_no_address_to_ask() {
+    let scene = Scene::shared();
+    let verify = ["--verify", &format!("{EXAMPLES}/project/smoke.sh")];
+    scene.deploy(&scene.service()).args(&verify).run().exits(1).says("no allocation has a port called http");
 }

@@ -162,7 +162,7 @@ proptest! {
     }
 
     #[test]
-    fn outputs_keep_their_five_names(result in hostile_result()) {
+    fn outputs_keep_their_names(result in hostile_result()) {
         let run = run_of(&result);
         let names = |text: &str| {
             text.split_terminator(['\r', '\n'])
@@ -171,10 +171,10 @@ proptest! {
         };
         assert_eq!(
             names(&github::outputs(&run)),
-            ["outcome", "job-id", "job-version", "deployment-id", "changed"]
+            ["outcome", "job-id", "job-version", "deployment-id", "changed", "message", "rolled-back", "check-index", "url"]
         );
         let dotenv = dotenv::render(&run);
-        assert_eq!(names(&dotenv).len(), 5);
+        assert_eq!(names(&dotenv).len(), 9);
         assert!(!dotenv.contains(['$', '`', '"', ' ', '<', '|', '&']), "{dotenv}");
     }
 

@@ -57,7 +57,12 @@ fn github_gets_the_cause_on_its_line_and_nothing_forged() {
     let id = scene.deployment(0)["ID"].as_str().unwrap().to_owned();
     assert_eq!(
         scene.read("output"),
-        format!("outcome=failed\njob-id={}\njob-version=0\ndeployment-id={id}\nchanged=true\n", scene.id)
+        format!(
+            "outcome=failed\njob-id={job}\njob-version=0\ndeployment-id={id}\nchanged=true\nmessage={message}\n\
+             rolled-back=false\ncheck-index=\nurl=https://nomad.example/ui/jobs/{job}@default\n",
+            job = scene.id,
+            message = output.result["message"].as_str().unwrap()
+        )
     );
     for wanted in [
         "| web | 0 | 1 |",

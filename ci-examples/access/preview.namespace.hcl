@@ -1,0 +1,7 @@
+name        = "preview"
+description = "Previews of pull requests"
+
+# raw_exec would give a pull request the node itself.
+capabilities {
+  enabled_task_drivers = ["docker"]
+}

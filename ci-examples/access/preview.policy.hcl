@@ -1,0 +1,4 @@
+# For previews. It lets whoever can open a pull request run containers on your cluster.
+namespace "preview" {
+  capabilities = ["submit-job", "read-job", "read-logs"]
+}
