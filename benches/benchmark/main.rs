@@ -9,6 +9,7 @@ mod options;
 mod side_by_side;
 mod table;
 mod tool;
+mod wrong_tag;
 
 use clap::Parser;
 
@@ -29,6 +30,7 @@ fn main() {
             Section::Distant => distant::run(&options),
             Section::CrashLoop => crash_loop::run(&options),
             Section::Large => large::run(&options),
+            Section::WrongTag => wrong_tag::run(&options),
         }
     }
 }

@@ -8,7 +8,7 @@ use clap::{Parser, ValueEnum};
 #[derive(Parser)]
 #[command(bin_name = "cargo bench --bench benchmark --")]
 pub struct Options {
-    /// What to measure [default: everything]
+    /// What to measure [default: all but wrong-tag]
     #[arg(value_name = "SECTION")]
     sections: Vec<Section>,
     /// Measure this build of nomad-gate
@@ -28,7 +28,7 @@ pub struct Options {
     bench: bool,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Section {
     /// A small healthy job, beside `nomad job run`
     SideBySide,
@@ -38,11 +38,14 @@ pub enum Section {
     CrashLoop,
     /// Thousands of allocations and nodes, on a replay server
     Large,
+    /// A mistyped tag on real Docker, beside `nomad job run`; `scripts/test-containers --benchmark` runs it
+    WrongTag,
 }
 
 impl Options {
-    pub fn sections(&self) -> &[Section] {
-        if self.sections.is_empty() { Section::value_variants() } else { &self.sections }
+    pub fn sections(&self) -> Vec<Section> {
+        let usual = Section::value_variants().iter().copied().filter(|one| *one != Section::WrongTag);
+        if self.sections.is_empty() { usual.collect() } else { self.sections.clone() }
     }
 }
 
