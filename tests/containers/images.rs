@@ -6,7 +6,7 @@ use test_support::{Image, Registry};
 
 use crate::scene;
 
-fn auth(password: &str) -> String {
+pub fn auth(password: &str) -> String {
     format!("auth {{\nusername = {:?}\npassword = {password:?}\n}}", Registry::USER)
 }
 

@@ -3,7 +3,10 @@
 #![cfg(target_os = "linux")]
 
 mod images;
+mod logins;
 mod networks;
+mod pinning;
+mod preflight;
 mod tasks;
 mod vault;
 
@@ -15,4 +18,9 @@ fn scene() -> (&'static Stack, Scene<'static>, Job) {
     let scene = Scene::on(&stack.nomad);
     let job = scene.service().image(&stack.busybox()).in_task("kill_timeout = \"1s\"");
     (stack, scene, job)
+}
+
+/// The number of the jobspec's first line that has `text`.
+fn line_of(job: &Job, text: &str) -> usize {
+    job.hcl().lines().position(|line| line.contains(text)).unwrap() + 1
 }

@@ -18,6 +18,7 @@ mod folder;
 mod histories;
 mod jobspec;
 mod plan;
+mod preflight;
 mod prune;
 mod releases;
 mod reports;

@@ -1,0 +1,151 @@
+//! A tag that is pushed again, with `--pin-images` and without.
+
+use serde_json::{Value, json};
+use test_support::{Action, Image, Job, Proxy, Scene, Stack};
+
+use crate::scene;
+
+/// A service that runs the image's own `/run`, from the repository that has the job's ID for its name.
+fn tagged(tag: &str) -> (&'static Stack, Scene<'static>, Job) {
+    let (stack, scene, job) = scene();
+    let job = job.image(&stack.registry.name(&format!("{}{tag}", scene.id))).script(". /run");
+    (stack, scene, job)
+}
+
+/// Its bytes are the test's own, so that no node has them from another.
+fn working(scene: &Scene, release: &str) -> Image {
+    Image::busybox().file("run", format!("echo {release} > /local/release # {}\nexec sleep 3600", scene.id))
+}
+
+fn broken(scene: &Scene) -> Image {
+    Image::busybox().file("run", format!("exit 3 # {}", scene.id))
+}
+
+fn push(stack: &Stack, scene: &Scene, tag: &str, image: &Image) -> String {
+    stack.registry.push(&format!("{}:{tag}", scene.id), image)
+}
+
+fn running_release(scene: &Scene) -> String {
+    let id = scene.live()[0]["ID"].as_str().unwrap().to_owned();
+    scene.api.get(&format!("/v1/client/fs/cat/{id}?path=app/local/release")).as_str().unwrap().trim().into()
+}
+
+fn image_of(job: &Value) -> &str {
+    job["TaskGroups"][0]["Tasks"][0]["Config"]["image"].as_str().unwrap()
+}
+
+#[test]
+fn a_new_push_is_a_new_version_and_the_same_push_is_unchanged() {
+    let (stack, scene, job) = tagged(":stable");
+    let deploy = || scene.deploy(&job).args(&["--pin-images"]).run().exits(0);
+    let name = stack.registry.name(&format!("{}:stable", scene.id));
+    let digest = push(stack, &scene, "stable", &working(&scene, "one"));
+    let output = deploy().says(&digest);
+    assert_eq!(
+        output.subject()["images"],
+        json!([{"group": "web", "task": "app", "image": name, "digest": digest}])
+    );
+    assert_eq!(image_of(&scene.job()), format!("{name}@{digest}"));
+    assert_eq!(deploy().subject()["changed"], false);
+
+    push(stack, &scene, "stable", &working(&scene, "two"));
+    assert_eq!(deploy().subject()["version"], 1);
+    assert_eq!(running_release(&scene), "two");
+}
+
+#[test]
+fn without_it_a_new_push_does_not_run_and_the_deploy_says_so_without_asking_the_registry() {
+    let (stack, scene, job) = scene();
+    let registry = Proxy::start(&stack.registry.host, |_| Action::Pass);
+    let job = job
+        .image(&format!("{}/{}", registry.address.trim_start_matches("http://"), scene.id))
+        .script(". /run");
+    push(stack, &scene, "latest", &working(&scene, "one"));
+    scene.deploy(&job).run().exits(0).never_says("mutable-image");
+    push(stack, &scene, "latest", &working(&scene, "two"));
+    let asked = registry.requests().len();
+    for command in ["deploy", "plan"] {
+        let output = scene.gate(&[command, &scene.jobspec(&job)]).run().exits(0);
+        output.says("nothing is pulled").hints("mutable-image", "--pin-images");
+    }
+    assert_eq!((running_release(&scene).as_str(), registry.requests().len()), ("one", asked));
+}
+
+#[test]
+fn a_rollback_really_goes_back() {
+    let (stack, scene, job) = tagged("");
+    push(stack, &scene, "latest", &working(&scene, "one"));
+    scene.deploy(&job).args(&["--pin-images"]).run().exits(0);
+    push(stack, &scene, "latest", &broken(&scene));
+    let output =
+        scene.deploy(&job).args(&["--pin-images", "--rollback"]).run().exits(1).never_says("mutable-image");
+    assert_eq!(output.subject()["rollback"]["outcome"], "passed", "{output}");
+    assert_eq!(running_release(&scene), "one");
+}
+
+#[test]
+fn a_node_that_never_had_the_image_gets_the_pinned_bytes_after_the_tag_has_moved() {
+    let (stack, scene, job) = tagged(":stable");
+    push(stack, &scene, "stable", &working(&scene, "one"));
+    scene.deploy(&job.count(0)).args(&["--pin-images"]).run().exits(0);
+    push(stack, &scene, "stable", &broken(&scene));
+    scene.scale(1);
+    scene.gate(&["wait", &scene.id]).run().exits(0);
+    assert_eq!(running_release(&scene), "one");
+}
+
+#[test]
+fn without_it_a_rollback_says_that_it_cannot_bring_the_old_image_back() {
+    let (stack, scene, job) = tagged(":latest");
+    push(stack, &scene, "latest", &working(&scene, "one"));
+    scene.deploy(&job).run().exits(0);
+    push(stack, &scene, "latest", &broken(&scene));
+    let output =
+        scene.deploy(&job.release("two")).args(&["--rollback"]).run().exits(1).finds("rollback-failed");
+    output.says("cannot bring the old image back: v0 names").hints("mutable-image", "--pin-images");
+}
+
+#[test]
+fn the_rollback_command_says_so_too() {
+    let (stack, scene, job) = tagged(":latest");
+    push(stack, &scene, "latest", &working(&scene, "one"));
+    scene.deploy(&job).run().exits(0);
+    push(stack, &scene, "latest", &working(&scene, "two"));
+    scene.deploy(&job).args(&["--pin-images"]).run().exits(0);
+    for flags in [&["--dry-run"][..], &[]] {
+        let output = scene.gate(&["rollback", &scene.id]).args(flags).run().exits(0);
+        output.finds("mutable-image").says("cannot bring the old image back");
+    }
+    assert_eq!(running_release(&scene), "two");
+}
+
+#[test]
+fn render_gives_the_digest_of_the_index() {
+    let (stack, scene, job) = tagged(":1");
+    let images = [Image::busybox(), Image::busybox().architecture("s390x")];
+    let digest = stack.registry.push_index(&format!("{}:1", scene.id), &images);
+    for command in [&["render"][..], &["deploy", "--output"]] {
+        let output = scene.gate(command).args(&["--pin-images", &scene.jobspec(&job)]).run().exits(0);
+        let rendered: Value = serde_json::from_str(&output.stdout).unwrap();
+        assert!(image_of(&rendered["Job"]).ends_with(&format!("@{digest}")), "{output}");
+    }
+}
+
+#[test]
+fn a_push_after_the_plan_is_not_what_was_planned() {
+    let (stack, scene, job) = tagged(":stable");
+    let planned = push(stack, &scene, "stable", &working(&scene, "one"));
+    let plan = scene.path("plan.json");
+    scene
+        .gate(&["plan", "--pin-images", &scene.jobspec(&job), "--result", &plan])
+        .run()
+        .exits(0)
+        .says(&planned);
+    let deploy = || scene.deploy(&job).args(&["--plan", &plan]);
+    deploy().run().exits(5).hints("not-as-planned", "--pin-images to both");
+    push(stack, &scene, "stable", &working(&scene, "two"));
+    deploy().args(&["--pin-images"]).run().exits(5).hints("not-as-planned", "a new push since the plan");
+    assert!(scene.job().is_null());
+    push(stack, &scene, "stable", &working(&scene, "one"));
+    deploy().args(&["--pin-images"]).run().exits(0);
+}
