@@ -11,10 +11,18 @@ use crate::jobspec::Jobspec;
 use crate::model::{Code, Finding, PinnedImage, Registration};
 use crate::nomad::images::{self, TaskImage};
 use crate::parallel;
-use crate::registry::{Absence, Login};
+use crate::registry::{self, Absence, Login};
 
 /// For all the look-ups that are made together. It leaves time to say so within 10 s.
 pub const LOOKUP_TIMEOUT: Duration = Duration::from_secs(9);
+
+/// Starts the clock for the look-ups of these jobs.
+pub fn deadline<'a>(mut jobs: impl Iterator<Item = &'a Value>) -> Deadline {
+    if jobs.any(|job| !images::of(job).is_empty()) {
+        registry::prepare();
+    }
+    Deadline::after(LOOKUP_TIMEOUT)
+}
 
 pub fn look_up(image: &TaskImage, cluster: &Cluster, deadline: Deadline) -> Result<String, Absence> {
     if image.is_named_by_client() {
@@ -69,7 +77,7 @@ pub fn pin(
 ) -> Pinning {
     let images = images::of(job);
     let digests = parallel::map_all(&images, |image| match image.image.split_once('@') {
-        Some((_, digest)) if !image.is_named_by_client() => Ok(digest.to_owned()),
+        Some((_, digest)) if !digest.contains("${") => Ok(digest.to_owned()),
         _ => look_up(image, cluster, deadline),
     });
     let mut pinning = Pinning::default();

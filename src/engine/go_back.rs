@@ -11,7 +11,7 @@ use crate::nomad::{Version, versions};
 use crate::verdict::last_good::{self, Choice};
 use crate::verdict::standing::{self, History, Standing};
 use crate::verdict::unfinished::{self, Unfinished};
-use crate::words;
+use crate::{diagnose, words};
 
 pub fn decide(
     id: &str,
@@ -60,11 +60,21 @@ pub fn decide(
     // Going back within a release undoes the version after the one named, whatever that changed.
     let from = history.versions.iter().rfind(|one| one.job.version > source.job.version).unwrap_or(current);
     let from = if source.job.version < first.job.version { first } else { from };
-    revert(&from.job, &current.job, source, limits)
+    revert(&from.job, current, source, limits, recorder)
 }
 
-pub fn revert(from: &Job, latest: &Job, source: &Version, limits: &Limits) -> Result<Intent, Failure> {
+pub fn revert(
+    from: &Job,
+    current: &Version,
+    source: &Version,
+    limits: &Limits,
+    recorder: &Recorder,
+) -> Result<Intent, Failure> {
     required_checks::verify(&source.job, None, limits)?;
+    if let Some(warning) = diagnose::image_not_restored(source, current) {
+        recorder.found(warning);
+    }
+    let latest = &current.job;
     let to = source.job.version;
     let change = Change::Revert { from: Box::new(from.clone()), latest: Box::new(latest.clone()), to };
     Ok(Intent::Change(change, format!("go back from v{} to v{to}{}", latest.version, with_images(source))))

@@ -7,7 +7,6 @@ use super::failure::Failure;
 use super::recorder::Recorder;
 use super::submission::typed;
 use super::{digests, preflight};
-use crate::deadline::Deadline;
 use crate::http::{ErrorKind, SHARED_CONNECTIONS, web};
 use crate::jobspec::{self, Content, Jobspec, Place, Problem};
 use crate::model::{
@@ -59,7 +58,7 @@ pub fn jobs(
 
 /// Whether every tag was resolved. If not, each job with a miss has that as its result.
 fn pin_images(jobs: &mut [LoadedJob], cluster: &Cluster) -> bool {
-    let deadline = Deadline::after(digests::LOOKUP_TIMEOUT);
+    let deadline = digests::deadline(jobs.iter().map(|job| &job.registration.job));
     let errors = parallel::map_all(&mut *jobs, |LoadedJob { registration, recorder, .. }| {
         recorder.tell(Fact::Started);
         recorder.check(Step::Images.is(Status::Pending("its images to be looked up".into())));

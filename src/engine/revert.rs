@@ -37,7 +37,8 @@ pub fn revert(
         Ok(recorder.write(Write::Revert, || copy::register(&job, submission, &current.job, nomad)))
     })?;
     recorder.tell(Fact::Reverted { as_version: replaced.version + 1 });
-    if let Some(warning) = warning.take() {
+    // The `rollback` command has said so already, when it chose the version.
+    if let Some(warning) = warning.take().filter(|one| !recorder.record().summary.findings.contains(one)) {
         recorder.found(warning);
     }
     let pinned = pin::registered(cluster, &from.id, &reply, limits)?.announce(Arrival::Reverted, recorder);

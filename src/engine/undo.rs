@@ -42,7 +42,7 @@ pub fn decide(
         return Ok(Intent::judge(current.job.version));
     }
     require_no_deploy_since(ours, &history)?;
-    go_back::revert(&ours.job, &current.job, go_back::chosen(&choice, &history, recorder)?, limits)
+    go_back::revert(&ours.job, current, go_back::chosen(&choice, &history, recorder)?, limits, recorder)
 }
 
 /// For `promote --from`.

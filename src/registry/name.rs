@@ -54,7 +54,12 @@ impl ImageName {
     }
 }
 
-pub fn is_loopback(url: &Url) -> bool {
+/// The first name to be parsed waits for a large pattern to compile, which must not count against a registry.
+pub fn prepare() {
+    _ = ImageName::parse("image");
+}
+
+fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),

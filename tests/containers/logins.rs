@@ -1,4 +1,4 @@
-//! Look-ups in the real registry behind a password, and behind a token service.
+//! Look-ups in the real registry behind a password, a token service and TLS.
 
 use std::path::Path;
 use std::process::Command;
@@ -152,4 +152,20 @@ fn a_credential_helper_that_fails_or_hangs_cannot_be_told() {
         let output = with_config(&scene, plan(&scene, &job), &json!({"credsStore": helper})).run();
         output.exits(0).finds("could-not-tell").says(why).never_says("half-a-secret");
     }
+}
+
+#[test]
+fn a_registry_with_a_private_ca() {
+    let (stack, scene, job) = scene();
+    let request = "openssl req -x509 -newkey rsa:2048 -nodes";
+    let script = format!(
+        "{request} -subj /CN=ca -keyout ca.key -out ca.pem
+         {request} -subj /CN=registry -keyout tls.key -out tls.pem -CA ca.pem -CAkey ca.key \
+           -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+    );
+    shell(scene.dir(), &script, "");
+    let registry = stack.registry.with_tls(&scene.path("tls.pem"), &scene.path("tls.key"));
+    let output = plan(&scene, &job.clone().image(&registry.name("busybox:1"))).run().exits(0);
+    output.finds("could-not-tell").says("the TLS handshake failed");
+    can_tell(&registry, &job, |job| plan(&scene, job).env("SSL_CERT_FILE", scene.path("ca.pem")));
 }

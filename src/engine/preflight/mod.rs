@@ -6,7 +6,7 @@ mod templates;
 
 use self::survey::Survey;
 use super::cluster::Cluster;
-use super::digests::LOOKUP_TIMEOUT;
+use super::digests::{self, LOOKUP_TIMEOUT};
 use super::failure::Failure;
 use super::recorder::Recorder;
 use crate::deadline::Deadline;
@@ -24,7 +24,7 @@ pub fn run(
     recorder: &Recorder,
 ) -> Result<(), Failure> {
     recorder.check(Step::Preflight.is(Status::Pending("images, variables and keys to be looked up".into())));
-    let deadline = Deadline::after(LOOKUP_TIMEOUT);
+    let deadline = digests::deadline([&registration.job].into_iter());
     let (mut survey, (mut of_templates, of_last_good)) = parallel::both(
         || images::survey(registration, cluster, deadline),
         || {

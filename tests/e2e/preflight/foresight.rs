@@ -41,12 +41,15 @@ fn a_static_port_leaves_a_canary_no_room_unless_a_node_is_spare() {
     let scene = Scene::shared();
     let network = format!("network {{\nport \"http\" {{\nstatic = {}\n}}\n}}", fastrand::u16(10_000..12_000));
     let job = scene.service().in_group(&network);
-    plan(&scene, &job.clone().count(2)).exits(0).never_says("no-room-for-canary");
+    // A node has the port once for each of its addresses.
+    let fits = |count: &usize| plan(&scene, &job.clone().count(*count)).result["outcome"] == "passed";
+    let most = (1..20).take_while(fits).last().unwrap();
+    plan(&scene, &job.clone().count(most)).exits(0).never_says("no-room-for-canary");
     let job = job.update("canary", 1);
     plan(&scene, &job).exits(0).never_says("no-room-for-canary");
-    let job = job.count(2);
+    let job = job.count(most);
     plan(&scene, &job).exits(0).finds("no-room-for-canary").says("static port");
-    scene.establish(&job, 2);
+    scene.establish(&job, most);
     plan(&scene, &job.release("two")).exits(2).finds("port-collision").finds("no-room-for-canary");
 }
 

@@ -36,7 +36,7 @@ impl Registry {
     pub fn start() -> Self {
         let sandbox = Sandbox::new();
         let storage = sandbox.dir.join("images");
-        Self::serve(sandbox, storage, None)
+        Self::serve(sandbox, storage, None, None)
     }
 
     /// Another registry with the same images, which wants a login. Push to this one, and pull from that.
@@ -49,10 +49,20 @@ impl Registry {
             }
             Login::Token(settings) => json!({"token": settings}),
         };
-        Self::serve(sandbox, self.storage.clone(), Some(auth))
+        Self::serve(sandbox, self.storage.clone(), Some(auth), None)
     }
 
-    fn serve(sandbox: Sandbox, storage: PathBuf, auth: Option<Value>) -> Self {
+    /// Another registry with the same images, which speaks only TLS. The arguments are paths.
+    pub fn with_tls(&self, certificate: &str, key: &str) -> Self {
+        Self::serve(
+            Sandbox::new(),
+            self.storage.clone(),
+            None,
+            Some(json!({"certificate": certificate, "key": key})),
+        )
+    }
+
+    fn serve(sandbox: Sandbox, storage: PathBuf, auth: Option<Value>, tls: Option<Value>) -> Self {
         let claim = claim_few_ports();
         let host = format!("127.0.0.1:{}", claim.local_addr().unwrap().port() + 1);
         let mut settings = json!({
@@ -62,6 +72,9 @@ impl Registry {
         });
         if let Some(auth) = auth {
             settings["auth"] = auth;
+        }
+        if let Some(tls) = tls {
+            settings["http"]["tls"] = tls;
         }
         // JSON is YAML too.
         let file = sandbox.write("registry.yml", format!("{settings:#}"));
