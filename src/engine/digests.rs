@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::cluster::Cluster;
+use super::failure::Failure;
 use crate::deadline::Deadline;
 use crate::diagnose;
 use crate::jobspec::Jobspec;
@@ -70,22 +71,32 @@ pub struct Pinning {
     pub errors: Vec<Finding>,
 }
 
-pub fn pin(
-    Registration { job, jobspec, .. }: &mut Registration,
-    cluster: &Cluster,
-    deadline: Deadline,
-) -> Pinning {
+pub fn pin(registration: &mut Registration, cluster: &Cluster, deadline: Deadline) -> Pinning {
+    let Registration { job, jobspec, options, .. } = registration;
     let images = images::of(job);
-    let digests = parallel::map_all(&images, |image| match image.image.split_once('@') {
-        Some((_, digest)) if !digest.contains("${") => Ok(digest.to_owned()),
-        _ => look_up(image, cluster, deadline),
-    });
+    let resolve = |image: &TaskImage| match image.digest().filter(|digest| !digest.contains("${")) {
+        None => look_up(image, cluster, deadline),
+        // A run that ends here has no preflight, and still has to list every miss.
+        Some(digest) => match options.preflight.then(|| look_up(image, cluster, deadline)) {
+            Some(Err(missing @ Absence::Missing(_))) => Err(missing),
+            _ => Ok(digest.to_owned()),
+        },
+    };
+    let has_docker_tag = images.iter().any(|image| image.driver == "docker" && image.digest().is_none());
+    let (drops_tags, digests) = parallel::both(
+        || if has_docker_tag { cluster.nomad.may_pull_tag_for_digest() } else { Ok(true) },
+        || parallel::map_all(&images, resolve),
+    );
     let mut pinning = Pinning::default();
+    let keeps_tags = drops_tags.as_ref().is_ok_and(|drops| !drops);
+    if let Err(error) = drops_tags {
+        pinning.errors.extend(Failure::from(error).findings);
+    }
     for (image, digest) in images.iter().zip(digests) {
         match digest {
             Ok(digest) => {
-                if let (false, Some(field)) = (image.has_digest(), job.pointer_mut(&image.pointer)) {
-                    *field = Value::from(image.pinned_to(&digest));
+                if image.digest().is_none() {
+                    image.pin(job, &digest, keeps_tags);
                 }
                 pinning.pinned.push(PinnedImage {
                     group: (&image.group).into(),

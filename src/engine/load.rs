@@ -59,10 +59,11 @@ pub fn jobs(
 /// Whether every tag was resolved. If not, each job with a miss has that as its result.
 fn pin_images(jobs: &mut [LoadedJob], cluster: &Cluster) -> bool {
     let deadline = digests::deadline(jobs.iter().map(|job| &job.registration.job));
-    let errors = parallel::map_all(&mut *jobs, |LoadedJob { registration, recorder, .. }| {
+    let errors = parallel::map_all(&mut *jobs, |LoadedJob { name, registration, recorder }| {
         recorder.tell(Fact::Started);
         recorder.check(Step::Images.is(Status::Pending("its images to be looked up".into())));
-        let digests::Pinning { pinned, warnings, errors } = digests::pin(registration, cluster, deadline);
+        let digests::Pinning { pinned, warnings, errors } =
+            digests::pin(registration, &cluster.for_job(name), deadline);
         if errors.is_empty() {
             recorder.check(Step::Images.is(Status::Passed(format!("{} pinned", pinned.len()))));
             for fact in pinned.into_iter().map(Fact::ImagePinned) {
@@ -80,9 +81,11 @@ fn pin_images(jobs: &mut [LoadedJob], cluster: &Cluster) -> bool {
     }
     parallel::map_all(jobs.iter().zip(errors), |(job, mut findings)| {
         findings.extend(preflight::template_misses(&job.registration, &cluster.for_job(&job.name), deadline));
-        findings.sort_by_key(|finding| finding.code);
+        let is_miss =
+            |one: &Finding| matches!(one.code, Code::ImageMissing | Code::VariableMissing | Code::KeyMissing);
+        findings.sort_by_key(|finding| !is_miss(finding));
         let Some(first) = findings.first() else { return };
-        let outcome = if first.code == Code::CouldNotTell { Outcome::Unknown } else { Outcome::Invalid };
+        let outcome = if is_miss(first) { Outcome::Invalid } else { Outcome::Unknown };
         job.recorder.run(|| Err(Failure { outcome, findings }));
     });
     false

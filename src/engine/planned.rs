@@ -8,6 +8,7 @@ use super::failure::Failure;
 use super::load::{self, LoadedJob};
 use super::submission::Submission;
 use crate::model::{Code, EarlierJob, Fingerprint, Outcome, PlannedJob, Registration};
+use crate::nomad::images;
 use crate::nomad::version::without_rerun_key;
 use crate::words;
 
@@ -19,7 +20,9 @@ pub fn fingerprint(submission: &Submission) -> Fingerprint {
 }
 
 fn of_registration(Registration { job, options, .. }: &Registration) -> String {
-    digest(json!([without_rerun_key(job.clone()), options.preserve_counts, options.preserve_resources]))
+    // Whether a pin keeps its tag depends on the token, and the plan may have had another.
+    let job = if options.pin_images { images::without_idle_tags(job.clone()) } else { job.clone() };
+    digest(json!([without_rerun_key(job), options.preserve_counts, options.preserve_resources]))
 }
 
 fn digest(mut value: Value) -> String {

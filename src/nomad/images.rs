@@ -17,7 +17,7 @@ pub struct TaskImage {
     /// `Null` without an `auth` block.
     auth: Value,
     /// Where the job's JSON has it.
-    pub pointer: String,
+    pointer: String,
 }
 
 pub fn of(job: &Value) -> Vec<TaskImage> {
@@ -36,6 +36,16 @@ pub fn of(job: &Value) -> Vec<TaskImage> {
         }
     }
     images
+}
+
+/// Leaves out each tag that stands beside a digest, and so decides nothing.
+pub fn without_idle_tags(mut job: Value) -> Value {
+    for image in of(&job) {
+        if let Some(digest) = image.digest() {
+            image.pin(&mut job, digest, false);
+        }
+    }
+    job
 }
 
 fn of_task(group: &str, name: &str, driver: &str, task: &Value, path: &str) -> Option<TaskImage> {
@@ -78,8 +88,8 @@ impl TaskImage {
         self.image.contains("${")
     }
 
-    pub fn has_digest(&self) -> bool {
-        self.image.contains('@')
+    pub fn digest(&self) -> Option<&str> {
+        Some(self.image.split_once('@')?.1)
     }
 
     /// Podman looks for such a name in the registries that each node lists.
@@ -97,7 +107,7 @@ impl TaskImage {
 
     /// Whether it is `latest`, in words or for want of a tag, with no digest to hold it.
     pub fn is_mutable(&self) -> bool {
-        !self.has_digest() && !self.is_archive && self.tag() == Some("latest")
+        self.digest().is_none() && !self.is_archive && self.tag() == Some("latest")
     }
 
     /// Whatever digest either has.
@@ -106,12 +116,16 @@ impl TaskImage {
     }
 
     /// The Podman driver refuses a tag beside a digest.
-    pub fn pinned_to(&self, digest: &str) -> String {
+    pub fn pin(&self, job: &mut Value, digest: &str, keeps_tag: bool) {
         let transport = self.image.strip_suffix(self.name()).unwrap_or_default();
         let (repository, tag) = self.split();
-        match self.driver.as_str() {
-            "podman" => format!("{transport}{repository}@{digest}"),
-            _ => format!("{transport}{repository}:{}@{digest}", tag.unwrap_or("latest")),
+        let tag = if keeps_tag && self.driver == "docker" {
+            format!(":{}", tag.unwrap_or("latest"))
+        } else {
+            String::new()
+        };
+        if let Some(field) = job.pointer_mut(&self.pointer) {
+            *field = format!("{transport}{repository}{tag}@{digest}").into();
         }
     }
 
@@ -139,8 +153,12 @@ mod tests {
 
     use super::*;
 
+    fn job(driver: &str, image: &str) -> Value {
+        json!({"TaskGroups": [{"Tasks": [{"Driver": driver, "Config": {"image": image}}]}]})
+    }
+
     fn image(driver: &str, image: &str) -> TaskImage {
-        of(&json!({"TaskGroups": [{"Tasks": [{"Driver": driver, "Config": {"image": image}}]}]})).remove(0)
+        of(&job(driver, image)).remove(0)
     }
 
     #[test]
@@ -168,7 +186,9 @@ mod tests {
             ("docker", "https://registry.test/web:1", "https://registry.test/web:1@sha256:ab"),
             ("podman", "docker://redis:7", "docker://redis@sha256:ab"),
         ] {
-            assert_eq!(image(driver, name).pinned_to("sha256:ab"), pinned);
+            let mut changed = job(driver, name);
+            image(driver, name).pin(&mut changed, "sha256:ab", true);
+            assert_eq!(changed, job(driver, pinned));
         }
     }
 

@@ -10,7 +10,7 @@ use super::error::foreign_reply;
 use super::jobs::READ;
 use super::model::{Allocation, Evaluation, Moment, Node, Unread};
 use super::request::{Needs, Query, Request};
-use crate::http::{Result, escape};
+use crate::http::{ErrorKind, Result, escape};
 
 const NODE_READ: Needs = Needs::Node("read");
 
@@ -47,6 +47,18 @@ impl Query<Unread> {
 impl Nomad {
     pub fn nodes(&self) -> Result<Vec<Node>> {
         self.list(&Request::get("/v1/nodes".into(), NODE_READ))
+    }
+
+    /// Given `repo:tag@digest`, the Docker driver of Nomad 1.6 pulls the tag and then looks for the digest,
+    /// which fails once the tag has moved. 1.9.7 is the first version that is known to pull the digest.
+    pub fn may_pull_tag_for_digest(&self) -> Result<bool> {
+        let filter =
+            r#"Status != "down" and Attributes["nomad.version"] matches `^(0\.|1\.[0-8]\.|1\.9\.[0-6]\b)`"#;
+        let request = Request::get("/v1/nodes".into(), NODE_READ).with("filter", filter).with("per_page", 1);
+        match self.list::<Node>(&request) {
+            Err(error) if error.kind == ErrorKind::Denied => Ok(true),
+            old => Ok(!old?.is_empty()),
+        }
     }
 
     /// Those that have `driver`, and none of these architectures.

@@ -1,7 +1,7 @@
 //! A tag that is pushed again, with `--pin-images` and without.
 
 use serde_json::{Value, json};
-use test_support::{Action, Image, Job, Proxy, Scene, Stack};
+use test_support::{Action, Image, Job, Proxy, Scene, Stack, nomad_is_at_least};
 
 use crate::scene;
 
@@ -45,7 +45,8 @@ fn a_new_push_is_a_new_version_and_the_same_push_is_unchanged() {
         output.subject()["images"],
         json!([{"group": "web", "task": "app", "image": name, "digest": digest}])
     );
-    assert_eq!(image_of(&scene.job()), format!("{name}@{digest}"));
+    let kept = if nomad_is_at_least(1, 9) { &name } else { name.trim_end_matches(":stable") };
+    assert_eq!(image_of(&scene.job()), format!("{kept}@{digest}"));
     assert_eq!(deploy().subject()["changed"], false);
 
     push(stack, &scene, "stable", &working(&scene, "two"));
@@ -148,4 +149,23 @@ fn a_push_after_the_plan_is_not_what_was_planned() {
     assert!(scene.job().is_null());
     push(stack, &scene, "stable", &working(&scene, "one"));
     deploy().args(&["--pin-images"]).run().exits(0);
+}
+
+#[test]
+fn where_nodes_cannot_be_read_the_tag_is_left_out_and_the_plan_still_holds() {
+    let (stack, scene, job) = tagged(":stable");
+    let digest = push(stack, &scene, "stable", &working(&scene, "one"));
+    let plan = scene.path("plan.json");
+    scene.gate(&["plan", "--pin-images", &scene.jobspec(&job), "--result", &plan]).run().exits(0);
+    let no_nodes = Proxy::start(&scene.api.address, |request| match request.path() {
+        "/v1/nodes" => Action::Reply(403, "Permission denied".into()),
+        _ => Action::Pass,
+    });
+    scene
+        .deploy(&job)
+        .args(&["--pin-images", "--plan", &plan])
+        .env("NOMAD_ADDR", &no_nodes.address)
+        .run()
+        .exits(0);
+    assert_eq!(image_of(&scene.job()), stack.registry.name(&format!("{}@{digest}", scene.id)));
 }
