@@ -18,5 +18,6 @@ mod watcher;
 pub use job::JobSource;
 pub use node::{NodeSource, StatusSource};
 pub use once::read_without_checks;
+pub use parts::READS_AT_ONCE;
 pub use silence::Silence;
 pub use watcher::Watch;

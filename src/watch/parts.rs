@@ -11,6 +11,8 @@ use crate::nomad::model::{Allocation, Deployment, Evaluation, Job, List};
 use crate::nomad::{Indexed, Nomad, Query};
 use crate::parallel;
 
+pub const READS_AT_ONCE: usize = 4;
+
 pub struct Parts {
     pub evaluations: Indexed<Vec<Evaluation>>,
     pub job: Indexed<Option<Job>>,

@@ -3,6 +3,7 @@
 mod checks;
 mod consul;
 mod drain;
+mod history;
 mod jobs;
 mod last_good;
 mod prune;
