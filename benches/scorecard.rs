@@ -1,5 +1,5 @@
 //! Plays the end-to-end situations to nomad-gate and to the `nomad` CLI on one real cluster, and
-//! prints who was right. `cargo bench --bench scorecard [-- PART_OF_A_NAME]`
+//! prints who was right. `scripts/test-containers --scorecard [PART_OF_A_NAME]`
 
 use std::process::ExitCode;
 use std::sync::Mutex;

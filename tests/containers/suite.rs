@@ -24,3 +24,8 @@ fn scene() -> (&'static Stack, Scene<'static>, Job) {
 fn line_of(job: &Job, text: &str) -> usize {
     job.hcl().lines().position(|line| line.contains(text)).unwrap() + 1
 }
+
+mod situations {
+    use test_support::situations::prove;
+    test_support::docker_tests!();
+}

@@ -14,6 +14,7 @@ pub struct Scene<'a> {
     pub id: String,
     dir: TempDir,
     namespace: Mutex<String>,
+    environment: Vec<(&'static str, String)>,
 }
 
 impl Scene<'static> {
@@ -26,13 +27,26 @@ impl<'a> Scene<'a> {
     pub fn on(cluster: &'a Cluster) -> Self {
         let id = format!("job{:08x}", fastrand::u32(..));
         let dir = tempfile::tempdir_in(&cluster.dir).unwrap();
-        Self { cluster, api: &cluster.api, id, dir, namespace: Mutex::new("default".into()) }
+        Self {
+            cluster,
+            api: &cluster.api,
+            id,
+            dir,
+            namespace: Mutex::new("default".into()),
+            environment: cluster.environment(),
+        }
     }
 
     /// Creates the namespace, and looks for the job there.
     pub fn in_namespace(self, name: &str) -> Self {
         self.api.post("/v1/namespace", json!({"Name": name}));
         *self.namespace.lock().unwrap() = name.into();
+        self
+    }
+
+    /// More variables for each run of the binary.
+    pub fn with_environment(mut self, variables: &[(&'static str, String)]) -> Self {
+        self.environment.extend_from_slice(variables);
         self
     }
 
@@ -89,7 +103,7 @@ impl<'a> Scene<'a> {
 
     pub fn gate(&self, arguments: &[&str]) -> Gate {
         let mut gate = Gate::new(self.dir(), &self.api.address, arguments);
-        gate.command.envs(self.cluster.environment());
+        gate.command.envs(self.environment.iter().cloned());
         gate
     }
 

@@ -1,6 +1,6 @@
 //! One situation for each cause that a finding can name.
 
-use super::{FAILS, IS_UNPLACED, Situation};
+use super::{FAILS, Ground, IS_UNPLACED, Situation};
 use crate::{Job, Scene, eventually};
 
 /// Long enough for a task to start on a busy machine, and no longer.
@@ -88,7 +88,7 @@ situations! {
         truth: 2,
         cause: &["lost"],
         flags: &["--placement-timeout", "2s"],
-        needs_own_cluster: true,
+        ground: Ground::Own,
         arrange: |scene| scene.batch().script("sleep 3600").on_node("node1"),
         meanwhile: |scene| {
             scene.until_running(0, 1);

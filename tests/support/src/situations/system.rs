@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{FAILS, IS_UNPLACED, PASSES, Situation};
+use super::{FAILS, Ground, IS_UNPLACED, PASSES, Situation};
 use crate::{Job, Scene, eventually, nomad_is_at_least};
 
 const ON_NODE2: &str = "[ ${node.unique.name} = node2 ]";
@@ -63,7 +63,7 @@ situations! {
         ..FAILS
     },
     an_unchanged_system_job_that_crashed_on_a_node_now_out_of_service: Situation {
-        needs_own_cluster: true,
+        ground: Ground::Own,
         arrange: |scene| {
             let job = crashed_on_node2(scene);
             scene.cluster.set_eligible("node2", false);
@@ -108,7 +108,7 @@ situations! {
     },
     a_system_job_with_no_room_on_one_node: Situation {
         cause: &["memory"],
-        needs_own_cluster: true,
+        ground: Ground::Own,
         arrange: |scene| {
             let squatter = Job::new(&format!("{}-squatter", scene.id), "service").on_node("node2").memory(5000);
             scene.deploy(&squatter).run().exits(0);
@@ -118,7 +118,7 @@ situations! {
         ..IS_UNPLACED
     },
     a_system_update_with_an_ineligible_node: Situation {
-        needs_own_cluster: true,
+        ground: Ground::Own,
         arrange: |scene| {
             scene.establish(&scene.system(), 2);
             scene.cluster.set_eligible("node2", false);
