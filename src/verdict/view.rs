@@ -83,12 +83,21 @@ impl<'a> VersionView<'a> {
         let is_rolled_out = job.kind() == Kind::Service && deployment.is_none_or(Deployment::has_succeeded);
         let is_ours = |a: &&Allocation| {
             let was_replaced = a.has_ended() && a.modify_index < replaced_until;
-            (target.includes(a) && !ended_before_version(&target.first, a) && !was_replaced)
-                || (is_rolled_out && was_passed_over(job, a))
+            target.includes(a) && !ended_before_version(&target.first, a) && !was_replaced
         };
         let mut ours: HashMap<&str, Vec<&Allocation>> = HashMap::new();
         for allocation in snapshot.allocations.iter().filter(is_ours) {
             ours.entry(&allocation.group).or_default().push(allocation);
+        }
+        if is_rolled_out {
+            for group in &job.groups {
+                let own = ours.entry(&group.name).or_default();
+                // Lowering the count leaves failed allocations behind too, in slots that are gone.
+                if own.iter().filter(|a| a.is_live()).count() < group.count {
+                    let others = snapshot.allocations.iter().filter(|a| a.group == group.name && !is_ours(a));
+                    own.extend(others.filter(|a| was_passed_over(job, a)));
+                }
+            }
         }
         let mut slots = HashMap::new();
         for (group, allocations) in &mut ours {

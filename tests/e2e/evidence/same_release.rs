@@ -51,3 +51,14 @@ fn a_preserved_count_may_be_below_the_new_minimum() {
     scene.deploy(&job(2)).args(&["--preserve-counts"]).run().exits(0);
     assert_eq!(scene.job()["TaskGroups"][0]["Count"], 1);
 }
+
+#[test]
+fn failed_allocations_beyond_a_lowered_count_are_not_held_against_the_job() {
+    let scene = Scene::shared();
+    let job = || scene.service().update("max_parallel", 0);
+    scene.register(&job().crashing().count(3));
+    eventually("three failures", || {
+        scene.allocations().iter().filter(|one| one["ClientStatus"] == "failed").count() == 3
+    });
+    scene.deploy(&job().count(1)).run().exits(0).says("1 of 1 healthy");
+}
