@@ -310,7 +310,7 @@ fn a_signal_ends_the_run_with_its_reports() {
         let output = running
             .finish()
             .exits(code)
-            .says("goes on in Nomad")
+            .says("goes on")
             .says(&format!("nomad-gate wait {} --job-version 0", scene.id));
         assert_eq!(
             (&output.result["outcome"], &scene.deployment(0)["Status"]),

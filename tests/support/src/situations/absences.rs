@@ -45,7 +45,9 @@ situations! {
             let job = scene.service().crashing().update("canary", 1);
             scene.register(&job);
             eventually("the canary to fail", || scene.allocations().iter().any(|one| one["ClientStatus"] == "failed"));
-            scene.steer_deployment(1, "fail");
+            // Some versions have failed it already.
+            let id = scene.deployment(1)["ID"].as_str().unwrap().to_owned();
+            let _ = scene.api.send("POST", &format!("/v1/deployment/fail/{id}"), &json!({"DeploymentID": id}));
             eventually("the rollout to be collected", || {
                 scene.api.put("/v1/system/gc", json!({}));
                 scene.deployment(1).is_null() && scene.allocations().len() == 1
