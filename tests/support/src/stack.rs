@@ -26,7 +26,7 @@ impl Stack {
     pub fn shared() -> &'static Self {
         static SHARED: OnceLock<Option<Stack>> = OnceLock::new();
         // A second dockerd would not start beside what is left of the first.
-        let stack = SHARED.get_or_init(|| std::panic::catch_unwind(Self::start).ok());
+        let stack = SHARED.get_or_init(|| std::panic::catch_unwind(|| Self::start(false)).ok());
         stack.as_ref().expect("the stack did not start")
     }
 
@@ -35,7 +35,8 @@ impl Stack {
         self.registry.name("busybox:1")
     }
 
-    fn start() -> Self {
+    /// There can be only one, so a suite uses either this or `shared`. `acl` turns on Nomad's ACLs.
+    pub fn start(acl: bool) -> Self {
         let cgroup = setting("CONTAINER_CGROUP");
         let docker = Sandbox::new();
         let socket = docker.dir.join("docker.sock");
@@ -63,7 +64,7 @@ impl Stack {
         let consul = Consul::start(2);
         docker.until_ready("dockerd", || UnixStream::connect(&socket).is_ok());
 
-        let mut shape = Shape { clients: 2, agent_environment: libraries, ..Shape::default() };
+        let mut shape = Shape { clients: 2, acl, agent_environment: libraries, ..Shape::default() };
         shape.agent_settings.insert("server1".into(), vault.nomad_settings(true));
         for (client, cni_path) in [(1, setting("CNI_PATH")), (2, "/nonexistent".into())] {
             let options = client_options(&["consul", "vault"], "raw_exec,docker");
