@@ -16,40 +16,12 @@ defaults:
 
 jobs:
   test:
-    name: Test
+    name: Test, and build the archives
     uses: ./.github/workflows/test.yml # zizmor: ignore[self-repository] actionlint refuses $/
-
-  archive:
-    name: Archive for ${{ matrix.target }}
-    strategy:
-      matrix:
-        include:
-          - { target: x86_64-unknown-linux-gnu, runner: ubuntu-24.04 }
-          - { target: aarch64-unknown-linux-gnu, runner: ubuntu-24.04-arm }
-          - { target: x86_64-apple-darwin, runner: macos-15-intel }
-          - { target: aarch64-apple-darwin, runner: macos-15 }
-          - { target: x86_64-pc-windows-msvc, runner: windows-2025 }
-    runs-on: ${{ matrix.runner }}
-    steps:
-      - run: git config --global core.autocrlf false
-      - uses: actions/checkout@v5
-        with:
-          persist-credentials: false
-      - run: rustup toolchain install stable --profile minimal && rustup default stable
-      - run: scripts/release archive "$TARGET"
-        env:
-          TARGET: ${{ matrix.target }}
-          # The Windows image has no assembler for aws-lc.
-          AWS_LC_SYS_PREBUILT_NASM: "1"
-      - uses: actions/upload-artifact@v4
-        with:
-          name: ${{ matrix.target }}
-          path: target/dist/*.tar.gz
-          if-no-files-found: error
 
   publish:
     name: Tag and publish
-    needs: [test, archive]
+    needs: test
     runs-on: ubuntu-latest
     permissions:
       contents: write # to push the tag and create the release
@@ -57,7 +29,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           path: target/dist
           merge-multiple: true
