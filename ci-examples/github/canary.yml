@@ -45,6 +45,7 @@ jobs:
           soak: 2m
           preflight: true
           pin-images: true
+          retry-failed: true
           rollback: true
       - name: Warm the cache, with a parameterized job of your own
         uses: OWNER/nomad-gate@v0.1.0

@@ -33,7 +33,7 @@ canary:
   script:
     - >
       nomad-gate deploy jobs/migrate.nomad.hcl jobs/web.nomad.hcl --var canaries=1
-      --canary hold --verify ./smoke.sh --soak 2m --checks required --rollback
+      --canary hold --verify ./smoke.sh --soak 2m --checks required --retry-failed --rollback
       --auth-method gitlab --preflight --pin-images --junit nomad-gate.xml --result canary.json
   artifacts:
     paths: [canary.json]

@@ -83,10 +83,12 @@ fn attempt(
         // Any register makes an evaluation, and with no deployment to hold a system job back, each one
         // puts it on another batch of nodes. It is judged as it stands, so that a retry cannot spread it.
         let would_spread = view.job.kind() == Kind::System && system::would_spread(&view);
-        if (is_retry || would_spread) && submission.plan()?.diff.is_empty() {
+        if (is_retry || would_spread || could_run_again(submission, &view))
+            && submission.plan()?.diff.is_empty()
+        {
             if !is_retry {
-                let unchanged =
-                    format!("v{version} is unchanged, and registering it would move it on to more nodes");
+                let harm = if would_spread { "would move it on to more nodes" } else { "could run it again" };
+                let unchanged = format!("v{version} is unchanged, and registering it {harm}");
                 recorder.check(Step::Register.is(Status::Passed(unchanged)));
                 let pinned = pinned.announce(Arrival::Unchanged, recorder);
                 warn_of_mutable_images(submission, &pinned.target.job, recorder);
@@ -124,10 +126,22 @@ fn as_it_stands(submission: &Submission, cluster: &Cluster) -> Result<Option<Pin
     let options = submission.registration.options;
     let Some(current) = submission.current_job() else { return Ok(None) };
     let is_refused = options.check_index.is_some_and(|index| index != current.job_modify_index);
-    if current.stop || is_refused || !(options.retry_failed || current.kind() == Kind::System) {
+    let is_planned_batch = submission.registration.planned.is_some() && current.kind() == Kind::Batch;
+    let is_needed = options.retry_failed || is_planned_batch || current.kind() == Kind::System;
+    if current.stop || is_refused || !is_needed {
         return Ok(None);
     }
     pin::if_current(cluster, current)
+}
+
+/// Nomad stores the registering token in the job. With another one, as each login gives, the same job is
+/// a new version, and a batch job runs again. `--retry-failed` and `--plan` both promise that it will not.
+fn could_run_again(submission: &Submission, view: &VersionView) -> bool {
+    let token = submission.current.as_ref().and_then(|current| current.whole["NomadTokenID"].as_str());
+    view.job.kind() == Kind::Batch
+        && token.is_some_and(|token| !token.is_empty())
+        && view.snapshot.allocations.iter().any(|allocation| allocation.job_version == view.job.version)
+        && !has_failed(view)
 }
 
 fn has_failed(view: &VersionView) -> bool {

@@ -113,3 +113,22 @@ fn a_login_to_a_cluster_without_acls_says_so() {
     let deploy = scene.deploy(&scene.service()).args(&["--auth-method", "gitlab"]);
     deploy.env("NOMAD_LOGIN_TOKEN", jwt).run().exits(6).says("leave the auth method out");
 }
+
+#[test]
+fn a_new_token_does_not_run_a_finished_batch_job_again() {
+    let cluster = Cluster::start(Shape { acl: true, ..Shape::default() });
+    let scene = Scene::on(&cluster);
+    let with_new_token = |arguments: &[&str]| {
+        let token = cluster.token(include_str!("../../ci-examples/access/deploy.policy.hcl"));
+        scene.gate(arguments).env("NOMAD_TOKEN", token).run().exits(0)
+    };
+    let jobspec = scene.jobspec(&scene.batch());
+    with_new_token(&["deploy", &jobspec]);
+    with_new_token(&["plan", &jobspec, "--result", "plan.json"]).says("will not run again");
+    for flag in ["--retry-failed", "--plan=plan.json"] {
+        assert_eq!(with_new_token(&["deploy", &jobspec, flag]).result["changed"], false);
+        assert_eq!(scene.allocations().len(), 1);
+    }
+    with_new_token(&["deploy", &scene.jobspec(&scene.batch().release("b")), "--retry-failed"]);
+    assert_eq!(scene.allocations().len(), 2);
+}
