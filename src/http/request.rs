@@ -1,5 +1,7 @@
 //! A request before it is sent.
 
+use std::sync::Arc;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use ureq::http::Method;
@@ -10,8 +12,8 @@ pub struct Request {
     pub path: String,
     pub parameters: Vec<(&'static str, String)>,
     pub headers: Vec<(&'static str, String)>,
-    /// JSON.
-    pub body: Option<Vec<u8>>,
+    /// JSON. Clones share it, since it may hold all the files of a jobspec.
+    pub body: Option<Arc<String>>,
 }
 
 impl Request {
@@ -24,7 +26,7 @@ impl Request {
     }
 
     pub fn post(path: impl Into<String>, body: &Value) -> Self {
-        Self { body: Some(body.to_string().into_bytes()), ..Self::new(Method::POST, path) }
+        Self { body: Some(body.to_string().into()), ..Self::new(Method::POST, path) }
     }
 
     pub fn with(mut self, name: &'static str, value: impl ToString) -> Self {

@@ -6,7 +6,7 @@ use super::api;
 use super::causes::{self, Role};
 use super::files::SiteFinder;
 use super::lint::Linter;
-use super::outline::Node;
+use super::outline::{self, Node};
 use super::problem::Problem;
 use super::source::Source;
 use super::syntax::{File, file_from_json, json, parse_file, visit_file};
@@ -43,7 +43,8 @@ impl Document {
                 let (job, warnings) = api::read_job(source, json)?;
                 return Ok(Self::Job { job, outline: Node::from_json(json), warnings });
             }
-            file_from_json(&source.text, root).map_err(unreadable)?
+            let read_by_name: Vec<_> = outline::names().chain(["namespace"]).collect();
+            file_from_json(&source.text, root, &read_by_name).map_err(unreadable)?
         } else {
             parse_file(&source.text).map_err(unreadable)?
         };
@@ -52,7 +53,7 @@ impl Document {
         let mut linter = Linter::new(source, &file);
         visit_file(&file, &mut |expr, around| {
             linter.look_at(expr, around);
-            calls.look_at(expr, around)
+            calls.look_at(expr, around);
         });
         let warnings = linter.warnings;
         let mistake = file.likely_mistake(None);

@@ -69,6 +69,15 @@ const KINDS: [(&str, &str); 10] = [
 /// Arguments that stand for an `operator` and its `value`.
 const OPERATOR_SHORTHANDS: [&str; 4] = ["version", "semver", "regexp", "set_contains"];
 
+/// The other blocks and arguments that are looked into.
+const DETAILS: [&str; 8] =
+    ["name", "attribute", "operator", "value", "distinct_hosts", "distinct_property", "config", "image"];
+
+/// All that the outline reads. In HCL's JSON syntax, what has another name may be left out of the tree.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    KINDS.into_iter().map(|(kind, _)| kind).chain(OPERATOR_SHORTHANDS).chain(DETAILS)
+}
+
 pub struct Node {
     kind: &'static str,
     /// For a constraint, the text under which Nomad reports it.
@@ -78,7 +87,7 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn from_hcl<'a>(file: &'a File, job: &'a Block, evaluator: &mut Evaluator<'a>) -> Self {
+    pub fn from_hcl(file: &File, job: &Block, evaluator: &mut Evaluator) -> Self {
         let mut children = hcl_children(file, job, evaluator);
         if let Some(list) = job.body.get_attribute("datacenters") {
             children.push(Self {
@@ -177,7 +186,7 @@ fn constraint_text(attribute: &str, operator: &str, value: &str) -> String {
     }
 }
 
-fn hcl_children<'a>(file: &'a File, parent: &'a Block, evaluator: &mut Evaluator<'a>) -> Vec<Node> {
+fn hcl_children(file: &File, parent: &Block, evaluator: &mut Evaluator) -> Vec<Node> {
     let image = parent.body.get_blocks("config").find_map(|config| config.body.get_attribute("image"));
     let mut children = Vec::from_iter(image.map(|image| image_node(file.span(image).start)));
     for block in parent.body.blocks() {
@@ -185,7 +194,7 @@ fn hcl_children<'a>(file: &'a File, parent: &'a Block, evaluator: &mut Evaluator
         let written = if is_dynamic { label(block).unwrap_or_default() } else { &block.ident };
         let Some((kind, _)) = KINDS.into_iter().find(|(kind, _)| *kind == written) else { continue };
         let at = file.span(block).start;
-        let mut add = |label: Option<String>, content: &'a Block, evaluator: &mut Evaluator<'a>| {
+        let mut add = |label: Option<String>, content: &Block, evaluator: &mut Evaluator| {
             if evaluator.spend(1 + content.body.len()) {
                 let name = label.or_else(|| hcl_name(file, kind, content, evaluator));
                 children.push(Node { kind, name, at, children: hcl_children(file, content, evaluator) });
@@ -202,15 +211,11 @@ fn hcl_children<'a>(file: &'a File, parent: &'a Block, evaluator: &mut Evaluator
             });
         }
     }
+    children.shrink_to_fit();
     children
 }
 
-fn hcl_name<'a>(
-    file: &'a File,
-    kind: &str,
-    block: &'a Block,
-    evaluator: &mut Evaluator<'a>,
-) -> Option<String> {
+fn hcl_name(file: &File, kind: &str, block: &Block, evaluator: &mut Evaluator) -> Option<String> {
     let mut text = |name: &str| Some(evaluator.evaluate(file.argument(block, name)?).text()?.to_string());
     match kind {
         "check" => text("name"),

@@ -1,6 +1,6 @@
 //! An HCL jobspec, made ready for the server's parse endpoint.
 
-use hcl::edit::structure::Block;
+use hcl::edit::structure::{Block, Structure};
 
 use super::document::Hcl;
 use super::eval::Evaluator;
@@ -94,31 +94,36 @@ fn holds_call(sites: &[Site], span: Span) -> bool {
     next.is_some_and(|site| span.contains(&site.name.start))
 }
 
-fn answer_calls<'a>(file: &'a File, sites: &[Site], evaluator: &mut Evaluator<'a>) {
+fn answer_calls(file: &File, sites: &[Site], evaluator: &mut Evaluator) {
     for (name, value) in file.locals() {
         if holds_call(sites, value.span()) {
             evaluator.local(name);
         }
     }
     for job in file.body.get_blocks("job") {
-        answer_in_block(file, job, sites, evaluator);
+        answer_in_block(file, job, false, sites, evaluator);
     }
 }
 
-fn answer_in_block<'a>(file: &'a File, block: &'a Block, sites: &[Site], evaluator: &mut Evaluator<'a>) {
+/// `is_repeated` says that a `dynamic` block is around this one.
+fn answer_in_block(file: &File, block: &Block, is_repeated: bool, sites: &[Site], evaluator: &mut Evaluator) {
     let is_dynamic = block.has_ident("dynamic");
-    let visit = |evaluator: &mut Evaluator<'a>| {
+    let is_repeated = is_repeated || is_dynamic;
+    let has_call = |structure: &&Structure| match structure {
+        Structure::Attribute(attribute) => holds_call(sites, file.value(attribute).span()),
+        Structure::Block(inner) => holds_call(sites, file.span(inner)),
+    };
+    let visit = |evaluator: &mut Evaluator| {
         if !evaluator.spend(block.body.len()) {
             return;
         }
-        for attribute in block.body.attributes().filter(|one| !is_dynamic || !one.has_key("for_each")) {
-            let value = file.value(attribute);
-            if holds_call(sites, value.span()) {
-                evaluator.evaluate(value);
+        for structure in file.contents(block).filter(has_call) {
+            match structure {
+                Structure::Block(inner) => answer_in_block(file, inner, is_repeated, sites, evaluator),
+                Structure::Attribute(one) if is_dynamic && one.has_key("for_each") => {}
+                Structure::Attribute(one) if is_repeated => _ = evaluator.evaluate(file.value(one)),
+                Structure::Attribute(one) => _ = file.value(one).read_once(|value| evaluator.evaluate(value)),
             }
-        }
-        for inner in block.body.blocks().filter(|inner| holds_call(sites, file.span(*inner))) {
-            answer_in_block(file, inner, sites, evaluator);
         }
     };
     if is_dynamic { evaluator.expand(file, block, visit) } else { visit(evaluator) }

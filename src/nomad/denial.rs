@@ -87,7 +87,7 @@ struct ExtraRights {
 impl ExtraRights {
     fn of(request: &Request) -> Self {
         let body: Value =
-            serde_json::from_slice(request.http.body.as_deref().unwrap_or_default()).unwrap_or_default();
+            serde_json::from_str(request.http.body.as_deref().map_or("", String::as_str)).unwrap_or_default();
         let mut rights = Self::default();
         if body["PolicyOverride"] == true {
             rights.capabilities.insert("sentinel-override");

@@ -27,18 +27,18 @@ struct GoText(Vec<u8>);
 
 impl Write for GoText {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        for byte in bytes {
-            self.0.push(*byte);
-            let (length, escape) = match self.0.as_slice() {
-                [.., b'<'] => (1, b"\\u003c"),
-                [.., b'>'] => (1, b"\\u003e"),
-                [.., b'&'] => (1, b"\\u0026"),
-                [.., 0xe2, 0x80, 0xa8] => (3, b"\\u2028"),
-                [.., 0xe2, 0x80, 0xa9] => (3, b"\\u2029"),
-                _ => continue,
-            };
-            self.0.truncate(self.0.len() - length);
-            self.0.extend(escape);
+        if bytes.iter().any(|byte| matches!(byte, b'<' | b'>' | b'&' | 0xe2)) {
+            // serde_json never writes a part of a character.
+            for character in String::from_utf8_lossy(bytes).chars() {
+                match character {
+                    '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => {
+                        write!(self.0, "\\u{:04x}", u32::from(character))?
+                    }
+                    _ => self.0.extend(character.encode_utf8(&mut [0; 4]).bytes()),
+                }
+            }
+        } else {
+            self.0.extend_from_slice(bytes);
         }
         Ok(bytes.len())
     }

@@ -20,9 +20,9 @@ struct Loop<'a> {
     condition: Option<Expr<'a>>,
 }
 
-impl<'a> Evaluator<'a> {
+impl Evaluator<'_> {
     /// The text of a `%{ for }`.
-    pub(super) fn repeat(&mut self, expr: Expr<'a>, each: &'a ForTemplateExpr) -> Value {
+    pub(super) fn repeat(&mut self, expr: Expr, each: &ForTemplateExpr) -> Value {
         let collection = expr.part(&each.collection_expr);
         let head = Loop { key: each.key_var.as_ref(), value: &each.value_var, collection, condition: None };
         let rows = self.rows(&head, |this| this.template(expr, &each.template));
@@ -40,16 +40,16 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn with_item(&mut self, head: &Loop<'a>, key: Value, value: Value, run: impl FnOnce(&mut Self)) {
+    fn with_item(&mut self, head: &Loop, key: Value, value: Value, run: impl FnOnce(&mut Self)) {
         let outer = self.scope.bound.len();
-        self.scope.bound.extend(head.key.map(|name| (name.as_str(), key)));
-        self.scope.bound.push((head.value.as_str(), value));
+        self.scope.bound.extend(head.key.map(|name| (name.as_str().into(), key)));
+        self.scope.bound.push((head.value.as_str().into(), value));
         run(self);
         self.scope.bound.truncate(outer);
     }
 
     /// One row for each item that passes the condition, or else what is left to say of the loop.
-    fn rows<T>(&mut self, head: &Loop<'a>, row: impl Fn(&mut Self) -> T) -> Result<Vec<T>, Value> {
+    fn rows<T>(&mut self, head: &Loop, row: impl Fn(&mut Self) -> T) -> Result<Vec<T>, Value> {
         let collection = self.evaluate(head.collection);
         if let Some(condition) = head.condition {
             // Nomad tries the condition once before the loop, even over nothing.
@@ -74,7 +74,7 @@ impl<'a> Evaluator<'a> {
         if is_complete { Ok(rows) } else { Err(Value::undecided([&collection])) }
     }
 
-    pub(super) fn comprehension(&mut self, expr: Expr<'a>, each: &'a ForExpr) -> Value {
+    pub(super) fn comprehension(&mut self, expr: Expr, each: &ForExpr) -> Value {
         let head = Loop {
             key: each.intro.key_var.as_ref(),
             value: &each.intro.value_var,
@@ -92,12 +92,12 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Calls `visit` for each block that a `dynamic` block stands for, with its iterator bound.
-    pub fn expand(&mut self, file: &'a File, dynamic: &'a Block, mut visit: impl FnMut(&mut Self)) {
+    pub fn expand(&mut self, file: &File, dynamic: &Block, mut visit: impl FnMut(&mut Self)) {
         let collection = file.argument(dynamic, "for_each").map_or(Value::Failed, |each| self.evaluate(each));
         let iterator = file.iterator(dynamic).unwrap_or_default();
         self.iterate(&collection, |this, key, value| {
             let item = Value::map([("key".into(), key), ("value".into(), value)]);
-            this.scope.bound.push((iterator, item));
+            this.scope.bound.push((iterator.into(), item));
             visit(this);
             this.scope.bound.pop();
         });

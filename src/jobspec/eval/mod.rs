@@ -3,9 +3,16 @@
 //! It picks the files to send, the namespace to ask in and the lines to point at. No value computed
 //! here becomes part of the job, so a wrong forecast is an error and never a different job.
 //!
-//! `hcl::eval` cannot make the forecast. It does not convert operands (`"1" + 1`), goes through a map
-//! unsorted and panics on `1 % 0`. It has no `try`, no sets, no unknown value and no bound on its work,
-//! and its functions can neither keep a table of files nor tell which call they answer.
+//! `hcl::eval` cannot make the forecast, and has no hook by which to correct it:
+//!
+//! | Needed | `hcl::eval` |
+//! | --- | --- |
+//! | `"2" + 1`, `"true" ? a : b`, `ports[80]` | Converts nothing, so it fails |
+//! | `[for key, _ in { b = 1, a = 2 } : key][0]` | Gives `b`, where Nomad sorts and gives `a` |
+//! | `try`, sets, a value that only Nomad knows | Has none of them |
+//! | The table of files, by call | Its functions have no state, and its tree has no spans |
+//! | `1 / 0` and `1 % 0` | Panics |
+//! | A bound on the work | Has none, and copies all of `var` at each mention of it |
 
 mod functions;
 mod loops;
@@ -14,10 +21,11 @@ mod traversal;
 
 use std::collections::HashMap;
 
+use hcl::InternalString;
 use hcl::edit::expr::{BinaryOp, BinaryOperator, Expression, FuncCall, UnaryOperator};
 use hcl::edit::template::{Directive, Element, Template};
 
-use super::files::{Files, Function};
+use super::files::Files;
 use super::syntax::{Expr, File, MAX_DEPTH};
 use super::value::Value;
 
@@ -34,17 +42,17 @@ pub struct Evaluator<'a> {
     variables: Option<Value>,
     definitions: HashMap<&'a str, Expr<'a>>,
     locals: HashMap<&'a str, Value>,
-    scope: Scope<'a>,
+    scope: Scope,
     depth: usize,
     budget: usize,
     /// The last function whose result could not be forecast.
-    obstacle: Option<&'a str>,
+    obstacle: Option<InternalString>,
     pub files: Files,
 }
 
 #[derive(Default)]
-struct Scope<'a> {
-    bound: Vec<(&'a str, Value)>,
+struct Scope {
+    bound: Vec<(InternalString, Value)>,
     /// Nomad may skip the current expression, or ignore its errors.
     is_uncertain: bool,
     is_in_try: bool,
@@ -103,7 +111,7 @@ impl<'a> Evaluator<'a> {
         value
     }
 
-    pub fn evaluate(&mut self, expr: Expr<'a>) -> Value {
+    pub fn evaluate(&mut self, expr: Expr) -> Value {
         self.descend(|this| match expr.node() {
             _ if expr.unread().is_some() => Value::Unknown,
             Expression::Null(_) => Value::Null,
@@ -138,7 +146,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn binding(&self, name: &str) -> Option<&Value> {
-        self.scope.bound.iter().rfind(|(bound, _)| *bound == name).map(|(_, value)| value)
+        self.scope.bound.iter().rfind(|(bound, _)| bound.as_str() == name).map(|(_, value)| value)
     }
 
     fn name(&self, name: &str) -> Option<Value> {
@@ -174,7 +182,7 @@ impl<'a> Evaluator<'a> {
         value
     }
 
-    fn collection(&mut self, expr: Expr<'a>) -> Value {
+    fn collection(&mut self, expr: Expr) -> Value {
         let Some(entries) = expr.entries() else {
             return Value::list(expr.items().into_iter().flatten().map(|item| self.evaluate(item)));
         };
@@ -185,10 +193,10 @@ impl<'a> Evaluator<'a> {
     }
 
     /// A loop, because `a + b + c + …` is a tree as deep as the chain is long.
-    fn chain(&mut self, expr: Expr<'a>, last: &'a BinaryOp) -> Value {
+    fn chain(&mut self, expr: Expr, last: &BinaryOp) -> Value {
         let operations: Vec<_> =
             std::iter::successors(Some(last), |one| one.lhs_expr.as_binary_op()).collect();
-        let mut operand = |node: &'a Expression| match node {
+        let mut operand = |node: &Expression| match node {
             Expression::BinaryOp(tighter) => self.chain(expr, tighter),
             _ => {
                 let value = self.evaluate(expr.part(node));
@@ -202,7 +210,7 @@ impl<'a> Evaluator<'a> {
         value
     }
 
-    fn template(&mut self, expr: Expr<'a>, template: &'a Template) -> Value {
+    fn template(&mut self, expr: Expr, template: &Template) -> Value {
         if let Some(Element::Literal(text)) = template.as_single_element() {
             return self.affordable(text.as_str().into());
         }
@@ -214,7 +222,7 @@ impl<'a> Evaluator<'a> {
         self.join(parts)
     }
 
-    fn directive(&mut self, expr: Expr<'a>, directive: &'a Directive) -> Value {
+    fn directive(&mut self, expr: Expr, directive: &Directive) -> Value {
         match directive {
             Directive::If(choice) => {
                 self.choose(expr.part(&choice.if_expr.cond_expr), |this, holds| match &choice.else_expr {
@@ -233,7 +241,7 @@ impl<'a> Evaluator<'a> {
         texts.map_or_else(|| Value::undecided([&parts]), |texts| texts.concat().into())
     }
 
-    fn choose(&mut self, condition: Expr<'a>, branch: impl Fn(&mut Self, bool) -> Value) -> Value {
+    fn choose(&mut self, condition: Expr, branch: impl Fn(&mut Self, bool) -> Value) -> Value {
         let condition = self.evaluate(condition);
         let Some(holds) = condition.bool() else {
             self.perhaps(|this| (branch(this, true), branch(this, false)));
@@ -251,7 +259,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn call(&mut self, expr: Expr<'a>, call: &'a FuncCall) -> Value {
+    fn call(&mut self, expr: Expr, call: &FuncCall) -> Value {
         let name = expr.function_name(call);
         let arguments: Vec<_> = call.args.iter().map(|argument| expr.part(argument)).collect();
         match (name, arguments.as_slice()) {
@@ -263,9 +271,15 @@ impl<'a> Evaluator<'a> {
             _ => {}
         }
         let mut arguments: Vec<_> = arguments.into_iter().map(|argument| self.evaluate(argument)).collect();
-        if let Some(function) = Function::named(name) {
+        if let Ok(function) = name.parse() {
             let at = expr.part(expr.node()).span().start;
-            return self.files.answer(at, function, &arguments, !self.scope.is_uncertain, self.obstacle);
+            return self.files.answer(
+                at,
+                function,
+                &arguments,
+                !self.scope.is_uncertain,
+                self.obstacle.as_deref(),
+            );
         }
         if let Some(last) = arguments.pop_if(|last| call.args.expand_final() && last.items().is_some()) {
             arguments.extend(last.children().cloned());
@@ -281,12 +295,12 @@ impl<'a> Evaluator<'a> {
             return self.affordable(value);
         }
         if !arguments.contains(&Value::Unknown) {
-            self.obstacle = Some(name);
+            self.obstacle = Some(name.into());
         }
         Value::Unknown
     }
 
-    fn catch(&mut self, name: &str, arguments: &[Expr<'a>]) -> Value {
+    fn catch(&mut self, name: &str, arguments: &[Expr]) -> Value {
         let outer = std::mem::replace(&mut self.scope.is_in_try, true);
         let attempts: Vec<_> = self.perhaps(|this| arguments.iter().map(|one| this.evaluate(*one)).collect());
         self.scope.is_in_try = outer;

@@ -9,8 +9,8 @@ use crate::jobspec::value::Value;
 
 const MAX_SPLATS: usize = 4;
 
-impl<'a> Evaluator<'a> {
-    pub(super) fn traversal(&mut self, expr: Expr<'a>, traversal: &'a Traversal) -> Value {
+impl Evaluator<'_> {
+    pub(super) fn traversal(&mut self, expr: Expr, traversal: &Traversal) -> Value {
         let root = expr.part(&traversal.expr);
         let steps = traversal.operators.as_slice();
         if let Expression::Variable(name) = root.node() {
@@ -31,7 +31,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// `None` for a splat.
-    fn key(&mut self, expr: Expr<'a>, step: &'a TraversalOperator) -> Option<Value> {
+    fn key(&mut self, expr: Expr, step: &TraversalOperator) -> Option<Value> {
         Some(match step {
             TraversalOperator::GetAttr(name) => self.affordable(name.as_str().into()),
             TraversalOperator::LegacyIndex(index) => self.affordable(Value::Number(*index.value() as f64)),
@@ -42,9 +42,9 @@ impl<'a> Evaluator<'a> {
 
     fn follow(
         &mut self,
-        expr: Expr<'a>,
+        expr: Expr,
         mut value: Value,
-        mut steps: &'a [Decorated<TraversalOperator>],
+        mut steps: &[Decorated<TraversalOperator>],
         splats: usize,
     ) -> Value {
         use TraversalOperator::{FullSplat, GetAttr, LegacyIndex};

@@ -29,6 +29,14 @@ pub struct Miss {
 }
 
 impl Miss {
+    fn of_call((function, paths): &(Function, Vec<String>), reason: &str, weight: Weight) -> Self {
+        let message =
+            format!("{function}(\"{}\"): {reason}", paths.join("\", \"")).replace(['\n', '\r'], " ");
+        let is_relative = paths.iter().all(|path| Path::new(path).is_relative() && !path.starts_with('~'));
+        let hint = || working_directory_hint() + ", and not at the jobspec";
+        Self { message, hint: (reason == NO_SUCH_FILE && is_relative).then(hint), weight }
+    }
+
     pub fn problem(self, source: &Source, at: usize) -> Problem {
         Problem { hint: self.hint, ..source.problem(at, self.message) }
     }
@@ -85,28 +93,13 @@ impl Files {
             }
             let cause = obstacle
                 .map(|other| format!(": it seems to depend on {other}(), which only Nomad evaluates"));
-            let message = format!(
-                "cannot work out the path given to {}(){}",
-                function.name(),
-                cause.unwrap_or_default()
-            );
+            let message =
+                format!("cannot work out the path given to {function}(){}", cause.unwrap_or_default());
             let hint = "write the path more simply, or pass it in as a variable".to_owned();
             self.miss(at, Miss { message, hint: Some(hint), weight: at_least(Weight::PathUnknown) });
             return Value::Unknown;
         };
         let key = (function, texts);
-        let describe = |reason: &str| {
-            let quoted: Vec<_> = key.1.iter().map(|text| format!("\"{text}\"")).collect();
-            let message =
-                format!("{}({}): {reason}", function.name(), quoted.join(", ")).replace(['\n', '\r'], " ");
-            let is_relative =
-                key.1.iter().all(|path| Path::new(path).is_relative() && !path.starts_with('~'));
-            (
-                message,
-                (reason == NO_SUCH_FILE && is_relative)
-                    .then(|| working_directory_hint() + ", and not at the jobspec"),
-            )
-        };
         let answer = match self.answers.get(&key) {
             Some(answer) => answer.clone(),
             None if !self.is_available => return Value::Unknown,
@@ -114,16 +107,14 @@ impl Files {
                 Ok(value) => Ok(value),
                 Err(Failure::InNomadToo(error)) => Err(format!("{error:#}")),
                 Err(Failure::Unsupported(reason)) => {
-                    let (message, hint) = describe(&reason);
-                    self.miss(at, Miss { message, hint, weight: Weight::Fatal });
+                    self.miss(at, Miss::of_call(&key, &reason, Weight::Fatal));
                     self.close();
                     return Value::Unknown;
                 }
             },
         };
         if let Err(reason) = &answer {
-            let (message, hint) = describe(reason);
-            self.miss(at, Miss { message, hint, weight: at_least(Weight::CallFailed) });
+            self.miss(at, Miss::of_call(&key, reason, at_least(Weight::CallFailed)));
         }
         self.answers.entry(key).or_insert(answer).clone().unwrap_or(Value::Failed)
     }

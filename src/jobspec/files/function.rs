@@ -1,6 +1,7 @@
 //! The filesystem functions, and the two ways in which one can fail.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub enum Function {
     File,
     FileBase64,
@@ -10,26 +11,6 @@ pub enum Function {
     Basename,
     Dirname,
     PathExpand,
-}
-
-impl Function {
-    pub fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "file" => Self::File,
-            "filebase64" => Self::FileBase64,
-            "fileexists" => Self::FileExists,
-            "fileset" => Self::FileSet,
-            "abspath" => Self::AbsPath,
-            "basename" => Self::Basename,
-            "dirname" => Self::Dirname,
-            "pathexpand" => Self::PathExpand,
-            _ => return None,
-        })
-    }
-
-    pub fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
-    }
 }
 
 pub enum Failure {

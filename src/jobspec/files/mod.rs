@@ -9,6 +9,5 @@ mod rewrite;
 mod sites;
 
 pub use answers::{Files, Miss, Weight};
-pub use function::Function;
 pub use rewrite::rewrite;
 pub use sites::{Site, SiteFinder};

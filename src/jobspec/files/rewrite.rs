@@ -27,28 +27,29 @@ pub struct Rewritten {
     pub assignment: String,
 }
 
-struct Edit {
+struct Edit<'a> {
     span: Span,
-    text: String,
+    text: &'a str,
 }
 
 pub fn rewrite(source: &Source, is_json: bool, sites: &[Site], files: &Files) -> Result<Rewritten, Problem> {
     let table = unused_name(&source.text);
-    let mut edits: Vec<_> = sites.iter().flat_map(|site| lookup(site, &table)).collect();
+    let functions: BTreeSet<_> = sites.iter().map(|site| site.function).collect();
+    let lookups: BTreeMap<_, _> =
+        functions.into_iter().map(|function| (function, lookup(function, &table))).collect();
+    let mut edits: Vec<_> = sites.iter().flat_map(|site| edits_of(site, &lookups[&site.function])).collect();
     edits.sort_by_key(|edit| edit.span.start);
 
     let mut checks: BTreeMap<(usize, usize), String> = BTreeMap::new();
     for site in sites {
         if let Some(catcher) = &site.catcher {
-            checks
-                .entry((catcher.start, catcher.end))
-                .or_default()
-                .push_str(&check(source, site, &edits, &table)?);
+            let check = check(source, site, &edits, &table)?;
+            checks.entry((catcher.start, catcher.end)).or_default().push_str(&check);
         }
     }
-    for ((start, end), all) in checks {
-        edits.push(Edit { span: start..start, text: "[".to_owned() });
-        edits.push(Edit { span: end..end, text: all + "][0]" });
+    for (&(start, end), all) in &checks {
+        let insertions = [(start, "["), (end, all), (end, "][0]")];
+        edits.extend(insertions.map(|(at, text)| Edit { span: at..at, text }));
     }
     edits.sort_by_key(|edit| (edit.span.start, edit.span.end));
 
@@ -59,7 +60,7 @@ pub fn rewrite(source: &Source, is_json: bool, sites: &[Site], files: &Files) ->
     } else {
         text.push_str(&format!("\nvariable \"{table}\" {{}}\n"));
     }
-    Ok(Rewritten { text, assignment: format!("{table} = {}\n", table_of(sites, files)) })
+    Ok(Rewritten { text, assignment: format!("{table} = {}\n", table_of(lookups.into_keys(), files)) })
 }
 
 fn unused_name(text: &str) -> String {
@@ -69,26 +70,23 @@ fn unused_name(text: &str) -> String {
     format!("{STEM}{}", "_".repeat(underscores.max().map_or(0, |most| most + 1)))
 }
 
-/// None of the new text needs escaping in JSON, where Nomad finds `${NOMAD_X}` by offsets that
-/// escapes would shift.
-fn lookup(site: &Site, table: &str) -> Vec<Edit> {
-    let function = site.function;
+/// What takes the place of a call's name and of its `)`. None of the new text needs escaping in JSON,
+/// where Nomad finds `${NOMAD_X}` by offsets that escapes would shift.
+fn lookup(function: Function, table: &str) -> (String, &'static str) {
     let (before, after) = match function {
         Function::File => ("base64decode(", "])"),
         Function::FileSet => ("convert(", "], set(string))"),
         _ => ("", "]"),
     };
-    let edit = |span: &Span, text: &str| Edit { span: span.clone(), text: text.to_owned() };
-    let mut edits = vec![
-        edit(&site.name, &format!("{before}var.{table}.answers.{function:?}")),
-        edit(&site.open, "["),
-        edit(&site.close, after),
-    ];
-    for (index, (_, comma)) in site.arguments.iter().enumerate() {
-        let text = if index + 1 < site.arguments.len() { "][" } else { "" };
-        edits.extend(comma.as_ref().map(|comma| edit(comma, text)));
-    }
-    edits
+    (format!("{before}var.{table}.answers.{function:?}"), after)
+}
+
+fn edits_of<'a>(site: &'a Site, (name, close): &'a (String, &str)) -> impl Iterator<Item = Edit<'a>> {
+    let commas = site.arguments.iter().enumerate().filter_map(|(index, (_, comma))| {
+        Some((comma.as_ref()?, if index + 1 < site.arguments.len() { "][" } else { "" }))
+    });
+    let parts = [(&site.name, name.as_str()), (&site.open, "["), (&site.close, *close)];
+    parts.into_iter().chain(commas).map(|(span, text)| Edit { span: span.clone(), text })
 }
 
 fn check(source: &Source, site: &Site, edits: &[Edit], table: &str) -> Result<String, Problem> {
@@ -99,7 +97,7 @@ fn check(source: &Source, site: &Site, edits: &[Edit], table: &str) -> Result<St
         if written.len() > MAX_CHECKED_PATH_BYTES || written.contains('\n') {
             let message = format!(
                 "inside try() or can(), the path given to {}() must be one short line",
-                site.function.name()
+                site.function
             );
             return Err(source.problem(argument.start, message).hint("move the path to `locals`"));
         }
@@ -115,64 +113,53 @@ fn apply(source: &Source, span: Span, edits: &[Edit]) -> String {
     let mut text = String::new();
     let mut copied = span.start;
     for edit in edits.iter().skip(first).take_while(|edit| edit.span.start < span.end) {
-        text.extend([source.slice(copied..edit.span.start), &edit.text]);
+        text.extend([source.slice(copied..edit.span.start), edit.text]);
         copied = edit.span.end;
     }
     text + source.slice(copied..span.end)
 }
 
-#[derive(Default)]
-struct Table {
-    value: Option<String>,
-    rows: BTreeMap<String, Table>,
+/// `{answers = {FUNCTION = {PATH = ANSWER}}, asked = {FUNCTION = {PATH = true}}}`
+fn table_of(functions: impl Iterator<Item = Function>, files: &Files) -> String {
+    let mut answers = String::from("{\"answers\" = {");
+    let mut asked = String::from("},\"asked\" = {");
+    // With each present even when empty, every failed lookup is reported as an invalid index.
+    let by_name: BTreeMap<_, _> = functions.map(|function| (format!("{function:?}"), function)).collect();
+    for (name, function) in by_name {
+        let (mut answered, mut all) = (Vec::new(), Vec::new());
+        for ((_, paths), answer) in files.answers.iter().filter(|((called, _), _)| *called == function) {
+            answered.extend(answer.iter().map(|value| (paths.as_slice(), literal(function, value))));
+            all.push((paths.as_slice(), "true".to_owned()));
+        }
+        write_entry(&mut answers, &name, &answered, 0);
+        write_entry(&mut asked, &name, &all, 0);
+    }
+    answers + &asked + "},}"
 }
 
-impl Table {
-    fn row<'k>(&mut self, keys: impl IntoIterator<Item = &'k str>) -> &mut Self {
-        keys.into_iter().fold(self, |table, key| table.rows.entry(key.to_owned()).or_default())
+/// A row is a call's arguments and its value. They are sorted, and share their first `level` arguments.
+fn write_entry(out: &mut String, key: &str, rows: &[(&[String], String)], level: usize) {
+    out.extend([&quote(key), " = "]);
+    if let [(keys, value)] = rows
+        && keys.len() == level
+    {
+        return out.extend([value, ","]);
     }
-
-    fn write(self, out: &mut String) {
-        if let Some(value) = self.value {
-            return out.push_str(&value);
-        }
-        out.push('{');
-        for (key, row) in self.rows {
-            out.extend([&quote(&key), " = "]);
-            row.write(out);
-            out.push(',');
-        }
-        out.push('}');
+    out.push('{');
+    for same in rows.chunk_by(|(a, _), (b, _)| a[level] == b[level]) {
+        write_entry(out, &same[0].0[level], same, level + 1);
     }
+    out.push_str("},");
 }
 
-fn table_of(sites: &[Site], files: &Files) -> String {
-    let mut table = Table::default();
-    // With these present even when empty, every failed lookup is reported as an invalid index.
-    for function in sites.iter().map(|site| site.function).collect::<BTreeSet<_>>() {
-        for section in ["asked", "answers"] {
-            table.row([section, &format!("{function:?}")]);
+fn literal(function: Function, answer: &Value) -> String {
+    match answer {
+        Value::Text(text) if function == Function::File => format!("\"{}\"", BASE64_STANDARD.encode(&**text)),
+        Value::Text(text) => quote(text),
+        Value::Bool(value) => value.to_string(),
+        names => {
+            let names: Vec<_> = names.children().map(|name| literal(function, name)).collect();
+            format!("[{}]", names.join(","))
         }
     }
-    for ((function, arguments), answer) in &files.answers {
-        let name = format!("{function:?}");
-        let keys = |section| [section, name.as_str()].into_iter().chain(arguments.iter().map(String::as_str));
-        table.row(keys("asked")).value = Some("true".to_owned());
-        let literal = match answer {
-            Ok(Value::Text(text)) if *function == Function::File => {
-                format!("\"{}\"", BASE64_STANDARD.encode(&**text))
-            }
-            Ok(Value::Text(text)) => quote(text),
-            Ok(Value::Bool(value)) => value.to_string(),
-            Ok(Value::Set(names)) => {
-                let names: Vec<_> = names.iter().filter_map(Value::text).map(|name| quote(&name)).collect();
-                format!("[{}]", names.join(","))
-            }
-            _ => continue,
-        };
-        table.row(keys("answers")).value = Some(literal);
-    }
-    let mut out = String::new();
-    table.write(&mut out);
-    out
 }

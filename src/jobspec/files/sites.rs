@@ -51,12 +51,11 @@ pub struct SiteFinder {
 }
 
 impl SiteFinder {
-    /// Says whether the expression is a filesystem call.
-    pub fn look_at(&mut self, expr: Expr, around: &Surroundings) -> bool {
+    pub fn look_at(&mut self, expr: Expr, around: &Surroundings) {
         let node = expr.node();
         if let Some(unread) = expr.unread() {
             // On the server, such a call would fail where `try` or a condition can hide it.
-            if unread.may_call(|name| Function::named(name).is_some()) {
+            if unread.may_call(|name| name.parse::<Function>().is_ok()) {
                 let problem = Problem::new(&unread.error.message).hint(UNREAD_CALL_HINT);
                 self.refusal.get_or_insert((unread.error.at, problem));
             } else if unread.may_use_whole("var") {
@@ -67,17 +66,16 @@ impl SiteFinder {
         if is_var && !around.is_accessed && !around.binds("var") {
             self.whole_var = Some(expr.span().start);
         }
-        let Some(call) = node.as_func_call() else { return false };
-        let Some(function) = Function::named(expr.function_name(call)) else { return false };
+        let Some(call) = node.as_func_call() else { return };
+        let Ok(function) = expr.function_name(call).parse() else { return };
         let site = Site::new(expr, call, function, around);
         let reason =
             if site.is_some() { obstacle(expr, call, function, around) } else { Some("cannot be read") };
         if let Some(reason) = reason {
-            let problem = Problem::new(format!("{}() {reason}", function.name()));
+            let problem = Problem::new(format!("{function}() {reason}"));
             self.refusal.get_or_insert((expr.part(node).span().start, problem));
         }
         self.sites.extend(site);
-        true
     }
 
     /// The calls, in the order of the text.

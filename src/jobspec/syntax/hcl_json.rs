@@ -3,18 +3,23 @@
 //!
 //! Only Nomad's schema tells a block from a map. Inside `job`, every object is taken for a block,
 //! which finds the same expressions either way.
+//!
+//! hcl-edit takes over a kilobyte for each block. So of an argument or innermost block that nobody reads
+//! by name, only the strings that may be templates are translated, each as an argument of its own.
 
 use std::collections::{HashMap, HashSet};
+use std::slice::from_ref;
 
 use hcl::edit::Ident;
 
 use super::error::{Parsed, SyntaxError};
-use super::json::{Json, Member, Ranged, is_object, items, members, text};
+use super::json::{Json, Member, Ranged, descendants, is_object, items, members, text};
 use super::origins::Origins;
 use super::stand_in::sequences;
-use super::tree::{File, parse_translation, with_expression};
+use super::tree::{FROM_BLOCK, File, parse_translation, with_expression};
 use super::words::quote;
 
+const UNNAMED: &str = "_";
 const COMMENT_KEY: &str = "//";
 /// The forecast takes `local` as a whole for a value that only Nomad can tell.
 const UNKNOWN_VALUE: &str = "(local)";
@@ -22,8 +27,8 @@ const LABELLED: [&str; 5] = ["job", "variable", "group", "task", "dynamic"];
 /// hcl-edit reads blocks 64 levels deep. Below this level, objects are taken for values.
 const MAX_BLOCK_DEPTH: usize = 62;
 
-pub fn file_from_json(source: &str, root: Json) -> Parsed<File> {
-    let mut translator = Translator { source, ..Translator::default() };
+pub fn file_from_json(source: &str, root: Json, read_by_name: &[&str]) -> Parsed<File> {
+    let mut translator = Translator { source, read_by_name, ..Translator::default() };
     translator.body(&root, "", 0)?;
     // One tree of a large file at a time is enough.
     drop(root);
@@ -48,15 +53,10 @@ enum Strings {
     Types,
 }
 
-impl Strings {
-    fn is_template(self, text: &str) -> bool {
-        self == Self::Templates && (text.contains("${") || text.contains("%{"))
-    }
-}
-
 #[derive(Default)]
 struct Translator<'a> {
     source: &'a str,
+    read_by_name: &'a [&'a str],
     hcl: String,
     origins: Origins,
     renamed: HashMap<String, String>,
@@ -73,9 +73,11 @@ impl Translator<'_> {
         self.hcl.push_str(hcl);
     }
 
-    fn rename(&mut self, key: &str) -> String {
-        let name = format!("_{}", self.renamed.len());
-        self.renamed.insert(name.clone(), key.to_owned());
+    /// Starts an argument under a name that is not taken, and returns that name.
+    fn unnamed_argument(&mut self, prefix: &str, origin: usize) -> String {
+        let name = format!("{prefix}{}", self.hcl.len());
+        self.write(&name, origin);
+        self.hcl.push('=');
         name
     }
 
@@ -87,27 +89,63 @@ impl Translator<'_> {
                 ("variable", "type") => Strings::Types,
                 ("variable" | "variables", _) => Strings::Literal,
                 ("locals", _) | ("dynamic", "for_each") => Strings::Templates,
-                _ if depth >= MAX_BLOCK_DEPTH || objects(&member.value).is_empty() => Strings::Templates,
+                _ if depth >= MAX_BLOCK_DEPTH => Strings::Templates,
+                _ if !matches!(parent, "" | "dynamic") && self.is_unread(member) => {
+                    self.templates_of(member, UNNAMED)?;
+                    continue;
+                }
+                _ if !is_block(&member.value) => Strings::Templates,
                 _ => {
                     self.blocks(member, parent, depth)?;
                     continue;
                 }
             };
             // hcl-edit takes only identifiers as names, and each only once.
-            let is_usable = !key.starts_with('_') && Ident::try_new(key).is_ok() && seen.insert(key);
-            let name = if is_usable { key.to_owned() } else { self.rename(key) };
-            self.write(&(name + "="), member.start());
+            if !key.starts_with(UNNAMED) && Ident::try_new(key).is_ok() && seen.insert(key) {
+                self.write(&format!("{key}="), member.start());
+            } else {
+                let name = self.unnamed_argument(UNNAMED, member.start());
+                self.renamed.insert(name, key.to_owned());
+            }
             self.value(&member.value, strings)?;
             self.write("\n", member.end());
             for (text, start) in std::mem::take(&mut self.refused) {
-                let name = self.rename("");
-                self.write(&(name + "="), start);
-                self.set_aside.insert(self.hcl.len());
-                self.template(&text, start)?;
-                self.hcl.push('\n');
+                self.alone(UNNAMED, &text, start, true)?;
             }
         }
         members(json).iter().try_for_each(refuse_hidden_call)
+    }
+
+    fn is_unread(&self, member: &Member) -> bool {
+        let key = member.name.as_str();
+        let holds_blocks = || objects(&member.value).flat_map(members).any(|inner| is_block(&inner.value));
+        key != "dynamic" && !self.read_by_name.contains(&key) && !holds_blocks()
+    }
+
+    fn templates_of(&mut self, member: &Member, prefix: &str) -> Parsed<()> {
+        if is_block(&member.value) {
+            return objects(&member.value).try_for_each(|block| {
+                uncommented(block).try_for_each(|inner| self.templates_of(inner, FROM_BLOCK))?;
+                members(block).iter().try_for_each(refuse_hidden_call)
+            });
+        }
+        for (json, depth) in descendants(&member.value) {
+            members(json).iter().try_for_each(refuse_hidden_call)?;
+            // `[[` may be Levant's, which gets a warning.
+            if let Some(text) = text(json).filter(|text| is_template(text) || text.contains("[[")) {
+                self.alone(prefix, text, json.start(), depth > 0)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A string as an argument of its own. `is_part` says that it is from a list or object.
+    fn alone(&mut self, prefix: &str, text: &str, start: usize, is_part: bool) -> Parsed<()> {
+        self.unnamed_argument(prefix, start);
+        self.set_aside.extend(is_part.then_some(self.hcl.len()));
+        self.template(text, start)?;
+        self.hcl.push('\n');
+        Ok(())
     }
 
     fn blocks(&mut self, member: &Member, parent: &str, depth: usize) -> Parsed<()> {
@@ -122,8 +160,7 @@ impl Translator<'_> {
             Ok(())
         };
         for object in objects(&member.value) {
-            if LABELLED.contains(&kind) && uncommented(object).all(|label| !objects(&label.value).is_empty())
-            {
+            if LABELLED.contains(&kind) && uncommented(object).all(|label| is_block(&label.value)) {
                 for label in uncommented(object) {
                     refuse_hidden_call(label)?;
                     for json in objects(&label.value) {
@@ -139,7 +176,9 @@ impl Translator<'_> {
 
     fn value(&mut self, json: &Json, strings: Strings) -> Parsed<()> {
         match (json, text(json)) {
-            (_, Some(text)) if strings.is_template(text) => self.template(text, json.start())?,
+            (_, Some(text)) if strings == Strings::Templates && is_template(text) => {
+                self.template(text, json.start())?
+            }
             (_, Some(text)) if strings == Strings::Types && with_expression(text, |_| ()).is_ok() => {
                 self.write(&format!("({text}\n)"), json.start());
             }
@@ -172,10 +211,10 @@ impl Translator<'_> {
 
     /// A string that hcl-edit refuses becomes an argument of its own, so that its neighbours stay readable.
     fn part(&mut self, json: &Json, strings: Strings) -> Parsed<()> {
-        if let Some(text) = text(json).filter(|text| strings.is_template(text)) {
+        if let Some(text) = text(json).filter(|text| strings == Strings::Templates && is_template(text)) {
             let mut alone = Translator { source: self.source, ..Translator::default() };
             alone.template(text, json.start())?;
-            let nested = ["[".repeat(self.levels + 1), alone.hcl, "]".repeat(self.levels + 1)].concat();
+            let nested = ["[".repeat(self.levels), alone.hcl, "]".repeat(self.levels)].concat();
             if with_expression(&nested, |_| ()).is_err() {
                 self.refused.push((text.to_owned(), json.start()));
                 self.write(UNKNOWN_VALUE, json.start());
@@ -231,17 +270,24 @@ fn characters(source: &str, start: usize, decoded: &str) -> impl Iterator<Item =
     })
 }
 
+fn is_template(text: &str) -> bool {
+    text.contains("${") || text.contains("%{")
+}
+
 fn uncommented<'a>(json: &'a Json) -> impl Iterator<Item = &'a Member<'a>> {
     members(json).iter().filter(|member| member.name.as_str() != COMMENT_KEY)
 }
 
-fn objects<'a>(json: &'a Json) -> Vec<&'a Json<'a>> {
-    match items(json) {
-        _ if is_object(json) => vec![json],
-        list if list.iter().all(is_object) => list.iter().collect(),
-        list if list.iter().all(|item| !objects(item).is_empty()) => list.iter().flat_map(items).collect(),
-        _ => Vec::new(),
-    }
+/// An object, or a list of them.
+fn is_block(json: &Json) -> bool {
+    is_object(json) || !items(json).is_empty() && items(json).iter().all(is_block)
+}
+
+/// The bodies of a block, which may be in a list or in a list of lists.
+fn objects<'a>(json: &'a Json) -> impl Iterator<Item = &'a Json<'a>> {
+    let list = if is_object(json) { from_ref(json) } else { items(json) };
+    let is_flat = list.iter().all(is_object);
+    list.iter().flat_map(move |item| if is_flat { from_ref(item) } else { items(item) })
 }
 
 /// A key is a template in a map but plain text in a block, so a call in one cannot be rewritten, and

@@ -17,7 +17,7 @@ pub fn parse_outline(stand_in: &StandIn) -> Parsed<Body> {
     for Value { span, .. } in stand_in.values.iter().filter(|value| !value.span.is_empty()) {
         outline.push_str(stand_in.text.get(outline.len()..span.start).unwrap_or_default());
         outline.push('0');
-        outline.push_str(&" ".repeat(span.len() - 1));
+        outline.extend(std::iter::repeat_n(' ', span.len() - 1));
     }
     outline.push_str(stand_in.text.get(outline.len()..).unwrap_or_default());
     parser::parse_body(&outline).map_err(|error| structure_error(&outline, &error))

@@ -10,14 +10,17 @@ use std::sync::Arc;
 
 use hcl::edit::Span as HasSpan;
 use hcl::edit::expr::{Expression, FuncCall};
-use hcl::edit::structure::{Attribute, Block, BlockLabel, Body};
+use hcl::edit::structure::{Attribute, Block, BlockLabel, Body, Structure};
 use hcl::edit::template::Element;
 
-use super::error::{MAX_DEPTH, Parsed, Span, SyntaxError};
+use super::error::{Parsed, Span, SyntaxError};
 use super::origins::Origins;
 use super::read::{TOO_INTRICATE, parse_outline, parse_value};
-use super::stand_in::{StandIn, Value};
+use super::stand_in::{Limits, StandIn, Value};
 use super::unread::Unread;
+
+/// How the name of an argument starts that stands for a part of a block of JSON.
+pub const FROM_BLOCK: &str = "__";
 
 pub struct File {
     /// Each attribute holds a placeholder. Its value is had from [`File::value`].
@@ -46,9 +49,8 @@ pub fn parse_file(text: &Arc<str>) -> Parsed<File> {
 
 /// Errors and spans are in terms of the source that `origins` leads back to.
 pub fn parse_translation(written: Arc<str>, origins: Origins) -> Parsed<File> {
-    // JSON and the templates in its strings have each been held to the limit already.
-    let max_depth = if origins.is_empty() { MAX_DEPTH } else { 2 * MAX_DEPTH };
-    let stand_in = StandIn::of_body(&written, max_depth).map_err(|error| origins.of_error(error))?;
+    let limits = if origins.is_empty() { Limits::NATIVE } else { Limits::TRANSLATED };
+    let stand_in = StandIn::of_body(&written, limits).map_err(|error| origins.of_error(error))?;
     let body = parse_outline(&stand_in).map_err(|error| origins.of_error(error))?;
     Ok(File::new(body, written, stand_in, origins))
 }
@@ -99,6 +101,15 @@ impl File {
 
     pub fn argument<'a>(&'a self, block: &'a Block, name: &str) -> Option<Expr<'a>> {
         block.body.get_attribute(name).map(|attribute| self.value(attribute))
+    }
+
+    /// A block's own arguments, and then the blocks in it.
+    pub fn contents<'a>(&self, block: &'a Block) -> impl Iterator<Item = &'a Structure> + use<'a> {
+        let is_json = !self.origins.is_empty();
+        let is_own = move |structure: &&Structure| {
+            structure.as_attribute().is_some_and(|one| !(is_json && one.key.starts_with(FROM_BLOCK)))
+        };
+        block.body.iter().filter(is_own).chain(block.body.iter().filter(move |other| !is_own(other)))
     }
 
     pub fn locals(&self) -> impl Iterator<Item = (&str, Expr<'_>)> {
@@ -164,18 +175,11 @@ impl<'a> Expr<'a> {
         self.slot.kept.get_or_init(|| Box::new(self.parse()))
     }
 
-    /// Lends the value to `read`, and keeps its tree only if `read` says that it will be needed again.
-    pub fn read_once(self, read: impl FnOnce(Expr) -> bool) {
-        let (node, unread) = self.parse();
-        if unread.is_some() {
-            read(self);
-            return;
-        }
+    /// Lends the value to `read`, without keeping its tree.
+    pub fn read_once<T>(self, read: impl FnOnce(Expr) -> T) -> T {
+        let (node, None) = self.parse() else { return read(self) };
         self.slot.is_known_readable.set(true);
-        if read(self.part(&node)) {
-            // A copy has none of the spare room that the parser leaves in each list.
-            self.slot.kept.get_or_init(|| Box::new((node.clone(), None)));
-        }
+        read(self.part(&node))
     }
 
     /// Another expression of the same value.

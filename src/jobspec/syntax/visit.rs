@@ -1,7 +1,7 @@
 //! Every expression of a file, with what surrounds it.
 
 use hcl::edit::expr::{Expression, ForExpr, TraversalOperator};
-use hcl::edit::structure::Block;
+use hcl::edit::structure::{Block, Structure};
 use hcl::edit::template::ForTemplateExpr;
 use hcl::edit::visit::{self, Visit};
 use hcl::edit::{Decorated, Ident};
@@ -25,8 +25,7 @@ impl Surroundings {
     }
 }
 
-/// Says whether the expression will be needed again.
-type Callback<'a> = dyn FnMut(Expr, &Surroundings) -> bool + 'a;
+type Callback<'a> = dyn FnMut(Expr, &Surroundings) + 'a;
 
 /// Leaves out variable declarations, where Nomad allows neither other variables nor the filesystem.
 pub fn visit_file(file: &File, callback: &mut Callback) {
@@ -37,18 +36,18 @@ pub fn visit_file(file: &File, callback: &mut Callback) {
 }
 
 fn visit_block(file: &File, block: &Block, around: &mut Surroundings, callback: &mut Callback) {
-    for attribute in block.body.attributes() {
-        file.value(attribute).read_once(|value| {
-            let mut visitor = Visitor { value, around, callback, is_needed: false };
-            visitor.visit(value);
-            visitor.is_needed
-        });
-    }
-    for inner in block.body.blocks() {
-        let outer = around.bound.len();
-        around.bound.extend(file.iterator(inner).map(str::to_owned));
-        visit_block(file, inner, around, callback);
-        around.bound.truncate(outer);
+    for structure in file.contents(block) {
+        match structure {
+            Structure::Attribute(attribute) => {
+                file.value(attribute).read_once(|value| Visitor { value, around, callback }.visit(value));
+            }
+            Structure::Block(inner) => {
+                let outer = around.bound.len();
+                around.bound.extend(file.iterator(inner).map(str::to_owned));
+                visit_block(file, inner, around, callback);
+                around.bound.truncate(outer);
+            }
+        }
     }
 }
 
@@ -56,12 +55,11 @@ struct Visitor<'a, 'c> {
     value: Expr<'a>,
     around: &'a mut Surroundings,
     callback: &'a mut Callback<'c>,
-    is_needed: bool,
 }
 
 impl Visitor<'_, '_> {
     fn visit(&mut self, expr: Expr) {
-        self.is_needed |= (self.callback)(expr, self.around);
+        (self.callback)(expr, self.around);
         let node = expr.node();
         let first_step = node.as_traversal().and_then(|traversal| traversal.operators.first());
         self.around.is_accessed = first_step.is_some_and(|step| {

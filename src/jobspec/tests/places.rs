@@ -46,6 +46,42 @@ fn places_in_hcl() {
 }
 
 #[test]
+fn places_in_the_json_syntax_of_hcl() {
+    let text = r#"{"job": {"j": {
+      "namespace": "team",
+      "datacenters": ["a"],
+      "group": {
+        "web": {
+          "constraint": [
+            {"attribute": "${meta.rack}", "operator": "!=", "value": 1},
+            {"attribute": "${attr.nomad.version}", "semver": ">= 1"},
+            {"distinct_hosts": true},
+            {"distinct_property": "zone"}],
+          "service": {"check": [
+            {"name": "live"},
+            {"name": "ready"}]},
+          "task": {"app": {
+            "config": {
+              "image": "api:1"},
+            "template": {"data": "a"}}}}}}}}"#;
+    let (group, task) = (|| "web".to_owned(), || "app".to_owned());
+    assert_lines(
+        text,
+        [
+            (Place::Datacenters, "\"datacenters"),
+            (constraint("${meta.rack} != 1"), "{\"attribute\": \"${meta"),
+            (constraint("${attr.nomad.version} semver >= 1"), "{\"attribute\": \"${attr"),
+            (constraint("distinct_hosts"), "{\"distinct_hosts"),
+            (constraint("distinct_property: zone=a used by 1 allocs"), "{\"distinct_property"),
+            (check("ready"), "{\"name\": \"ready"),
+            (Place::Image { group: group(), task: task() }, "\"image"),
+            (Place::Template { group: group(), task: task() }, "\"template"),
+        ],
+    );
+    assert_eq!(loaded(text, &plain()).namespace(), Some("team"));
+}
+
+#[test]
 fn an_unknown_place_is_the_block_around_it() {
     assert_lines(
         HCL,

@@ -65,6 +65,32 @@ fn an_unread_string_in_a_json_list_is_left_to_nomad() {
 }
 
 #[test]
+fn calls_are_found_in_every_part_of_a_json_job() {
+    let text = r#"{"job": {"j": {"vault": {
+        "//": "${basename(\"comment\")}",
+        "a": [{"b": "${basename(\"in/block\")}"}],
+        "c": [1, {"d": ["${basename(\"in/list\")}"]}],
+        "e": {"dynamic": {"f": {"for_each": ["in/loop"], "content": {"g": "${basename(f.value)}"}}}}
+    }}}}"#;
+    let jobspec = loaded(text, &plain());
+    let (sent, table) = request(&jobspec);
+    assert_eq!((sent.matches("answers.Basename[").count(), sent.matches("basename(").count()), (3, 1));
+    assert!(table.contains(r#"{"in/block" = "block","in/list" = "list","in/loop" = "loop",}"#), "{table}");
+}
+
+/// Nomad takes twice as long for each `try` inside another.
+#[test]
+fn a_call_is_read_sixty_levels_deep_and_no_deeper() {
+    let nested =
+        |levels: usize| format!("{}basename(1){}", "try(".repeat(levels - 1), ")".repeat(levels - 1));
+    let in_json = |levels| format!(r#"{{"job": {{"j": {{"id": "${{{}}}"}}}}}}"#, nested(levels));
+    for (deepest, too_deep) in [(job_with(&nested(60)), job_with(&nested(61))), (in_json(60), in_json(61))] {
+        loaded(deepest, &plain());
+        assert_says(&refused(too_deep, &plain()), "too many levels");
+    }
+}
+
+#[test]
 fn the_depth_of_json_does_not_count_against_its_strings() {
     let string = format!("\"${{{}basename(1){}}}\"", "(".repeat(50), ")".repeat(50));
     let value = format!("{}{string}{}", "[".repeat(120), "]".repeat(120));

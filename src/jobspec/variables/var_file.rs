@@ -49,7 +49,6 @@ fn hcl_entries(source: &mut Source, secrets: &Secrets) -> Result<Vec<Entry>, Pro
         file.value(attribute).read_once(|value| {
             let hcl = value.written().to_owned();
             entries.push(Entry { name, at, value_at: value.span().start, hcl, value: constant(value) });
-            false
         });
     }
     if let Some(error) = file.likely_mistake(None) {

@@ -14,9 +14,10 @@
 mod nesting;
 mod text;
 
+pub use nesting::Limits;
 use nesting::{Item, Nesting};
 
-use super::error::{MAX_DEPTH, Parsed, Span, SyntaxError, TEXT_AFTER_VALUE};
+use super::error::{Parsed, Span, SyntaxError, TEXT_AFTER_VALUE};
 use super::words::{TYPOGRAPHIC_QUOTES, continues_identifier, is_invisible, leading_identifier};
 
 /// Nomad evaluates a chain by recursion, on the user's server.
@@ -36,8 +37,8 @@ pub struct Value {
 }
 
 impl StandIn {
-    pub fn of_body(text: &str, max_depth: usize) -> Parsed<Self> {
-        Scanner { max_depth, ..Scanner::new(text) }.run("this closes nothing", |scanner| scanner.body(0))
+    pub fn of_body(text: &str, limits: Limits) -> Parsed<Self> {
+        Scanner { limits, ..Scanner::new(text) }.run("this closes nothing", |scanner| scanner.body(0))
     }
 
     pub fn of_expression(text: &str) -> Parsed<Self> {
@@ -75,7 +76,7 @@ struct Scanner<'a> {
     at: usize,
     bytes: Vec<u8>,
     values: Vec<Value>,
-    max_depth: usize,
+    limits: Limits,
     is_too_intricate: bool,
 }
 
@@ -86,7 +87,7 @@ impl<'a> Scanner<'a> {
             at: 0,
             bytes: original.into(),
             values: Vec::new(),
-            max_depth: MAX_DEPTH,
+            limits: Limits::NATIVE,
             is_too_intricate: false,
         }
     }
@@ -142,8 +143,8 @@ impl<'a> Scanner<'a> {
     }
 
     fn check(&mut self, nesting: Nesting) -> Parsed<()> {
-        self.is_too_intricate |= !nesting.is_readable();
-        if nesting.depth() < self.max_depth { Ok(()) } else { Err(SyntaxError::too_deep(self.at)) }
+        self.is_too_intricate |= !nesting.is_readable(self.limits);
+        if nesting.depth() < self.limits.depth { Ok(()) } else { Err(SyntaxError::too_deep(self.at)) }
     }
 
     /// `scan` returns where the value ends.

@@ -1,10 +1,24 @@
 //! How deep a place in a value is, and whether hcl-edit can be trusted to get there.
 
-/// A little under the limit of hcl-edit, which counts differently.
-const READABLE_DEPTH: usize = 61;
+use crate::jobspec::syntax::error::MAX_DEPTH;
+
 /// On an error in the third or a later operand of a chain, hcl-edit parses that operand twice. Nested,
 /// this takes exponential time.
 const READABLE_DOUBLINGS: usize = 4;
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub depth: usize,
+    /// Within one value. A little under the limit of hcl-edit, which counts differently.
+    readable_depth: usize,
+}
+
+impl Limits {
+    pub const NATIVE: Self = Self { depth: MAX_DEPTH, readable_depth: 60 };
+    /// JSON and the templates in its strings have each been held to `MAX_DEPTH` already, and the
+    /// quotes that a template gets in the translation are not a level of the author's.
+    pub const TRANSLATED: Self = Self { depth: 2 * MAX_DEPTH, readable_depth: 61 };
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Nesting {
@@ -23,8 +37,8 @@ impl Nesting {
         self.blocks + self.levels
     }
 
-    pub fn is_readable(self) -> bool {
-        self.levels <= READABLE_DEPTH && self.doublings <= READABLE_DOUBLINGS
+    pub fn is_readable(self, limits: Limits) -> bool {
+        self.levels <= limits.readable_depth && self.doublings <= READABLE_DOUBLINGS
     }
 
     pub fn deeper(self, levels: usize) -> Self {
