@@ -52,7 +52,8 @@ impl ActionInputs {
         let mut is_in_command = false;
         while let Some(word) = words.next() {
             is_in_command ^= word.matches('`').count() % 2 == 1;
-            let Some(input) = self.input_of(word).filter(|_| !is_in_command) else {
+            let input = if is_in_command { None } else { self.input_of(word) };
+            let Some(input) = input else {
                 renamed.push(word.to_owned());
                 continue;
             };

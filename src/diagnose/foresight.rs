@@ -85,7 +85,10 @@ impl Foresight<'_> {
     }
 
     fn port_in_use(&self, group: &Group, larger: Option<&Plan>) -> Option<Finding> {
-        let port = static_port(group).filter(|_| self.canaries(group) > 0)?;
+        if self.canaries(group) == 0 {
+            return None;
+        }
+        let port = static_port(group)?;
         let plan = if self.updates(group).canary > 0 { self.plan } else { larger? };
         plan.shortages.get(&group.name)?.dimension_exhausted.keys().find(|what| what.contains("port"))?;
         let message = format!(

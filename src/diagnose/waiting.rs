@@ -109,7 +109,9 @@ fn activity(view: &VersionView, group: &Group, allocation: &Allocation) -> Strin
     }
     let rules = view.health_rules(group);
     let policy = &rules.policy;
-    if let Some(result) = rules.failing_check(allocation).filter(|_| policy.uses_checks()) {
+    if policy.uses_checks()
+        && let Some(result) = rules.failing_check(allocation)
+    {
         return format!("{name} fails its check {} on {node}", result.check);
     }
     if matches!(rules.checks(allocation), Reading::Unreadable(obstacle) if !rules.excuses(obstacle)) {

@@ -76,7 +76,10 @@ struct Context {
 
 impl Printer {
     fn block(&mut self, depth: usize, title: &str, diff: &Diff) {
-        let Some(sign) = sign(&diff.change).filter(|_| !diff.is_empty()) else { return };
+        if diff.is_empty() {
+            return;
+        }
+        let Some(sign) = sign(&diff.change) else { return };
         let notes = if diff.annotations.is_empty() {
             String::new()
         } else {

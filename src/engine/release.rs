@@ -87,12 +87,14 @@ fn validate(Entry { operation, recorder }: &mut Entry, jobs: usize, cluster: &Cl
             return false;
         }
     };
-    if let Some(plan) = plan.filter(|_| registration.options.preflight) {
+    if registration.options.preflight
+        && let Some(plan) = plan
+    {
         let submission =
             Submission::over(registration.at_start.clone().flatten(), registration, &cluster.nomad);
         let may_roll_back = matches!(operation.on_failure, OnFailure::Rollback { .. })
             && (!plan.diff.is_empty() || registration.options.rerun);
-        let undone = submission.current_job().filter(|_| may_roll_back);
+        let undone = if may_roll_back { submission.current_job() } else { None };
         if let Err(failure) =
             preflight::run(registration, undone, submission.misfits(&plan), &cluster, recorder)
         {

@@ -56,7 +56,8 @@ impl JobFacts {
     /// What the health of the version that the run leaves behind rests on.
     pub fn live_basis(&self) -> Option<Basis> {
         match &self.rollback {
-            Some(rollback) => rollback.basis.filter(|_| rollback.outcome.is_some_and(Outcome::is_pass)),
+            Some(rollback) if rollback.outcome.is_some_and(Outcome::is_pass) => rollback.basis,
+            Some(_) => None,
             None => self.basis,
         }
     }

@@ -49,8 +49,11 @@ pub fn without_idle_tags(mut job: Value) -> Value {
 }
 
 fn of_task(group: &str, name: &str, driver: &str, task: &Value, path: &str) -> Option<TaskImage> {
+    if !matches!(driver, "docker" | "podman") {
+        return None;
+    }
     let config = &task["Config"];
-    let image = config["image"].as_str().filter(|_| matches!(driver, "docker" | "podman"))?;
+    let image = config["image"].as_str()?;
     Some(TaskImage {
         group: group.to_owned(),
         task: name.to_owned(),

@@ -155,7 +155,7 @@ impl Console {
     }
 
     pub fn ending(&self, run: &Run) -> String {
-        let overview = overview::of(run).filter(|_| !self.options.prints_document);
+        let overview = if self.options.prints_document { None } else { overview::of(run) };
         let sections = shared_cause::once(&run.sections);
         // What decided the run goes last, where people look.
         let (bad, mut rest): (Vec<&Section>, Vec<&Section>) =

@@ -41,10 +41,10 @@ pub fn of<'a>(run: &'a Run) -> Option<Overview<'a>> {
     let mut rows = Vec::new();
     for (section, job) in jobs {
         let mut name = section.name.to_string();
-        if let Some(namespace) = job.namespace.as_ref().filter(|_| has_namespaces) {
+        if has_namespaces && let Some(namespace) = &job.namespace {
             name = format!("{namespace}/{name}");
         }
-        if let Some(region) = job.region.as_ref().filter(|_| has_regions) {
+        if has_regions && let Some(region) = &job.region {
             name = format!("{name} ({region})");
         }
         let cells = if is_plan {
@@ -139,7 +139,10 @@ fn now(section: &Section, job: &JobFacts) -> String {
 fn rests_on(section: &Section, job: &JobFacts) -> &'static str {
     let said = if job.rollback.is_some() { section.now.as_ref() } else { Some(&section.reason) };
     let has_no_check = said.is_some_and(|said| said.as_str().contains("no health check"));
-    match job.live_basis().filter(|_| section.outcome().is_some()) {
+    if section.outcome().is_none() {
+        return "";
+    }
+    match job.live_basis() {
         Some(Basis::Checks) => "health checks",
         Some(Basis::Running) if !has_no_check => "running, checks not read",
         Some(Basis::Running) => "running, no health check",

@@ -87,7 +87,10 @@ impl Reporter {
             }
             _ => {}
         }
-        let Some(record) = self.records.get(&id).filter(|_| !self.timeline.is_empty()) else { return };
+        if self.timeline.is_empty() {
+            return;
+        }
+        let Some(record) = self.records.get(&id) else { return };
         let (what, detail) = match (&fact, outcome) {
             (Fact::Ended(_), Some(outcome)) => {
                 (outcome.words().to_owned(), format!(", {}", record.summary.message()))
