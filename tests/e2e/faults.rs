@@ -306,6 +306,7 @@ fn a_signal_ends_the_run_with_its_reports() {
             .args(&["--junit", "junit.xml", "--rollback"])
             .spawn()
             .until_it_says("0 of 1 healthy");
+        eventually("the deployment", || scene.deployment(0)["Status"] == "running");
         running.signal(signal);
         let output = running
             .finish()

@@ -37,7 +37,13 @@ fn it_replaces_every_allocation_and_keeps_the_counts_and_the_source() {
 #[test]
 fn a_bad_secret_costs_one_batch_and_the_restart_can_be_tried_again() {
     let scene = Scene::shared();
-    ship(&scene, &with_secret(&scene, scene.service().count(3).update("max_parallel", 1)));
+    ship(
+        &scene,
+        &with_secret(
+            &scene,
+            scene.service().count(3).update("max_parallel", 1).update("min_healthy_time", "4s"),
+        ),
+    );
     scene.write("secret", "bad");
     restart(&scene).run().exits(1).finds("task-exited");
     assert_eq!((scene.running(0), &scene.deployment(1)["Status"]), (2, &"failed".into()));

@@ -8,9 +8,10 @@ fn stop(scene: &Scene) -> Gate {
 }
 
 /// Told to stop, it goes on until the test writes the file `go`.
-fn lingering(scene: &Scene, job: Job) -> Job {
-    let script = format!("trap '' INT TERM; {}", scene.until_file("go"));
-    job.script(&script).in_task("kill_timeout = \"110s\"")
+fn ship_lingering(scene: &Scene) {
+    let script = format!("trap '' INT TERM; touch {}; {}", scene.path("ready"), scene.until_file("go"));
+    ship(scene, &scene.service().script(&script).in_task("kill_timeout = \"110s\""));
+    eventually("the task to ignore signals", || scene.has("ready"));
 }
 
 fn statuses(scene: &Scene) -> Vec<String> {
@@ -20,11 +21,11 @@ fn statuses(scene: &Scene) -> Vec<String> {
 #[test]
 fn it_passes_only_when_the_tasks_have_ended_and_purges_only_then() {
     let scene = Scene::shared();
-    ship(&scene, &lingering(&scene, scene.service()));
+    ship_lingering(&scene);
     stop(&scene).args(&["--purge", "--dry-run"]).run().exits(0).says("would stop v0, and purge the job");
     assert_eq!(scene.job()["Stop"], false);
 
-    stop(&scene).args(&["--purge", "--timeout", "4s"]).run().exits(3).says("waiting for web/app on node");
+    stop(&scene).args(&["--purge", "--timeout", "8s"]).run().exits(3).says("waiting for web/app on node");
     assert_eq!((&scene.job()["Stop"], statuses(&scene)), (&true.into(), vec!["running".into()]));
 
     // A job that is stopped already is judged in the same way.
@@ -52,7 +53,7 @@ fn a_missing_job_stops_nothing_unless_it_may_be_missing() {
 #[test]
 fn starting_the_job_again_supersedes_the_stop_and_saves_it_from_the_purge() {
     let scene = Scene::shared();
-    ship(&scene, &lingering(&scene, scene.service()));
+    ship_lingering(&scene);
     let running = stop(&scene).args(&["--purge"]).spawn().until_it_says("still running");
     scene.register(&scene.service());
     running.finish().exits(4).says("started the job again");
@@ -64,7 +65,7 @@ fn starting_the_job_again_supersedes_the_stop_and_saves_it_from_the_purge() {
 fn a_job_that_is_started_again_while_another_stops_is_no_pass() {
     let (quick, slow) = (Scene::shared(), Scene::shared());
     ship(&quick, &quick.service());
-    ship(&slow, &lingering(&slow, slow.service()));
+    ship_lingering(&slow);
     let running =
         stop(&quick).args(&[&slow.id]).spawn().until_it_says(&format!("{} v1: 1 allocation", slow.id));
     quick.establish(&quick.service(), 1);
@@ -153,7 +154,7 @@ fn a_stop_that_never_arrived_is_sent_again() {
 #[test]
 fn records_that_someone_else_purges_prove_nothing() {
     let scene = Scene::shared();
-    ship(&scene, &lingering(&scene, scene.service()));
+    ship_lingering(&scene);
     let running = stop(&scene).spawn().until_it_says("still running");
     scene.stop(true);
     running.finish().exits(6).says("records were removed before it was seen to end");
