@@ -63,7 +63,8 @@ fn many_jobs(options: &Options, scene: &Scene) {
     let paths = establish(options, scene, MANY_JOBS, |job| job);
     let mut table = Table::new(
         &format!(
-            "CPU for unchanged services of one allocation, on loopback, medians of {RUNS_OF_ONE_JOB} runs:"
+            "CPU for unchanged services of one allocation, on loopback, medians of {} runs:",
+            options.rounds
         ),
         &["Command", "10 jobs", "100 jobs", "Growth (at most 12×)", "Result"],
     );
@@ -71,7 +72,7 @@ fn many_jobs(options: &Options, scene: &Scene) {
         let cpu = |paths: &[String]| {
             let once =
                 |_| measure(Tool::Gate, options, scene, &scene.api.address, words, paths).cpu.as_secs_f64();
-            median((0..RUNS_OF_ONE_JOB).map(once))
+            median((0..options.rounds.get()).map(once))
         };
         let (few, many) = (cpu(&paths[..MANY_JOBS / 10]), cpu(&paths));
         let growth = format!("{:.1}×", many / few);
