@@ -4,12 +4,14 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use super::sandbox::{Sandbox, claim_few_ports, find_binary};
 use super::{Api, Cluster, Shape, eventually};
 
+const TO_JOIN: Duration = Duration::from_secs(25);
 const MANAGEMENT_TOKEN: &str = "6f1d0c52-7f0e-4b55-9c37-2d3a8e5b1c90";
 
 /// Agent 0 is the server, and agent `n` serves Nomad's `node{n}`: Nomad clients that share an agent
@@ -36,7 +38,19 @@ impl Consul {
         for agent in 1..=clients {
             consul.start_agent(agent);
         }
-        eventually("Consul's agents", || count("/v1/catalog/nodes") == Some(usize::from(clients) + 1));
+        // Now and then an agent that starts beside a new server never gets into its catalog.
+        let mut started = Instant::now();
+        eventually("Consul's agents", || {
+            let is_whole = count("/v1/catalog/nodes") == Some(usize::from(clients) + 1);
+            if !is_whole && started.elapsed() > TO_JOIN {
+                for agent in 1..=clients {
+                    consul.kill_agent(agent);
+                    consul.start_agent(agent);
+                }
+                started = Instant::now();
+            }
+            is_whole
+        });
         consul
     }
 
