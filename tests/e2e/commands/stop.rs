@@ -157,6 +157,13 @@ fn records_that_someone_else_purges_prove_nothing() {
     ship_lingering(&scene);
     let running = stop(&scene).spawn().until_it_says("still running");
     scene.stop(true);
-    running.finish().exits(6).says("records were removed before it was seen to end");
-    scene.write("go", "");
+    if scene.allocations().is_empty() {
+        running.finish().exits(6).says("records were removed before it was seen to end");
+        scene.write("go", "");
+    } else {
+        // Older versions keep them, and then the end can still be seen.
+        scene.write("go", "");
+        running.finish().exits(0);
+        assert_eq!(statuses(&scene), ["complete"]);
+    }
 }
