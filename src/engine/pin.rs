@@ -8,7 +8,7 @@ use crate::model::{Arrival, Fact, Limits};
 use crate::nomad::model::{Deployment, Job, Kind};
 use crate::nomad::{Nomad, Registered, versions};
 use crate::verdict::{Snapshot, Target};
-use crate::watch::{JobSource, Watch};
+use crate::watch::{HeadStart, JobSource, Watch};
 
 pub struct Pinned {
     pub target: Target,
@@ -35,6 +35,7 @@ pub fn registered(
     cluster: &Cluster,
     id: &str,
     reply: &Registered,
+    head_start: HeadStart,
     limits: &Limits,
 ) -> Result<Pinned, Failure> {
     if reply.overtaken {
@@ -47,6 +48,7 @@ pub fn registered(
     let arrival_index = reply.job_modify_index.max(reply.eval_create_index);
     let mut source = JobSource::new(id, &cluster.consul);
     source.has_reached(arrival_index.max(evaluated_at));
+    source.take_up(head_start);
     source.count_marks_after(limits.checks.marks_count_after(arrival_index));
     let watch = Watch::start(nomad, source)?;
     let is_ours = |job: &Job| job.job_modify_index <= reply.job_modify_index;

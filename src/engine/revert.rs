@@ -13,6 +13,7 @@ use crate::diagnose;
 use crate::model::{Arrival, Fact, Limits, Write};
 use crate::nomad::model::Job;
 use crate::nomad::{self, Version};
+use crate::watch::HeadStart;
 
 /// `from` is the version that the undone release began with, and `latest` the last that is known to be of it.
 pub fn revert(
@@ -41,7 +42,8 @@ pub fn revert(
     if let Some(warning) = warning.take().filter(|one| !recorder.record().summary.findings.contains(one)) {
         recorder.found(warning);
     }
-    let pinned = pin::registered(cluster, &from.id, &reply, limits)?.announce(Arrival::Reverted, recorder);
+    let pinned = pin::registered(cluster, &from.id, &reply, HeadStart::default(), limits)?
+        .announce(Arrival::Reverted, recorder);
     changes::tell(&pinned.target.job, replaced.version, nomad, recorder);
     Ok(pinned)
 }

@@ -10,7 +10,9 @@ use crate::nomad::{self, Nomad};
 use crate::verdict::{Obstacle, Snapshot};
 
 pub const BATCH: usize = 32;
-const THREADS: usize = 8;
+pub const THREADS: usize = 8;
+/// A check runs once a second at most, so a reading this young is as good as a new one.
+pub const STILL_FRESH: Duration = Duration::from_secs(1);
 /// A node that takes this long to fail is not asked about its other allocations in the same round.
 const SLOW_FAILURE: Duration = Duration::from_secs(2);
 
@@ -23,6 +25,15 @@ pub struct Attempt {
 impl Attempt {
     pub fn has_worked(&self) -> bool {
         self.results.is_ok()
+    }
+
+    pub fn has_passed(&self) -> bool {
+        self.results.as_ref().is_ok_and(|results| !results.is_empty()) && !self.rules_out_a_pass()
+    }
+
+    /// Nothing has happened to the allocation since it was listed for this attempt.
+    pub fn is_about(&self, allocation: &Allocation) -> bool {
+        self.id == allocation.id && self.modify_index == allocation.modify_index
     }
 
     fn rules_out_a_pass(&self) -> bool {

@@ -3,14 +3,13 @@
 
 use std::time::{Duration, Instant};
 
-use super::check_reader::{self, Attempt, BATCH, CheckClocks};
+use super::check_reader::{self, Attempt, BATCH, CheckClocks, STILL_FRESH};
+use super::head_start::HeadStart;
 use crate::model::CheckPolicy;
 use crate::nomad::Nomad;
 use crate::nomad::model::{Allocation, Deployment, Job};
 use crate::verdict::{HealthRules, Now, Reading, Snapshot, drain};
 
-/// A check runs once a second at most, so a reading this young is as good as a new one.
-const STILL_FRESH: Duration = Duration::from_secs(1);
 /// How many of a group's allocations that Nomad has just marked healthy are read for a verdict.
 const MARKED_SAMPLE: usize = 64;
 const SOAK_BATCH: usize = 24;
@@ -42,6 +41,8 @@ pub struct CheckPoller {
     pub is_soaking: bool,
     /// As in `Target`. An allocation whose mark does not count has to be read.
     pub marks_count_after: u64,
+    /// For the first verdict.
+    pub head_start: HeadStart,
     clocks: CheckClocks,
     polled: Instant,
     last_round: Round,
@@ -64,6 +65,7 @@ impl CheckPoller {
             scope,
             is_soaking: false,
             marks_count_after: u64::MAX,
+            head_start: HeadStart::default(),
             clocks: CheckClocks::default(),
             polled: Instant::now(),
             last_round: Round::default(),
@@ -75,13 +77,16 @@ impl CheckPoller {
     /// For a verdict.
     pub fn read_all(&mut self, nomad: &Nomad, snapshot: &mut Snapshot) -> Round {
         let has_read_ahead = self.read_ahead.take().is_some_and(|when| when.elapsed() < STILL_FRESH);
-        let mut attempts = Vec::new();
+        let mut attempts = std::mem::take(&mut self.head_start).passes();
+        attempts.retain(|early| snapshot.allocations.iter().any(|allocation| early.is_about(allocation)));
+        let early = attempts.len();
         for group in self.running_groups(snapshot) {
             let rules = &group.rules;
             let (just_marked, others): (Vec<_>, Vec<_>) =
                 group.allocations.iter().partition(|allocation| rules.has_fresh_mark(allocation));
             let mut chosen = group.worth_reading(others);
             chosen.extend(just_marked.into_iter().take(MARKED_SAMPLE));
+            chosen.retain(|allocation| !attempts[..early].iter().any(|early| early.is_about(allocation)));
             if has_read_ahead {
                 chosen.retain(|allocation| !matches!(rules.native_checks(allocation), Reading::Passing));
             }

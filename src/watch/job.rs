@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::checks::{CheckPoller, Scope};
 use super::consul_checks::ConsulChecks;
 use super::feed::Feeds;
+use super::head_start::HeadStart;
 use super::watcher::Source;
 use super::{memory, parts};
 use crate::consul;
@@ -48,6 +49,10 @@ impl JobSource {
     /// The cluster is known to have passed this index, which lets the next read take one round trip.
     pub fn has_reached(&mut self, index: u64) {
         self.reached = index;
+    }
+
+    pub fn take_up(&mut self, head_start: HeadStart) {
+        self.checks.head_start = head_start;
     }
 
     /// While soaking, green checks are read again and again.

@@ -6,6 +6,7 @@ mod consul_checks;
 mod consul_feed;
 mod consul_services;
 mod feed;
+mod head_start;
 mod job;
 mod memory;
 mod node;
@@ -15,6 +16,7 @@ mod parts;
 mod silence;
 mod watcher;
 
+pub use head_start::HeadStart;
 pub use job::JobSource;
 pub use node::{NodeSource, StatusSource};
 pub use once::read_without_checks;

@@ -1,9 +1,10 @@
 //! A check that cannot be read is not a check that passes.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::Fault;
-use crate::support::{Action, Gate, Job, Scene, eventually};
+use crate::support::{Action, Gate, Job, Proxy, Scene, eventually};
 
 fn checked(scene: &Scene) -> Job {
     scene.service().checked(&scene.path("sick"))
@@ -92,6 +93,31 @@ fn a_held_canary_whose_check_has_since_failed_ends_the_promotion() {
     until_failing(&scene, 1);
     scene.gate(&["promote", &scene.id]).run().exits(1).says("the database is away");
     assert_eq!((scene.deployment(1)["Status"].as_str(), scene.running(0)), (Some("failed"), 1));
+}
+
+#[test]
+fn a_reading_from_before_a_slow_register_does_not_count_after_it() {
+    let scene = Scene::shared();
+    let job = checked(&scene).update("healthy_deadline", "15s");
+    scene.establish(&job, 1);
+    let released = scene.path("released");
+    let proxy = Proxy::start(&scene.api.address, move |request| {
+        if request.path() == "/v1/jobs" {
+            eventually("the register to be released", || Path::new(&released).exists());
+        }
+        Action::Pass
+    });
+    let deploy = scene.deploy(&job).env("NOMAD_ADDR", &proxy.address);
+    std::thread::scope(|scope| {
+        let run = scope.spawn(|| deploy.run());
+        eventually("an early reading", || proxy.requests().iter().any(|one| one.path().ends_with("/checks")));
+        let read = Instant::now();
+        scene.write("sick", "");
+        until_failing(&scene, 1);
+        eventually("the reading to be a second old", || read.elapsed() > Duration::from_secs(1));
+        scene.write("released", "");
+        run.join().unwrap().exits(1).says("the database is away");
+    });
 }
 
 fn until_failing(scene: &Scene, count: usize) {
