@@ -13,11 +13,16 @@ where
     let threads = items.len().min(most_threads);
     let queue = Mutex::new(items.zip(&mut results));
     let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let serve = || {
+    on_threads(threads, &|| {
         while let Some((item, result)) = next() {
             *result = Some(work(item));
         }
-    };
+    });
+    results.into_iter().flatten().collect()
+}
+
+/// Not generic, so that the binary has one copy of the code that starts a thread.
+fn on_threads(threads: usize, serve: &(dyn Fn() + Sync)) {
     std::thread::scope(|scope| {
         for _ in 1..threads {
             // If the system has no more threads to give, those that there are do the work.
@@ -25,7 +30,6 @@ where
         }
         serve();
     });
-    results.into_iter().flatten().collect()
 }
 
 /// A thread for each item. The connection budget, not this, keeps the load on the servers in bounds.

@@ -31,7 +31,7 @@ fn read_up_to<T: DeserializeOwned>(names: &Names, response: Response<Body>, max_
     let is_from_service = response.headers().contains_key(names.own_header);
     let one_too_many = (max_mib << 20) + 1;
     let mut body = response.into_body().into_reader().take(one_too_many);
-    let decoded = serde_json::from_reader(BufReader::with_capacity(32 * 1024, &mut body));
+    let decoded = serde_json::from_reader(BufReader::new(&mut body));
     if body.limit() == 0 {
         return Err(Error::new(ErrorKind::Unusable, format!("a reply is over {max_mib} MiB")));
     }

@@ -27,7 +27,9 @@ use super::proxy;
 use super::settings::Settings;
 use super::tls::Tls;
 
-const BUFFER_BYTES: usize = 32 * 1024;
+/// Each connection has both. The head of a reply has to fit in the first, and one header of a request in the second.
+const INPUT_BYTES: usize = 32 * 1024;
+const OUTPUT_BYTES: usize = 16 * 1024;
 
 #[derive(Clone, Debug)]
 pub struct Route {
@@ -62,8 +64,8 @@ impl Route {
             .max_redirects(0)
             .http_status_as_error(false)
             .user_agent(concat!("nomad-gate/", env!("CARGO_PKG_VERSION")))
-            .input_buffer_size(BUFFER_BYTES)
-            .output_buffer_size(BUFFER_BYTES)
+            .input_buffer_size(INPUT_BYTES)
+            .output_buffer_size(OUTPUT_BYTES)
             .max_idle_connections(SHARED_CONNECTIONS)
             .max_idle_connections_per_host(SHARED_CONNECTIONS)
             .build();
@@ -259,7 +261,7 @@ struct Layer<S> {
 
 impl<S: Stream> Layer<S> {
     fn over(stream: S) -> Box<dyn Transport> {
-        Box::new(Self { stream, buffers: LazyBuffers::new(BUFFER_BYTES, BUFFER_BYTES) })
+        Box::new(Self { stream, buffers: LazyBuffers::new(INPUT_BYTES, OUTPUT_BYTES) })
     }
 }
 
