@@ -60,12 +60,12 @@ impl Serialize for Typed<'_> {
         let typed = |value, of| Typed { value, of, fills: self.fills };
         match (self.value, self.of.form()) {
             (Value::Object(members), Form::Struct(fields)) => {
-                let known = fields
-                    .iter()
-                    .filter(|field| members.contains_key(field.name) || self.fills && field.always_printed)
-                    .map(|field| {
-                        (field.name, typed(members.get(field.name).unwrap_or(&Value::Null), field.of))
-                    });
+                // Most fields are absent, and a short search finds that out sooner than a hash does.
+                let known = fields.iter().filter_map(|field| {
+                    let given = members.iter().find(|(key, _)| *key == field.name).map(|(_, value)| value);
+                    let value = given.or((self.fills && field.always_printed).then_some(&Value::Null))?;
+                    Some((field.name, typed(value, field.of)))
+                });
                 let unknown = members
                     .iter()
                     .filter(|(key, _)| fields.iter().all(|field| field.name != *key))
@@ -85,9 +85,10 @@ impl Serialize for Typed<'_> {
             (Value::Number(number), _) if number.is_f64() => {
                 RawValue::from_string(go_float(number)).map_err(S::Error::custom)?.serialize(out)
             }
-            (Value::Null, _) if !self.of.zero().is_null() => {
-                Typed { value: &self.of.zero(), ..*self }.serialize(out)
-            }
+            (Value::Null, _) => match self.of.zero() {
+                Value::Null => out.serialize_unit(),
+                zero => Typed { value: &zero, ..*self }.serialize(out),
+            },
             (value, _) => value.serialize(out),
         }
     }

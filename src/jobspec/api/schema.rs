@@ -58,8 +58,10 @@ impl Type {
 
     /// What Go holds in a field that was not given.
     pub fn zero(self) -> Value {
+        if self.0.starts_with('*') {
+            return Value::Null;
+        }
         match self.form() {
-            _ if self.0.starts_with('*') => Value::Null,
             Form::Text => "".into(),
             Form::Integer => 0.into(),
             Form::Bool => false.into(),
