@@ -91,8 +91,10 @@ impl<'a> HealthRules<'a> {
         let mark = &allocation.deployment_status;
         let is_outdated =
             allocation.job_version == self.job.version && mark.modify_index < self.job.job_modify_index;
-        let is_set_aside =
-            || mark.modify_index <= self.ignore_unhealthy_until && self.sees_consul_checks(allocation);
+        let is_set_aside = || {
+            (mark.modify_index <= self.ignore_unhealthy_until && self.sees_consul_checks(allocation))
+                || allocation.was_marked_for_stopping()
+        };
         mark.healthy.filter(|&healthy| !is_outdated && (healthy || !is_set_aside()))
     }
 

@@ -187,6 +187,16 @@ impl Allocation {
         self.client_status == ClientStatus::Failed || self.tasks().any(|(_, state)| state.failed)
     }
 
+    /// A client marks an allocation unhealthy when the scheduler stops it before its tasks have started.
+    pub fn was_marked_for_stopping(&self) -> bool {
+        let last_order =
+            |state: &TaskState| state.events.iter().rfind(|one| one.is_order_to_stop()).map(|one| one.time);
+        let stopped = self.tasks().filter_map(|(_, state)| last_order(state)).min();
+        let is_after_stop =
+            stopped.zip(self.deployment_status.timestamp.0).is_some_and(|(stop, mark)| mark >= stop);
+        is_after_stop && !self.is_wanted() && !self.has_failed()
+    }
+
     pub fn restarts(&self) -> u64 {
         self.tasks().fold(0, |sum, (_, state)| sum.saturating_add(state.restarts))
     }

@@ -70,3 +70,19 @@ fn a_run_that_joins_a_failed_rollout_takes_it_back() {
     };
     assert_eq!(choice(joined), Ok(0));
 }
+
+#[test]
+fn an_unhealthy_mark_that_follows_a_stop_says_nothing_of_the_version() {
+    for (marked, expected) in [(Moment(3), 1), (Moment(1), 0)] {
+        let stopped_early = |history: &mut History, _: &mut Job| {
+            let allocation = first_live(&mut history.snapshot);
+            let killing = TaskEvent { kind: "Killing".into(), time: Moment(2), ..TaskEvent::default() };
+            allocation.task_states.0[0].1.events = vec![killing];
+            allocation.desired_status = DesiredStatus::Stop;
+            allocation.client_status = ClientStatus::Complete;
+            allocation.deployment_status.healthy = Some(false);
+            allocation.deployment_status.timestamp = Date(Some(marked));
+        };
+        assert_eq!(choice(stopped_early), Ok(expected), "marked at {marked:?}");
+    }
+}
