@@ -187,7 +187,7 @@ impl Allocation {
         self.client_status == ClientStatus::Failed || self.tasks().any(|(_, state)| state.failed)
     }
 
-    /// A client marks an allocation unhealthy when the scheduler stops it before its tasks have started.
+    /// A client marks an allocation unhealthy when the scheduler stops it while its tasks are starting.
     pub fn was_marked_for_stopping(&self) -> bool {
         let last_order =
             |state: &TaskState| state.events.iter().rfind(|one| one.is_order_to_stop()).map(|one| one.time);

@@ -33,8 +33,14 @@ impl TaskState {
 
     /// The position among its events of the last exit that it made by itself, with nobody's order.
     pub fn last_own_exit(&self) -> Option<usize> {
-        let is_run = |pair: &[TaskEvent]| pair[0].is_start() && pair[1].incident() == Some(Incident::Exited);
-        Some(self.events.windows(2).rposition(is_run)? + 1)
+        (1..self.events.len()).rfind(|&position| {
+            let (before, exit) = (&self.events[..position], &self.events[position]);
+            // An order that comes while the task is starting is listed before the start.
+            let mut this_run = before.iter().rev().take_while(|event| event.kind != "Restarting");
+            exit.incident() == Some(Incident::Exited)
+                && before.last().is_some_and(TaskEvent::is_start)
+                && !this_run.any(|event| event.kind == "Killing")
+        })
     }
 
     /// It has neither run nor failed.

@@ -72,17 +72,29 @@ fn a_run_that_joins_a_failed_rollout_takes_it_back() {
 }
 
 #[test]
-fn an_unhealthy_mark_that_follows_a_stop_says_nothing_of_the_version() {
-    for (marked, expected) in [(Moment(3), 1), (Moment(1), 0)] {
-        let stopped_early = |history: &mut History, _: &mut Job| {
+fn a_stop_that_overtakes_the_start_says_nothing_of_the_version() {
+    // Each event comes at twice its position.
+    let cases: [(&[&str], i64, u64); 4] = [
+        (&["Received", "Killing"], 3, 1),
+        (&["Received", "Killing", "Started", "Terminated", "Killed"], 9, 1),
+        (&["Received", "Killing"], 1, 0),
+        (&["Received", "Started", "Terminated", "Restarting", "Killing"], 9, 0),
+    ];
+    for (kinds, marked, expected) in cases {
+        let stopped = |history: &mut History, _: &mut Job| {
             let allocation = first_live(&mut history.snapshot);
-            let killing = TaskEvent { kind: "Killing".into(), time: Moment(2), ..TaskEvent::default() };
-            allocation.task_states.0[0].1.events = vec![killing];
+            let event = |(kind, position): (&&str, i64)| TaskEvent {
+                kind: (*kind).into(),
+                time: Moment(position * 2),
+                exit_code: 130,
+                ..TaskEvent::default()
+            };
+            allocation.task_states.0[0].1.events = kinds.iter().zip(0..).map(event).collect();
             allocation.desired_status = DesiredStatus::Stop;
             allocation.client_status = ClientStatus::Complete;
             allocation.deployment_status.healthy = Some(false);
-            allocation.deployment_status.timestamp = Date(Some(marked));
+            allocation.deployment_status.timestamp = Date(Some(Moment(marked)));
         };
-        assert_eq!(choice(stopped_early), Ok(expected), "marked at {marked:?}");
+        assert_eq!(choice(stopped), Ok(expected), "{kinds:?}, marked at {marked}");
     }
 }
