@@ -70,6 +70,8 @@ impl JobReplay {
                 let index = |state: &State| state.behind.job["ModifyIndex"].as_u64().unwrap() as usize;
                 self.blocking(request, index, |state| self.scaled(&state.behind.job).to_string())
             }
+            ("GET", ["status", "leader"]) => Response::ok(&recording.leader),
+            ("GET", ["job", _, "versions"]) => Response::ok(&recording.versions),
             ("GET", ["job", _, things]) => {
                 let list = match *things {
                     "allocations" => Self::allocations,

@@ -12,6 +12,9 @@ pub struct Recording {
     /// An error if the job is new.
     pub job_before: Result<Value, String>,
     pub registered: Value,
+    pub leader: Value,
+    /// With their diffs.
+    pub versions: Value,
     /// Each state that was seen, from the end of the first evaluation.
     pub frames: Vec<Frame>,
     /// The reply to failing the deployment, and the state after it.
@@ -40,11 +43,14 @@ impl Recording {
         scene.api.get(&format!("/v1/evaluation/{evaluation}?index={}", registered["EvalCreateIndex"]));
 
         let frames = film(story, &scene);
+        let leader = scene.api.get("/v1/status/leader");
+        let versions = scene.api.get(&format!("/v1/job/{}/versions?diffs=true", scene.id));
         let last = frames.last().unwrap();
         let log = |name: &str| {
             let id = newest(&last.allocations)["ID"].as_str().unwrap();
-            let log = scene.api.get(&format!("/v1/client/fs/logs/{id}?task=app&type={name}&plain=true"));
-            log.as_str().unwrap_or_default().to_owned()
+            let log = scene.api.get(&format!("/v1/client/fs/logs/{id}?task=app&type={name}"));
+            // One frame is JSON, and none or several are only text.
+            if log.is_object() { log.to_string() } else { log.as_str().unwrap_or_default().to_owned() }
         };
         let (stdout, stderr) = (log("stdout"), log("stderr"));
         let failed = (story == Story::Crashing).then(|| {
@@ -54,7 +60,19 @@ impl Recording {
                 Frame::read(&scene),
             )
         });
-        Self { story, jobspec, parsed, job_before, registered, frames, failed, stdout, stderr }
+        Self {
+            story,
+            jobspec,
+            parsed,
+            job_before,
+            registered,
+            leader,
+            versions,
+            frames,
+            failed,
+            stdout,
+            stderr,
+        }
     }
 }
 
