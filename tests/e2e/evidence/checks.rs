@@ -39,7 +39,7 @@ fn only_a_mark_from_this_run_stands_in_for_a_reading() {
 #[test]
 fn a_proxy_that_forbids_the_path_is_a_warning_unless_checks_are_required() {
     let scene = Scene::shared();
-    // With no deployment Nomad marks nothing, so only the site's set-up can excuse the checks.
+    // With no deployment Nomad's mark comes late, so only the site's set-up can excuse the checks.
     let job = checked(&scene).update("max_parallel", 0);
     for (status, body) in [(403, "<html>Forbidden</html>"), (404, "no route")] {
         let fault = on_checks(&scene, status, body);
@@ -47,6 +47,8 @@ fn a_proxy_that_forbids_the_path_is_a_warning_unless_checks_are_required() {
         deploy().args(&["--soak", "1s"]).run().exits(0).says("nothing shows that they pass");
         deploy().args(&["--checks", "required"]).run().exits(6).finds("checks-unreadable");
     }
+    // A mark made during the next run would stand in for a reading.
+    eventually("Nomad's mark", || scene.live()[0]["DeploymentStatus"]["Healthy"] == true);
     let nomads_own = on_checks(&scene, 404, "No path to node");
     through(nomads_own.set(true), scene.deploy(&job)).run().exits(6).says("No path to node");
 }
