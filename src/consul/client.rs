@@ -10,9 +10,7 @@ use super::error::{NAMES, SERVICE};
 use super::model::{Check, Instance};
 use super::settings::Settings;
 use crate::deadline::Deadline;
-use crate::http::{
-    self, Client, Error, ErrorKind, FIRST_READ_TIMEOUT, Json, Notify, Request, Result, escape,
-};
+use crate::http::{self, Client, Error, ErrorKind, Json, Notify, Request, Result, escape};
 use crate::{secrets, words};
 
 /// A peer that has gone silent shows only when this is up.
@@ -98,8 +96,7 @@ impl Consul {
             .health_request(service)
             .with("index", index)
             .with("wait", format!("{}s", LONG_POLL.as_secs()));
-        // Consul adds up to a sixteenth to the wait.
-        match self.attempt(&request, LONG_POLL + LONG_POLL / 16 + FIRST_READ_TIMEOUT / 2) {
+        match self.client.long_poll(LONG_POLL, |read_timeout| self.attempt(&request, read_timeout)) {
             Err(_) if !self.client.is_closed() => self.health(service),
             reply => reply.map(health),
         }

@@ -34,16 +34,19 @@ pub fn register(
         _ => Submission::read(registration, nomad)?,
     };
     let mut is_conditional = registration.job["Multiregion"].is_null() || registration.planned.is_some();
+    let mut has_twin = false;
     for _ in 0..MAX_ATTEMPTS {
         if limits.deadline.has_passed() {
             return Err(Failure::too_late("the job was registered"));
         }
-        if let Some(pinned) = attempt(&mut submission, is_conditional, cluster, limits, recorder)? {
+        if let Some(pinned) = attempt(&mut submission, is_conditional, has_twin, cluster, limits, recorder)? {
             return Ok(pinned);
         }
         submission = Submission::read(registration, nomad)?;
+        has_twin = is_already_there(&submission)?;
         match &registration.planned {
             Some(planned) => planned::require_same_base(planned, &submission)?,
+            None if has_twin => is_conditional = false,
             None => {
                 recorder.found(changed_by_others(submission.current_job()));
                 is_conditional = false;
@@ -51,6 +54,12 @@ pub fn register(
         }
     }
     Err(Failure::superseded("someone else keeps changing the job"))
+}
+
+/// As when a second pipeline has just sent the same jobspec.
+fn is_already_there(submission: &Submission) -> Result<bool, Failure> {
+    let is_possible = !submission.registration.options.rerun && submission.current_job().is_some();
+    Ok(is_possible && submission.plan()?.diff.is_empty())
 }
 
 fn changed_by_others(now: Option<&Job>) -> Finding {
@@ -67,6 +76,7 @@ fn changed_by_others(now: Option<&Job>) -> Finding {
 fn attempt(
     submission: &mut Submission,
     is_conditional: bool,
+    has_twin: bool,
     cluster: &Cluster,
     limits: &Limits,
     recorder: &Recorder,
@@ -76,7 +86,7 @@ fn attempt(
     let mut retried = None;
     if options.rerun {
         version::set_rerun_key(&mut submission.job, version::new_rerun_key());
-    } else if let Some(pinned) = as_it_stands(submission, cluster)? {
+    } else if let Some(pinned) = as_it_stands(submission, has_twin, cluster)? {
         let rules = Rules::from(limits);
         let view = VersionView::new(&pinned.target, &rules, pinned.watch.snapshot(), pinned.watch.now());
         let version = view.job.version;
@@ -84,12 +94,16 @@ fn attempt(
         // Any register makes an evaluation, and with no deployment to hold a system job back, each one
         // puts it on another batch of nodes. It is judged as it stands, so that a retry cannot spread it.
         let would_spread = view.job.kind() == Kind::System && system::would_spread(&view);
-        if (is_retry || would_spread || could_run_again(submission, &view))
-            && submission.plan()?.diff.is_empty()
-        {
-            if !is_retry {
-                let harm = if would_spread { "would move it on to more nodes" } else { "could run it again" };
-                let unchanged = format!("v{version} is unchanged, and registering it {harm}");
+        let reason_to_leave_it = if would_spread {
+            Some("registering it would move it on to more nodes")
+        } else if could_run_again(submission, &view) {
+            Some("registering it could run it again")
+        } else {
+            has_twin.then_some("someone else has just registered it")
+        };
+        if (is_retry || reason_to_leave_it.is_some()) && (has_twin || submission.plan()?.diff.is_empty()) {
+            if let Some(reason) = reason_to_leave_it.filter(|_| !is_retry) {
+                let unchanged = format!("v{version} is unchanged, and {reason}");
                 recorder.check(Step::Register.is(Status::Passed(unchanged)));
                 let pinned = pinned.announce(Arrival::Unchanged, recorder);
                 warn_of_mutable_images(submission, &pinned.target.job, recorder);
@@ -127,12 +141,16 @@ fn attempt(
 }
 
 /// The current version and its state, where that bears on what is sent.
-fn as_it_stands(submission: &Submission, cluster: &Cluster) -> Result<Option<Pinned>, Failure> {
+fn as_it_stands(
+    submission: &Submission,
+    has_twin: bool,
+    cluster: &Cluster,
+) -> Result<Option<Pinned>, Failure> {
     let options = submission.registration.options;
     let Some(current) = submission.current_job() else { return Ok(None) };
     let is_refused = options.check_index.is_some_and(|index| index != current.job_modify_index);
     let is_planned_batch = submission.registration.planned.is_some() && current.kind() == Kind::Batch;
-    let is_needed = options.retry_failed || is_planned_batch || current.kind() == Kind::System;
+    let is_needed = has_twin || options.retry_failed || is_planned_batch || current.kind() == Kind::System;
     if current.stop || is_refused || !is_needed {
         return Ok(None);
     }

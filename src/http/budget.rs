@@ -1,7 +1,11 @@
 //! The connections that one run may have to a server. Nomad allows an address 100, and the runner's
 //! other steps and the verify command need their share, so we stay under half of that.
+//!
+//! A server does not notice that we have hung up on a long poll. It counts the connection until the
+//! poll's wait is over, and so does this budget.
 
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 /// For requests that are answered at once. They share these, and wait their turn.
 pub const SHARED_CONNECTIONS: usize = 24;
@@ -9,45 +13,62 @@ pub const SHARED_CONNECTIONS: usize = 24;
 const HELD_CONNECTIONS: usize = 24;
 
 pub struct Budget {
-    shared: Arc<Pool>,
-    held: Arc<Pool>,
+    free_turns: Mutex<usize>,
+    turn_ended: Condvar,
+    leases: Mutex<Vec<Arc<Lease>>>,
 }
 
-struct Pool {
-    free: Mutex<usize>,
-    returned: Condvar,
-}
+/// One of the shared connections, until this is dropped.
+pub struct Turn<'a>(&'a Budget);
 
-/// Connections that go back to the budget when this is dropped.
+/// Connections for long polls. They are free again once it is dropped and its polls have ended.
 pub struct Lease {
-    pool: Arc<Pool>,
     connections: usize,
+    polls_end: Mutex<Instant>,
 }
 
 impl Budget {
     pub fn new() -> Self {
-        let pool = |size| Arc::new(Pool { free: Mutex::new(size), returned: Condvar::new() });
-        Self { shared: pool(SHARED_CONNECTIONS), held: pool(HELD_CONNECTIONS) }
+        Self {
+            free_turns: Mutex::new(SHARED_CONNECTIONS),
+            turn_ended: Condvar::new(),
+            leases: Mutex::default(),
+        }
     }
 
-    pub fn wait_for_turn(&self) -> Lease {
-        let free = self.shared.free.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut free =
-            self.shared.returned.wait_while(free, |free| *free == 0).unwrap_or_else(PoisonError::into_inner);
-        *free -= 1;
-        Lease { pool: self.shared.clone(), connections: 1 }
+    pub fn wait_for_turn(&self) -> Turn<'_> {
+        let waited = self.turn_ended.wait_while(lock(&self.free_turns), |free| *free == 0);
+        *waited.unwrap_or_else(PoisonError::into_inner) -= 1;
+        Turn(self)
     }
 
-    pub fn try_to_hold(&self, connections: usize) -> Option<Lease> {
-        let mut free = self.held.free.lock().unwrap_or_else(PoisonError::into_inner);
-        *free = free.checked_sub(connections)?;
-        Some(Lease { pool: self.held.clone(), connections })
+    pub fn try_to_hold(&self, connections: usize) -> Option<Arc<Lease>> {
+        let now = Instant::now();
+        let mut leases = lock(&self.leases);
+        leases.retain(|lease| Arc::strong_count(lease) > 1 || *lock(&lease.polls_end) > now);
+        if leases.iter().map(|lease| lease.connections).sum::<usize>() + connections > HELD_CONNECTIONS {
+            return None;
+        }
+        let lease = Arc::new(Lease { connections, polls_end: Mutex::new(now) });
+        leases.push(lease.clone());
+        Some(lease)
     }
 }
 
-impl Drop for Lease {
-    fn drop(&mut self) {
-        *self.pool.free.lock().unwrap_or_else(PoisonError::into_inner) += self.connections;
-        self.pool.returned.notify_one();
+impl Lease {
+    pub fn note_poll(&self, longest: Duration) {
+        let mut end = lock(&self.polls_end);
+        *end = (*end).max(Instant::now() + longest);
     }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        *lock(&self.0.free_turns) += 1;
+        self.0.turn_ended.notify_one();
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -14,6 +14,7 @@ use super::error::{Error, Result};
 use super::names::Names;
 use super::reply;
 use super::request::Request;
+use super::retry::FIRST_READ_TIMEOUT;
 use super::settings::Settings;
 use super::transport::Route;
 use crate::deadline::Deadline;
@@ -121,7 +122,7 @@ impl Client {
     /// A handle with this many connections of its own, if the budget has them. `close` cuts them, so
     /// that a long poll does not outlive its use.
     pub fn for_long_polls(&self, connections: usize) -> Option<Self> {
-        let lease = Some(Arc::new(self.shared.budget.try_to_hold(connections)?));
+        let lease = Some(self.shared.budget.try_to_hold(connections)?);
         Some(Self { agent: self.shared.route.agent(), lease, is_closed: Arc::default(), ..self.clone() })
     }
 
@@ -129,6 +130,17 @@ impl Client {
     pub fn once<T>(&self, attempt: impl FnOnce() -> T) -> T {
         let _turn = self.lease.is_none().then(|| self.shared.budget.wait_for_turn());
         attempt()
+    }
+
+    /// As `once`, for a request that asks the server to hold its reply for `wait`. The attempt is given
+    /// its read timeout.
+    pub fn long_poll<T>(&self, wait: Duration, attempt: impl FnOnce(Duration) -> T) -> T {
+        // Nomad and Consul add up to a sixteenth.
+        let longest = wait + wait / 16;
+        if let Some(lease) = &self.lease {
+            lease.note_poll(longest);
+        }
+        self.once(|| attempt(longest + FIRST_READ_TIMEOUT / 2))
     }
 
     /// Since when no request has had to be retried. `None` while one is.

@@ -16,10 +16,6 @@ use super::settings::Settings;
 use crate::deadline::Deadline;
 use crate::http::{self, Client, ErrorKind, FIRST_READ_TIMEOUT, Json, Notify, Result};
 
-/// Under the idle limits that load balancers default to, and long enough to keep a quiet watch
-/// under ten requests a minute.
-const LONG_POLL: Duration = Duration::from_secs(40);
-
 /// Cheap to clone. Clones share credentials and connections.
 #[derive(Clone)]
 pub struct Nomad {
@@ -118,16 +114,17 @@ impl Nomad {
         }
     }
 
-    /// Reads once the index has passed `index`, or after a quiet while. A long poll that fails is
+    /// Reads once the index has passed `index`, or after `wait` at most. A long poll that fails is
     /// followed by a plain read: that one tells a cut connection from an outage, and it gives a
     /// usable index when a restored server's has gone backwards.
     pub fn read_after<T: DeserializeOwned>(
         &self,
         query: &Query<T>,
         index: u64,
+        wait: Duration,
     ) -> Result<Indexed<Option<T>>> {
         // A peer that has gone silent shows only when the wait is up, so a short --retry-for means short waits.
-        let wait = (self.client.retry_for() / 3).clamp(FIRST_READ_TIMEOUT / 2, LONG_POLL);
+        let wait = (self.client.retry_for() / 3).max(FIRST_READ_TIMEOUT / 2).min(wait);
         self.long_poll(&query.request, index, wait).map(Indexed::found).or_else(|_| self.read(query))
     }
 
@@ -138,8 +135,7 @@ impl Nomad {
         wait: Duration,
     ) -> Result<Indexed<T>> {
         let request = request.clone().with("index", index).with("wait", format!("{}ms", wait.as_millis()));
-        // Nomad adds up to a sixteenth to the wait.
-        self.client.once(|| self.attempt(&request, wait + wait / 16 + FIRST_READ_TIMEOUT / 2))
+        self.client.long_poll(wait, |read_timeout| self.attempt(&request, read_timeout))
     }
 
     /// A request that changes nothing.

@@ -13,6 +13,12 @@ use crate::nomad::{Nomad, Query};
 
 /// With the loop's own confirming read, four a second.
 const READS_A_SECOND: usize = 3;
+/// Under the idle limits that load balancers default to, and long enough to keep a quiet watch
+/// under ten requests a minute.
+const LONG_POLL: Duration = Duration::from_secs(40);
+/// Nomad counts a poll's connection until its wait is over, though we have left. A script that runs one
+/// short batch job after another would use up its address's connections, so those begin with short polls.
+const SHORT_POLL: Duration = Duration::from_secs(5);
 const EMPTY_LIST_BYTES: u64 = 4;
 const SHORT_REST: Duration = Duration::from_secs(2);
 const LONG_REST: Duration = Duration::from_secs(40);
@@ -29,6 +35,7 @@ pub struct Feeds<T> {
     updates: SyncSender<Update<T>>,
     /// Counts the changes that any feed has seen.
     changes: Arc<AtomicU64>,
+    short_polls_until: Instant,
 }
 
 impl<T> Feeds<T> {
@@ -38,10 +45,11 @@ impl<T> Feeds<T> {
 }
 
 impl<T: Send + 'static> Feeds<T> {
-    pub fn new(nomad: Nomad) -> (Self, Receiver<Update<T>>) {
+    pub fn new(nomad: Nomad, may_end_soon: bool) -> (Self, Receiver<Update<T>>) {
         // A feed waits for the loop, so that replies cannot pile up while it is busy.
         let (updates, receiver) = sync_channel(1);
-        (Self { nomad, updates, changes: Arc::default() }, receiver)
+        let short_polls_until = Instant::now() + if may_end_soon { SHORT_POLL } else { Duration::ZERO };
+        (Self { nomad, updates, changes: Arc::default(), short_polls_until }, receiver)
     }
 
     /// Keeps one part of the snapshot current, from `index` on.
@@ -70,6 +78,7 @@ impl<T: Send + 'static> Feeds<T> {
     ) {
         let updates = self.updates.clone();
         let changes = self.changes.clone();
+        let short_polls_until = self.short_polls_until;
         std::thread::spawn(move || {
             let mut pace = Pace::new(READS_A_SECOND);
             // The read that gave `index`.
@@ -78,7 +87,8 @@ impl<T: Send + 'static> Feeds<T> {
                 pace.wait();
                 let asked = Instant::now();
                 let changes_before = changes.load(Ordering::Relaxed);
-                let reply = match nomad.read_after(&query, index) {
+                let wait = if asked < short_polls_until { SHORT_POLL } else { LONG_POLL };
+                let reply = match nomad.read_after(&query, index, wait) {
                     Ok(reply) => reply,
                     Err(error) => return drop(updates.send(Update::Lost(error))),
                 };

@@ -119,6 +119,10 @@ impl Source for JobSource {
         }
     }
 
+    fn may_end_soon(snapshot: &Snapshot) -> bool {
+        !has_deployments(snapshot)
+    }
+
     fn probe(&mut self, nomad: &Nomad, snapshot: &mut Snapshot, quiet_for: Duration) -> Result<bool> {
         let has_consul_news = self.consul.poll(snapshot);
         let Some(round) = self.checks.poll(nomad, snapshot, quiet_for) else { return Ok(has_consul_news) };

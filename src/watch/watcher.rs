@@ -30,6 +30,11 @@ pub trait Source {
 
     fn subscribe(&self, feeds: &Feeds<Self::Snapshot>, snapshot: &Self::Snapshot);
 
+    /// Whether the watch could well be over within seconds.
+    fn may_end_soon(_: &Self::Snapshot) -> bool {
+        false
+    }
+
     /// Polls what no blocking query covers, if that is due. Returns whether it did.
     fn probe(&mut self, _: &Nomad, _: &mut Self::Snapshot, _quiet_for: Duration) -> Result<bool> {
         Ok(false)
@@ -210,7 +215,8 @@ impl<S: Source> Watch<S> {
 
     /// `None` while the run's budget has no connections left for blocking queries.
     fn subscribe(&self) -> Option<Subscription<S::Snapshot>> {
-        let (feeds, updates) = Feeds::new(self.nomad.for_long_polls(S::FEEDS)?);
+        let nomad = self.nomad.for_long_polls(S::FEEDS)?;
+        let (feeds, updates) = Feeds::new(nomad, S::may_end_soon(&self.snapshot));
         self.source.subscribe(&feeds, &self.snapshot);
         Some(Subscription { feeds, updates })
     }

@@ -15,10 +15,6 @@ fn held(scene: &Scene) -> Job {
     scene.service().task("init", &scene.until_file("go"), "lifecycle {\nhook = \"prestart\"\n}")
 }
 
-fn is_register(request: &Request) -> bool {
-    request.method == "POST" && request.path() == "/v1/jobs"
-}
-
 fn faults() -> Vec<Action> {
     let page = "<html><head><title>We will be back</title></head></html>";
     let mut faults =
@@ -81,7 +77,7 @@ fn every_fault_on_the_register_itself_makes_one_version() {
     scene.register(&scene.batch().in_job("parameterized {}"));
     for (position, fault) in faults().into_iter().enumerate() {
         let (label, index) = (format!("{fault:?}"), scene.job()["JobModifyIndex"].to_string());
-        let proxy = Proxy::once(&scene.api.address, is_register, fault);
+        let proxy = Proxy::once(&scene.api.address, Request::is_register, fault);
         let job = scene.batch().in_job("parameterized {}").release(&position.to_string());
         scene.deploy(&job).args(&["--check-index", &index]).env("NOMAD_ADDR", &proxy.address).run().exits(0);
         assert_eq!(scene.version(), position as u64 + 1, "{label}");
@@ -93,7 +89,7 @@ fn a_rival_during_a_lost_register_is_not_overwritten() {
     let scene = Scene::shared();
     let (api, rival) = (scene.api.clone(), scene.service().release("rival").hcl());
     let proxy = Proxy::start(&scene.api.address, move |request| {
-        if !is_register(request) {
+        if !request.is_register() {
             return Action::Pass;
         }
         api.post("/v1/jobs", json!({"Job": api.post("/v1/jobs/parse", json!({"JobHCL": rival}))}));
@@ -180,9 +176,10 @@ fn a_peer_that_never_answers_is_tried_again() {
     let scene = Scene::shared();
     let hangs = [AtomicBool::new(true), AtomicBool::new(true)];
     let proxy = Proxy::start(&scene.api.address, move |request| {
-        let kind = [is_register(request), request.is_long_poll() && request.path().ends_with("/deployments")]
-            .iter()
-            .position(|&is| is);
+        let kind =
+            [request.is_register(), request.is_long_poll() && request.path().ends_with("/deployments")]
+                .iter()
+                .position(|&is| is);
         if kind.is_some_and(|kind| hangs[kind].swap(false, Ordering::SeqCst)) {
             Action::Hang
         } else {

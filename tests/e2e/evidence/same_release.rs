@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::mortal;
-use crate::support::{Scene, eventually};
+use crate::support::{Request, Scene, eventually};
 
 #[test]
 fn scaling_in_a_soak_is_followed_and_its_count_survives_the_rollback() {
@@ -39,6 +39,18 @@ fn a_twin_of_our_version_is_judged_in_its_place() {
     scene.scale(2);
     let output = scene.gate(&["wait", &scene.id, "--job-version", "1"]).run().exits(0);
     assert_eq!(output.subject()["groups"], json!([{"name": "web", "desired": 2, "healthy": 2}]));
+}
+
+#[test]
+fn a_twin_that_registers_first_is_judged_and_nothing_is_sent_again() {
+    for (script, exit) in [("true", 0), ("exit 3", 1)] {
+        let scene = Scene::shared();
+        let job = scene.batch().script(script);
+        let proxy = scene.rival_before(Request::is_register, &job);
+        scene.deploy(&job).env("NOMAD_ADDR", &proxy.address).run().exits(exit).never_says("deploys over");
+        assert_eq!(proxy.requests().into_iter().filter(Request::is_register).count(), 1);
+        assert_eq!((scene.version(), scene.allocations().len()), (0, 1));
+    }
 }
 
 #[test]

@@ -53,6 +53,10 @@ impl Request {
         self.method != "GET" && !self.path().ends_with("/parse") && !self.path().ends_with("/plan")
     }
 
+    pub fn is_register(&self) -> bool {
+        self.method == "POST" && self.path() == "/v1/jobs"
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         self.head
             .lines()
