@@ -47,8 +47,7 @@ pub fn registered(
     let evaluated_at = nomad.let_scheduler_run(reply);
     let arrival_index = reply.job_modify_index.max(reply.eval_create_index);
     let mut source = JobSource::new(id, &cluster.consul);
-    source.has_reached(arrival_index.max(evaluated_at));
-    source.take_up(head_start);
+    source.take_up(head_start, arrival_index.max(evaluated_at));
     source.count_marks_after(limits.checks.marks_count_after(arrival_index));
     let watch = Watch::start(nomad, source)?;
     let is_ours = |job: &Job| job.job_modify_index <= reply.job_modify_index;

@@ -46,12 +46,9 @@ impl JobSource {
         }
     }
 
-    /// The cluster is known to have passed this index, which lets the next read take one round trip.
-    pub fn has_reached(&mut self, index: u64) {
-        self.reached = index;
-    }
-
-    pub fn take_up(&mut self, head_start: HeadStart) {
+    /// The cluster is known to have passed `reached`, which can let the next read take one round trip.
+    pub fn take_up(&mut self, head_start: HeadStart, reached: u64) {
+        self.reached = if head_start.reads_all_at_once { reached } else { 0 };
         self.checks.head_start = head_start;
     }
 

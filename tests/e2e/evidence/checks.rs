@@ -1,7 +1,10 @@
 //! A check that cannot be read is not a check that passes.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
+
+use serde_json::json;
 
 use super::Fault;
 use crate::support::{Action, Gate, Job, Proxy, Scene, eventually};
@@ -120,6 +123,36 @@ fn a_reading_from_before_a_slow_register_does_not_count_after_it() {
         scene.write("released", "");
         run.join().unwrap().exits(1).says("the database is away");
     });
+}
+
+#[test]
+fn a_reading_from_before_the_register_does_not_count_once_its_allocation_has_changed() {
+    let scene = Scene::shared();
+    let job = checked(&scene).update("healthy_deadline", "15s");
+    scene.establish(&job, 1);
+    let mut earlier = scene.allocations();
+    earlier[0]["ModifyIndex"] = 1.into();
+    let path = format!("/v1/client/allocation/{}/checks", earlier[0]["ID"].as_str().unwrap());
+    let (listed, passing) = (json!(earlier).to_string(), scene.api.get(&path).to_string());
+    scene.write("sick", "");
+    until_failing(&scene, 1);
+
+    // Until the first reading, the gate is shown how things were.
+    let has_read = AtomicBool::new(false);
+    let proxy = Proxy::start(&scene.api.address, move |request| match request.path() {
+        _ if has_read.load(Ordering::SeqCst) => Action::Pass,
+        path if path.ends_with("/allocations") => Action::Reply(200, listed.clone()),
+        path if path.ends_with("/checks") => {
+            has_read.store(true, Ordering::SeqCst);
+            Action::Reply(200, passing.clone())
+        }
+        "/v1/jobs" => {
+            eventually("an early reading", || has_read.load(Ordering::SeqCst));
+            Action::Pass
+        }
+        _ => Action::Pass,
+    });
+    scene.deploy(&job).env("NOMAD_ADDR", &proxy.address).run().exits(1).says("the database is away");
 }
 
 fn until_failing(scene: &Scene, count: usize) {
