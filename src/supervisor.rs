@@ -11,8 +11,9 @@ use crate::{commands, engine, http, signals};
 
 /// A jobspec's nesting is walked recursively, up to a limit that needs more than a thread's default.
 const STACK_BYTES: usize = 64 << 20;
-/// If the reporter is stuck on a pipe that nobody reads, a signal still ends the process.
-const EXIT_AFTER_SIGNAL: Duration = Duration::from_secs(3);
+/// If the reporter is stuck on a pipe that nobody reads, or on a lock that a panicking thread holds,
+/// a signal or a panic still ends the process.
+const EXIT_AFTER: Duration = Duration::from_secs(3);
 
 pub fn run(invocation: Invocation) -> Outcome {
     let (events, receiver) = Events::channel();
@@ -45,18 +46,21 @@ pub fn run(invocation: Invocation) -> Outcome {
 
 fn start(invocation: Invocation, events: &Events) -> std::io::Result<()> {
     let on_panic = events.clone();
+    // The hook never returns: a release build would then abort, before the reports are written.
     std::panic::set_hook(Box::new(move |panic| {
-        if std::thread::current().name() == Some("main") {
-            std::process::exit(Outcome::Unknown.exit_code().into());
+        if std::thread::current().name() != Some("main") {
+            let (on_panic, panic) = (on_panic.clone(), Event::Panicked(panic.to_string().into()));
+            let _ = std::thread::Builder::new().spawn(move || on_panic.send(panic));
+            std::thread::sleep(EXIT_AFTER);
         }
-        on_panic.send(Event::Panicked(panic.to_string().into()));
+        std::process::exit(Outcome::Unknown.exit_code().into());
     }));
 
     let on_signal = events.clone();
     signals::on_first(move |signal| {
         http::forbid_writes();
         std::thread::spawn(move || on_signal.send(Event::Signal(signal)));
-        std::thread::sleep(EXIT_AFTER_SIGNAL);
+        std::thread::sleep(EXIT_AFTER);
         engine::stop_children(signal);
         std::process::exit(Outcome::Interrupted(signal).exit_code().into());
     })?;
