@@ -1,5 +1,7 @@
 //! `render`: print the job that `deploy` would send.
 
+use std::mem::take;
+
 use serde_json::Value;
 
 use super::options;
@@ -16,30 +18,60 @@ pub fn run(
     events: &Events,
 ) -> Vec<Record> {
     let register = RegisterOptions { pin_images, ..RegisterOptions::default() };
-    let jobs = match load::jobs(&options::sources(paths, args), register, cluster, events) {
+    let mut jobs = match load::jobs(&options::sources(paths, args), register, cluster, events) {
         Ok(jobs) => jobs,
         Err(records) => return records,
     };
-    for job in &jobs {
-        let masked = mask(&job.registration.job);
-        if masked != job.registration.job {
+    for job in &mut jobs {
+        if mask(&mut job.registration.job) {
             events.warn("secrets are masked in this job, so it is not fit to be deployed");
         }
-        events.send(Event::Document(jobspec::render(&masked)));
+        events.send(Event::Document(jobspec::render(&job.registration.job)));
         job.recorder.end(Ok(Ending::new(Outcome::Passed, "rendered")));
     }
     jobs.iter().map(|job| job.recorder.record()).collect()
 }
 
-/// Masking the printed text could break its syntax, so values are masked first.
-fn mask(value: &Value) -> Value {
+/// Masking the printed text could break its syntax, so values are masked first. Returns whether any was.
+fn mask(value: &mut Value) -> bool {
+    let any = |found: bool, inner: &mut Value| mask(inner) | found;
     match value {
-        Value::String(text) => secrets::mask(text.clone()).into(),
-        Value::Number(number) if secrets::mask(number.to_string()) == secrets::MASK => secrets::MASK.into(),
-        Value::Array(items) => items.iter().map(mask).collect(),
-        Value::Object(fields) => {
-            fields.iter().map(|(key, value)| (secrets::mask(key.clone()), mask(value))).collect()
+        Value::String(text) if secrets::is_in(text) => *text = secrets::mask(take(text)),
+        Value::Number(number) if secrets::mask(number.to_string()) == secrets::MASK => {
+            *value = secrets::MASK.into();
         }
-        _ => value.clone(),
+        Value::Object(fields) if fields.keys().any(|key| secrets::is_in(key)) => {
+            *fields = take(fields).into_iter().map(|(key, inner)| (secrets::mask(key), inner)).collect();
+            fields.values_mut().fold(true, any);
+        }
+        Value::Object(fields) => return fields.values_mut().fold(false, any),
+        Value::Array(items) => return items.iter_mut().fold(false, any),
+        _ => return false,
+    }
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn masks_every_key_text_and_number_and_says_whether_it_did() {
+        secrets::register("render-key");
+        secrets::register("80417733");
+        for (mut job, masked) in [
+            (
+                json!({"a": ["x render-key", 80417733], "b": "render-key"}),
+                json!({"a": ["x ***", "***"], "b": "***"}),
+            ),
+            (json!({"render-key": {"a": "render-key"}}), json!({"***": {"a": "***"}})),
+            (json!({"a": ["render-key", "plain"], "b": 1}), json!({"a": ["***", "plain"], "b": 1})),
+        ] {
+            assert!(mask(&mut job));
+            assert_eq!(job, masked);
+            assert!(!mask(&mut job));
+        }
     }
 }

@@ -1,7 +1,5 @@
 //! A job as Go's JSON encoder prints it: fields in their declared order, map keys sorted.
 
-use std::io::{self, Write};
-
 use serde::ser::{Error, Serialize, Serializer};
 use serde_json::ser::PrettyFormatter;
 use serde_json::value::RawValue;
@@ -11,41 +9,23 @@ use super::schema::{ANY, Form, JOB, Type};
 
 /// Every version of Nomad writes these, and people do not.
 const MARKS_OF_A_COMPLETE_JOB: [&str; 3] = ["Dispatched", "DispatchIdempotencyToken", "NomadTokenID"];
+/// serde_json leaves these as they are. In JSON they can only be in a string.
+const ESCAPED_BY_GO: [char; 5] = ['<', '>', '&', '\u{2028}', '\u{2029}'];
 
 /// What `nomad job run -output` prints for a bare job.
 pub fn render(job: &Value) -> String {
     let fills = !MARKS_OF_A_COMPLETE_JOB.iter().all(|field| job.get(field).is_some());
     let mut printer =
-        serde_json::Serializer::with_formatter(GoText(Vec::new()), PrettyFormatter::with_indent(b"    "));
+        serde_json::Serializer::with_formatter(Vec::new(), PrettyFormatter::with_indent(b"    "));
     // Writing to memory cannot fail.
     _ = printer.collect_map([("Job", Typed { value: job, of: JOB, fills })]);
-    String::from_utf8(printer.into_inner().0).unwrap_or_default() + "\n"
-}
-
-/// Escapes the characters that Go does and serde_json does not. In JSON they can only be in a string.
-struct GoText(Vec<u8>);
-
-impl Write for GoText {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if bytes.iter().any(|byte| matches!(byte, b'<' | b'>' | b'&' | 0xe2)) {
-            // serde_json never writes a part of a character.
-            for character in String::from_utf8_lossy(bytes).chars() {
-                match character {
-                    '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => {
-                        write!(self.0, "\\u{:04x}", u32::from(character))?
-                    }
-                    _ => self.0.extend(character.encode_utf8(&mut [0; 4]).bytes()),
-                }
-            }
-        } else {
-            self.0.extend_from_slice(bytes);
+    let mut text = String::from_utf8(printer.into_inner()).unwrap_or_default() + "\n";
+    for character in ESCAPED_BY_GO {
+        if text.contains(character) {
+            text = text.replace(character, &format!("\\u{:04x}", u32::from(character)));
         }
-        Ok(bytes.len())
     }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+    text
 }
 
 struct Typed<'a> {

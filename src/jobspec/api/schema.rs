@@ -32,12 +32,13 @@ static STRUCTS: LazyLock<HashMap<&str, Vec<Field>>> = LazyLock::new(|| {
     let mut structs: HashMap<_, Vec<_>> = HashMap::new();
     let mut current = "";
     let lines = include_str!("fields.txt").lines().filter(|line| !line.starts_with('#'));
-    for word in lines.flat_map(str::split_whitespace) {
+    for word in lines.flat_map(str::split_ascii_whitespace) {
         let Some((name, of)) = word.split_once(':') else {
             current = word;
             continue;
         };
-        let field = Field { name, of: Type(of.trim_end_matches('?')), always_printed: !of.ends_with('?') };
+        let optional = of.strip_suffix('?');
+        let field = Field { name, of: Type(optional.unwrap_or(of)), always_printed: optional.is_none() };
         structs.entry(current).or_default().push(field);
     }
     structs
@@ -45,7 +46,7 @@ static STRUCTS: LazyLock<HashMap<&str, Vec<Field>>> = LazyLock::new(|| {
 
 impl Type {
     pub fn form(self) -> Form {
-        let name = self.0.trim_start_matches('*');
+        let name = self.0.strip_prefix('*').unwrap_or(self.0);
         match (name, name.split_at_checked(2)) {
             ("string", _) => Form::Text,
             ("int", _) => Form::Integer,

@@ -271,7 +271,7 @@ fn characters(source: &str, start: usize, decoded: &str) -> impl Iterator<Item =
 }
 
 fn is_template(text: &str) -> bool {
-    text.contains("${") || text.contains("%{")
+    text.as_bytes().windows(2).any(|pair| matches!(pair, b"${" | b"%{"))
 }
 
 fn uncommented<'a>(json: &'a Json) -> impl Iterator<Item = &'a Member<'a>> {
@@ -293,8 +293,9 @@ fn objects<'a>(json: &'a Json) -> impl Iterator<Item = &'a Json<'a>> {
 /// A key is a template in a map but plain text in a block, so a call in one cannot be rewritten, and
 /// `try` would hide that it was not.
 fn refuse_hidden_call(member: &Member) -> Parsed<()> {
-    let has = |words: &[&str]| words.iter().any(|word| member.name.as_str().contains(word));
-    if has(&["${", "%{"]) && has(&["try", "can"]) && has(&["file", "path", "basename", "dirname"]) {
+    let key = member.name.as_str();
+    let has = |words: &[&str]| words.iter().any(|word| key.contains(word));
+    if is_template(key) && has(&["try", "can"]) && has(&["file", "path", "basename", "dirname"]) {
         let message = "a JSON key cannot call a filesystem function; move it to `locals`";
         return Err(SyntaxError::new(member.start(), message));
     }

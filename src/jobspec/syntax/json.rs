@@ -40,9 +40,9 @@ fn invalid(at: usize, reason: &str) -> SyntaxError {
 
 /// A value and all that are inside it, in the order of the text, each with its depth.
 pub fn descendants<'a>(root: &'a Json) -> impl Iterator<Item = (&'a Json<'a>, usize)> {
-    let mut pending = vec![(root, 0)];
+    let (mut first, mut pending) = (Some((root, 0)), Vec::new());
     std::iter::from_fn(move || {
-        let (json, depth) = pending.pop()?;
+        let (json, depth) = first.take().or_else(|| pending.pop())?;
         let children = items(json).iter().chain(members(json).iter().map(|member| &member.value));
         pending.extend(children.rev().map(|child| (child, depth + 1)));
         Some((json, depth))
