@@ -104,17 +104,27 @@ pub fn had_trouble(record: &Record, memory: &Memory, version: u64, spec: &str) -
 
 /// From 1.11, Nomad leaves a system rollout that has no deployment after one batch.
 pub fn is_stalled(record: &Record, look: &Look, spec: &str) -> bool {
-    record.job.kind == Kind::System
-        && nomad_is_at_least(1, 11)
-        && !look.has_active_deployment
-        && look.runs_other_than(spec)
+    can_stall(record, look) && look.runs_other_than(spec)
+}
+
+/// A stall in which the older release has died on a node that was left behind.
+fn has_left_a_node_empty(record: &Record, look: &Look, spec: &str) -> bool {
+    let is_left = |older: &Allocation| {
+        older.is_wanted && older.has_failed() && look.of(spec).all(|one| one.node != older.node)
+    };
+    can_stall(record, look) && look.allocations.iter().any(is_left)
+}
+
+fn can_stall(record: &Record, look: &Look) -> bool {
+    record.job.kind == Kind::System && nomad_is_at_least(1, 11) && !look.has_active_deployment
 }
 
 /// Whether the run may end with this outcome, which is not a pass, for this version.
 pub fn deserves(record: &Record, memory: &Memory, version: u64, spec: &str, outcome: &str) -> bool {
     let only_judges =
         matches!(record.run.command, Command::Wait | Command::Rollback) && record.writes.is_empty();
-    if only_judges && is_stalled(record, record.after(), spec) {
+    let after = record.after();
+    if only_judges && (is_stalled(record, after, spec) || has_left_a_node_empty(record, after, spec)) {
         return true;
     }
     match outcome {
