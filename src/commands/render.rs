@@ -40,11 +40,13 @@ fn mask(value: &mut Value) -> bool {
         Value::Number(number) if secrets::mask(number.to_string()) == secrets::MASK => {
             *value = secrets::MASK.into();
         }
-        Value::Object(fields) if fields.keys().any(|key| secrets::is_in(key)) => {
-            *fields = take(fields).into_iter().map(|(key, inner)| (secrets::mask(key), inner)).collect();
-            fields.values_mut().fold(true, any);
+        Value::Object(fields) => {
+            let has_secret_key = fields.keys().any(|key| secrets::is_in(key));
+            if has_secret_key {
+                *fields = take(fields).into_iter().map(|(key, inner)| (secrets::mask(key), inner)).collect();
+            }
+            return fields.values_mut().fold(has_secret_key, any);
         }
-        Value::Object(fields) => return fields.values_mut().fold(false, any),
         Value::Array(items) => return items.iter_mut().fold(false, any),
         _ => return false,
     }

@@ -2,7 +2,7 @@
 
 use super::problem::Problem;
 use super::source::Source;
-use super::syntax::{SyntaxError, is_identifier};
+use super::syntax::{SyntaxError, is_identifier, is_template};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -90,10 +90,9 @@ fn computed_label(source: &Source, at: usize) -> Option<(&str, &str)> {
     let kind = source.slice(0..at).rsplit(['\n', '{']).next()?.trim();
     let label = source.slice(at..source.text.len()).strip_prefix('"')?.lines().next()?;
     let unescaped = label.split('"').next()?.replace("$${", "").replace("%%{", "");
-    let has_sequence = unescaped.contains("${") || unescaped.contains("%{");
     // Without a `{`, it is more likely an argument that lacks its `=`.
     let opens_block = label.split('"').skip(1).any(|after| after.trim_start().starts_with('{'));
-    (is_identifier(kind) && has_sequence && opens_block).then_some((kind, label))
+    (is_identifier(kind) && is_template(&unescaped) && opens_block).then_some((kind, label))
 }
 
 fn label_hint(kind: &str, label: &str) -> String {

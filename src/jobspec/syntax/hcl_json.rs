@@ -17,7 +17,7 @@ use super::json::{Json, Member, Ranged, descendants, is_object, items, members, 
 use super::origins::Origins;
 use super::stand_in::sequences;
 use super::tree::{FROM_BLOCK, File, parse_translation, with_expression};
-use super::words::quote;
+use super::words::{is_template, quote};
 
 const UNNAMED: &str = "_";
 const COMMENT_KEY: &str = "//";
@@ -268,10 +268,6 @@ fn characters(source: &str, start: usize, decoded: &str) -> impl Iterator<Item =
         };
         (at, character, origin)
     })
-}
-
-fn is_template(text: &str) -> bool {
-    text.as_bytes().windows(2).any(|pair| matches!(pair, b"${" | b"%{"))
 }
 
 fn uncommented<'a>(json: &'a Json) -> impl Iterator<Item = &'a Member<'a>> {

@@ -40,6 +40,7 @@ fn invalid(at: usize, reason: &str) -> SyntaxError {
 
 /// A value and all that are inside it, in the order of the text, each with its depth.
 pub fn descendants<'a>(root: &'a Json) -> impl Iterator<Item = (&'a Json<'a>, usize)> {
+    // Most roots are a lone string, which then takes no allocation.
     let (mut first, mut pending) = (Some((root, 0)), Vec::new());
     std::iter::from_fn(move || {
         let (json, depth) = first.take().or_else(|| pending.pop())?;

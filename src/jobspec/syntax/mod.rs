@@ -19,4 +19,4 @@ pub use error::{MAX_DEPTH, Span, SyntaxError};
 pub use hcl_json::{file_from_json, literal_from_json};
 pub use tree::{Expr, File, label, parse_file, with_expression};
 pub use visit::{Surroundings, visit_file};
-pub use words::{is_identifier, quote};
+pub use words::{is_identifier, is_template, quote};

@@ -23,6 +23,10 @@ pub fn leading_identifier(text: &str) -> &str {
     text.split(|c| !continues_identifier(c)).next().unwrap_or_default()
 }
 
+pub fn is_template(text: &str) -> bool {
+    text.as_bytes().windows(2).any(|pair| matches!(pair, b"${" | b"%{"))
+}
+
 /// An HCL string, on one line, that stands for exactly `text`.
 pub fn quote(text: &str) -> String {
     let mut quoted = String::with_capacity(text.len() + 2);
