@@ -43,7 +43,7 @@ fn a_failed_drain_does_not_pass_once_its_allocations_are_collected() {
     drain().exits(2);
     collect_until(&scene, "the drained allocation to be collected", || scene.allocations().is_empty());
     drain().exits(2).says(&format!("{}/web", scene.id));
-    scene.stop(false);
+    scene.stop();
     drain().exits(0);
 }
 
@@ -78,14 +78,39 @@ fn a_replacement_has_to_outlast_the_allocation_that_crashed() {
     scene.gate(&["wait", &scene.id]).run().exits(1).says("out of connections");
 }
 
-/// No Nomad that has `max_run_duration` can be had here, so a real completion is relabelled as it would report one.
+/// No Nomad that has `max_run_duration` can be had here, so real allocations are relabelled as the source
+/// of 2.0.3 reports them: `complete` from the deadline on, whether their tasks have ended, run or wait.
 #[test]
 fn a_kill_at_max_run_duration_is_not_a_completion() {
-    let scene = Scene::shared();
-    let relabel =
-        |reply: String| reply.replace("All tasks have completed", "allocation exceeded max_run_duration");
-    let proxy = Proxy::start(&scene.api.address, move |_| Action::Rewrite(relabel));
-    scene.deploy(&scene.batch()).env("NOMAD_ADDR", &proxy.address).run().exits(1).says("max_run_duration");
+    const NEVER_RENDERS: &str = r#"template {
+        data        = "{{ with nomadVar \"nomad/jobs/absent\" }}{{ end }}"
+        destination = "local/absent"
+    }"#;
+    let relabel = |mut reply: String| {
+        for description in ["All tasks have completed", "Tasks are running", "No tasks have started"] {
+            reply = reply.replace(description, "allocation exceeded max_run_duration");
+        }
+        for status in ["running", "pending"] {
+            reply = reply.replace(&format!(r#""ClientStatus":"{status}""#), r#""ClientStatus":"complete""#);
+        }
+        reply.replace(r#""Status":"running""#, r#""Status":"dead""#)
+    };
+    for (description, script, in_task) in [
+        ("All tasks have completed", "exit 0", ""),
+        ("Tasks are running", "exec sleep 3600", ""),
+        ("No tasks have started", "exit 0", NEVER_RENDERS),
+    ] {
+        for kind in [Scene::batch, Scene::sysbatch] {
+            let scene = Scene::shared();
+            scene.register(&kind(&scene).script(script).in_task(in_task).on_node("node1"));
+            eventually(description, || {
+                scene.allocations().iter().any(|one| one["ClientDescription"] == description)
+            });
+            let proxy = Proxy::start(&scene.api.address, move |_| Action::Rewrite(relabel));
+            let output = scene.gate(&["wait", &scene.id]).env("NOMAD_ADDR", &proxy.address).run();
+            output.exits(1).says("was killed at its max_run_duration");
+        }
+    }
 }
 
 #[test]
