@@ -50,6 +50,7 @@ impl StoppedJob {
             let why = format!("someone has started the job again, as v{}", now.version);
             return Judgement::reached(Outcome::Superseded, why);
         }
+        // A purge depends on this too: one that overtakes an evaluation can crash a 1.11.2 or 1.11.3 leader.
         let is_evaluated = !snapshot.evaluations.iter().any(|one| one.is_from_stop() && one.is_pending());
         let evaluation = if is_evaluated {
             Status::Passed("the scheduler has evaluated the stop".into())

@@ -67,7 +67,7 @@ fn a_crash_is_shown_while_the_rollout_is_still_on() {
     let job = scene.service().script("seq 1 50 >&2; exit 3").reschedules(20);
     let running =
         scene.deploy(&job).args(&["--no-fail-fast", "--log-lines", "2"]).spawn().until_it_says("| 50");
-    scene.stop(false);
+    scene.stop();
     running.finish().says("| 49").never_says("| 48");
 }
 

@@ -106,7 +106,7 @@ fn wait_judges_and_never_writes() {
     assert_eq!(scene.deployment(1)["Status"], json!("running"));
     wait(&[&scene.id, "--job-version", "0"]).exits(4);
     wait(&[&scene.id, "--job-version", "9"]).exits(5);
-    scene.stop(false);
+    scene.stop();
     wait(&[&scene.id]).exits(4).says("stopped");
     assert!(proxy.requests().iter().all(|request| request.method == "GET"));
 }

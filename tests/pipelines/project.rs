@@ -4,7 +4,7 @@ use std::process::Command;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use serde_json::Value;
-use test_support::{Image, Issuer, Job, Output, Running, Scene, Stack, eventually, gate_binary};
+use test_support::{Image, Issuer, Job, Output, Running, Scene, Stack, eventually, gate_binary, purge};
 
 pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 pub const REPOSITORY: &str = "acme/shop";
@@ -58,10 +58,7 @@ impl Project {
         let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         let platform = PLATFORM.get_or_init(Platform::start);
         let scene = Scene::on(&platform.stack.nomad);
-        for job in scene.api.list("/v1/jobs?namespace=*") {
-            let [id, namespace] = ["ID", "Namespace"].map(|key| job[key].as_str().unwrap());
-            scene.api.delete(&format!("/v1/job/{}?namespace={namespace}&purge=true", id.replace('/', "%2F")));
-        }
+        purge::all(scene.api, "").unwrap();
         eventually("the last test's tasks to end", || platform.stack.consul.statuses("web").is_empty());
 
         let project = Self { platform, scene, _turn: turn };

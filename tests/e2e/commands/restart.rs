@@ -99,7 +99,7 @@ fn batch_and_stopped_jobs_are_refused() {
     ship(&batch, &batch.batch());
     restart(&batch).run().exits(5).says("is a batch job");
     ship(&stopped, &stopped.service());
-    stopped.stop(false);
+    stopped.stop();
     restart(&stopped).run().exits(5).says("is stopped");
     assert_eq!((batch.version(), stopped.version()), (0, 1));
 }

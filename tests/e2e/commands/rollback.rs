@@ -112,7 +112,7 @@ fn an_unfinished_rollout_of_a_system_job_is_taken_back_on_every_node() {
 fn a_periodic_job_goes_to_its_previous_version_that_was_not_a_stop() {
     let scene = Scene::shared();
     ship(&scene, &scene.batch().in_job(PERIODIC).release("a"));
-    scene.stop(false);
+    scene.stop();
     ship(&scene, &scene.batch().in_job(PERIODIC).release("b"));
     rollback(&scene).run().exits(0).says("chose v0");
     assert_eq!((registered_release(&scene), &scene.job()["Stop"]), ("a".into(), &false.into()));
@@ -137,7 +137,7 @@ fn with_nowhere_to_go_for_one_job_none_is_touched() {
         ship(&stopped, &stopped.batch().in_job(PERIODIC).release(name));
     }
     ship(&first, &first.service());
-    stopped.stop(false);
+    stopped.stop();
     let prefix = &scene.id[..scene.id.len() - 1];
     for (other, code) in [
         (&*first.id, "nowhere-to-go"),

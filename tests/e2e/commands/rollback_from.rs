@@ -49,7 +49,7 @@ fn a_deploy_since_supersedes_it_before_any_write() {
     assert_eq!((registered_release(&api), registered_release(&web)), ("hotfix".into(), "b".into()));
 
     // The same version numbers, in another life of the job.
-    api.stop(true);
+    api.purge();
     for name in ["x", "y"] {
         api.register(&api.service().release(name));
     }

@@ -40,6 +40,26 @@ fn it_passes_only_when_the_tasks_have_ended_and_purges_only_then() {
 }
 
 #[test]
+fn a_purge_does_not_overtake_the_scheduler() {
+    let cluster = Cluster::with_clients(0);
+    let scene = Scene::on(&cluster);
+    let pause = |is_paused: bool| {
+        scene.api.put("/v1/operator/scheduler/configuration", json!({"PauseEvalBroker": is_paused}));
+    };
+    pause(true);
+    scene.register(&scene.service());
+    stop(&scene)
+        .args(&["--purge", "--timeout", "2s"])
+        .run()
+        .exits(3)
+        .says("the scheduler to evaluate the stop");
+    assert_eq!(scene.job()["Stop"], true);
+    pause(false);
+    stop(&scene).args(&["--purge"]).run().exits(0);
+    assert!(scene.job().is_null());
+}
+
+#[test]
 fn a_missing_job_stops_nothing_unless_it_may_be_missing() {
     let scene = Scene::shared();
     ship(&scene, &scene.system());
@@ -156,7 +176,7 @@ fn records_that_someone_else_purges_prove_nothing() {
     let scene = Scene::shared();
     ship_lingering(&scene);
     let running = stop(&scene).spawn().until_it_says("still running");
-    scene.stop(true);
+    scene.purge();
     if scene.allocations().is_empty() {
         running.finish().exits(6).says("records were removed before it was seen to end");
         scene.write("go", "");

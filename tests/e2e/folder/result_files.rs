@@ -35,7 +35,7 @@ fn a_released_plan_is_checked_by_its_indexes_and_a_released_deploy_can_be_undone
     }
     assert_live(&scene, "a", 1);
 
-    scene.stop(true);
+    scene.purge();
     for name in ["x", "y"] {
         ship(&scene, &scene.service().release(name));
     }

@@ -235,6 +235,11 @@ impl Cluster {
         self.sandbox.kill(agent);
     }
 
+    /// What the agents that have ended by themselves last said.
+    pub fn crashes(&self) -> String {
+        self.sandbox.crashes()
+    }
+
     /// The full node, or `Null`.
     pub fn node(&self, name: &str) -> Value {
         let listed = self.api.list("/v1/nodes").into_iter().find(|node| node["Name"] == name);

@@ -11,6 +11,7 @@ mod image;
 mod issuer;
 mod job;
 mod proxy;
+pub mod purge;
 mod registry;
 mod sandbox;
 mod scene;

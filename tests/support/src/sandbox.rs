@@ -8,9 +8,10 @@ use std::ops::Range;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 pub const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts");
+const LOG_LINES: usize = 20;
 
 pub fn find_binary(program: &str) -> PathBuf {
     let mut command = Command::new(format!("{SCRIPTS}/find-binary"));
@@ -75,15 +76,31 @@ impl Sandbox {
         self.daemons.lock().unwrap().insert(name.to_owned(), daemon);
     }
 
-    /// Fails at once, with its log, if the daemon ends first.
+    /// Fails at once, with its log, if a daemon ends first.
     #[track_caller]
     pub fn until_ready(&self, name: &str, mut is_ready: impl FnMut() -> bool) {
         crate::eventually(name, || {
-            let ended = self.daemons.lock().unwrap().get_mut(name).unwrap().try_wait().unwrap();
-            let log = || fs::read_to_string(self.dir.join(format!("{name}.log"))).unwrap();
-            assert!(ended.is_none(), "{name} has ended:\n{}", log());
+            let crashes = self.crashes();
+            assert!(crashes.is_empty(), "{crashes}");
             is_ready()
         });
+    }
+
+    /// For each daemon that has ended by itself: how, and the part of its log that says why.
+    pub fn crashes(&self) -> String {
+        let mut report = String::new();
+        for (name, daemon) in self.daemons.lock().unwrap_or_else(PoisonError::into_inner).iter_mut() {
+            let Ok(Some(status)) = daemon.try_wait() else { continue };
+            let log = fs::read_to_string(self.dir.join(format!("{name}.log"))).unwrap_or_default();
+            let lines: Vec<_> = log.lines().collect();
+            let is_crash = |line: &&str| ["panic", "fatal", "SIG"].iter().any(|word| line.starts_with(word));
+            let panic = lines.iter().position(is_crash);
+            let why =
+                lines.iter().skip(panic.unwrap_or(lines.len().saturating_sub(LOG_LINES))).take(LOG_LINES);
+            report += &format!("{name} has ended ({status}):\n");
+            report.extend(why.map(|line| format!("  {line}\n")));
+        }
+        report
     }
 
     pub fn kill(&self, name: &str) {

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Action, Api, Cluster, Gate, Job, Proxy, Request, eventually};
+use super::{Action, Api, Cluster, Gate, Job, Proxy, Request, eventually, purge};
 
 pub struct Scene<'a> {
     pub cluster: &'a Cluster,
@@ -210,22 +210,22 @@ impl<'a> Scene<'a> {
         })
     }
 
-    pub fn stop(&self, purge: bool) {
-        self.api.delete(&format!("{}&purge={purge}", self.url("")));
+    pub fn stop(&self) {
+        self.api.delete(&self.url(""));
+    }
+
+    /// With no stop first, as `nomad job stop -purge` does it.
+    pub fn purge(&self) {
+        purge::when_evaluated(self.api, &self.id, &self.namespace.lock().unwrap()).unwrap();
     }
 }
 
 impl Drop for Scene<'_> {
     /// Takes the test's other jobs and their children too, whose IDs start with its own.
     fn drop(&mut self) {
-        let jobs = self.api.try_get(&format!("/v1/jobs?prefix={}&namespace=*", self.id)).unwrap_or_default();
-        for job in jobs.as_array().into_iter().flatten() {
-            let (id, namespace) = (job["ID"].as_str().unwrap(), job["Namespace"].as_str().unwrap());
-            let _ = self.api.send(
-                "DELETE",
-                &format!("/v1/job/{id}?purge=true&namespace={namespace}"),
-                &Value::Null,
-            );
+        let _ = purge::all(self.api, &self.id);
+        if std::thread::panicking() {
+            eprint!("{}", self.cluster.crashes());
         }
     }
 }

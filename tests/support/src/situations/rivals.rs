@@ -28,7 +28,7 @@ situations! {
         arrange: slow,
         meanwhile: |scene| {
             scene.until_running(0, 1);
-            scene.stop(false);
+            scene.stop();
         },
         after: |scene, _| assert_eq!(scene.job()["Stop"], true),
         ..IS_SUPERSEDED
@@ -38,7 +38,7 @@ situations! {
         arrange: slow,
         meanwhile: |scene| {
             scene.until_running(0, 1);
-            scene.stop(true);
+            scene.purge();
         },
         after: |scene, _| assert!(scene.job().is_null()),
         ..IS_SUPERSEDED
@@ -48,7 +48,7 @@ situations! {
         arrange: slow,
         meanwhile: |scene| {
             scene.until_running(0, 1);
-            scene.stop(true);
+            scene.purge();
             scene.register(&scene.service());
         },
         after: |scene, _| assert_eq!(scene.version(), 0, "the same version number is not the same version"),
@@ -69,7 +69,7 @@ situations! {
         arrange: |scene| scene.batch().script("trap 'exit 0' INT TERM; sleep 3600 & wait"),
         meanwhile: |scene| {
             scene.until_running(0, 1);
-            scene.stop(false);
+            scene.stop();
         },
         after: |scene, _| assert_eq!(scene.allocations()[0]["DesiredStatus"], "stop"),
         ..IS_SUPERSEDED

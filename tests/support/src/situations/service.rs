@@ -213,7 +213,7 @@ situations! {
         arrange: |scene| {
             scene.register(&scene.service().crashing());
             eventually("the rollout to fail", || scene.deployment(0)["Status"] == "failed");
-            scene.stop(true);
+            scene.purge();
             scene.service()
         },
         after: |scene, output| assert_eq!((scene.running(0), &output.subject()["findings"]), (1, &json!([]))),
