@@ -122,11 +122,13 @@ fn load_all(
 
     first.tell(Fact::Started);
     first.check(Step::Jobspec.is(Status::Pending("Nomad to parse the jobspec".into())));
-    let parsed =
-        parallel::map(&jobspecs, SHARED_CONNECTIONS, |jobspec| parse(jobspec, sources, &cluster.nomad));
+    let parsed = parallel::map(jobspecs, SHARED_CONNECTIONS, |(jobspec, content)| {
+        let parsed = parse(&jobspec, content, sources, &cluster.nomad);
+        (jobspec, parsed)
+    });
 
     let mut loaded: Vec<LoadedJob> = Vec::new();
-    for (position, ((recorder, jobspec), parsed)) in recorders.iter().zip(jobspecs).zip(parsed).enumerate() {
+    for (position, (recorder, (jobspec, parsed))) in recorders.iter().zip(parsed).enumerate() {
         for problem in jobspec.warnings() {
             recorder.found(Finding::of_jobspec(Severity::Warning, problem));
         }
@@ -180,14 +182,19 @@ fn invalid(problems: &[Problem]) -> Failure {
     Failure { outcome: Outcome::Invalid, findings: findings.collect() }
 }
 
-fn parse(jobspec: &Jobspec, sources: &Sources, nomad: &Nomad) -> Result<(JobName, Value), Failure> {
-    let mut job = match jobspec.content() {
-        Content::Job(job) => job.clone(),
+fn parse(
+    jobspec: &Jobspec,
+    content: Content,
+    sources: &Sources,
+    nomad: &Nomad,
+) -> Result<(JobName, Value), Failure> {
+    let mut job = match content {
+        Content::Job(job) => job,
         Content::Hcl { text, variables } => {
             // A token for one namespace may parse only in that one.
             let scoped =
                 jobspec.namespace().map_or_else(|| nomad.clone(), |namespace| nomad.in_namespace(namespace));
-            scoped.parse(text, variables).map_err(|error| match error.kind {
+            scoped.parse(&text, &variables).map_err(|error| match error.kind {
                 ErrorKind::Rejected => invalid(&jobspec.explain(&error.message)),
                 _ => error.into(),
             })?

@@ -23,10 +23,11 @@ use serde_json::{Value, json};
 
 pub use api::render;
 use document::Document;
+use explain::Sent;
 use outline::Node;
 pub use outline::Place;
 pub use problem::{Location, Problem};
-use request::{Prepared, Request};
+use request::Prepared;
 use source::Source;
 pub use source::{MAX_FILE_BYTES, display_name};
 pub use variables::Options;
@@ -45,24 +46,21 @@ impl Refusal {
     }
 }
 
-pub enum Content<'a> {
+/// Apart from its `Jobspec`, which lasts for the whole run.
+pub enum Content {
     /// A bare API job, with the fields that Nomad has in Nomad's own case.
-    Job(&'a Value),
+    Job(Value),
     /// For `POST /v1/jobs/parse`.
-    Hcl { text: &'a str, variables: &'a str },
+    Hcl { text: String, variables: String },
 }
 
 pub struct Jobspec {
     source: Source,
-    form: Form,
+    /// `None` for an API job.
+    sent: Option<Sent>,
     namespace: Option<String>,
     outline: Option<Node>,
     warnings: Vec<Problem>,
-}
-
-enum Form {
-    Job(Value),
-    Hcl(Request),
 }
 
 /// Reads each jobspec (a path, `-`, or a URL through `fetch`), with its variables and files.
@@ -73,7 +71,7 @@ pub fn load(
     options: &Options,
     fetch: &dyn Fn(&str) -> Result<Vec<u8>, String>,
     secret: &dyn Fn(&str),
-) -> Result<Vec<Jobspec>, Refusal> {
+) -> Result<Vec<(Jobspec, Content)>, Refusal> {
     let secrets = Secrets { names: &options.sensitive, report: secret };
     let inputs = Inputs::read(options, &secrets).map_err(Refusal::of(0))?;
     if options.json && !(options.vars.is_empty() && options.var_files.is_empty()) {
@@ -121,25 +119,20 @@ fn parse(mut source: Source, options: &Options, secrets: &Secrets) -> Result<(So
 }
 
 impl Jobspec {
-    fn new(source: Source, document: Document, inputs: &Inputs) -> Result<Self, Vec<Problem>> {
+    fn new(source: Source, document: Document, inputs: &Inputs) -> Result<(Self, Content), Vec<Problem>> {
         match document {
             Document::Hcl(hcl) => {
-                let Prepared { request, namespace, outline, warnings } =
+                let Prepared { text, variables, sent, namespace, outline, warnings } =
                     request::prepare(&source, *hcl, inputs)?;
-                Ok(Self { source, form: Form::Hcl(request), namespace, outline, warnings })
+                let jobspec = Self { source, sent: Some(sent), namespace, outline, warnings };
+                Ok((jobspec, Content::Hcl { text, variables }))
             }
             Document::Job { job, outline, warnings } => {
                 let namespace = job.get("Namespace").and_then(Value::as_str).filter(|name| !name.is_empty());
                 let namespace = namespace.map(str::to_owned);
-                Ok(Self { source, form: Form::Job(job), namespace, outline: Some(outline), warnings })
+                let jobspec = Self { source, sent: None, namespace, outline: Some(outline), warnings };
+                Ok((jobspec, Content::Job(job)))
             }
-        }
-    }
-
-    pub fn content(&self) -> Content<'_> {
-        match &self.form {
-            Form::Job(job) => Content::Job(job),
-            Form::Hcl(request) => Content::Hcl { text: &request.text, variables: &request.variables },
         }
     }
 
@@ -154,21 +147,21 @@ impl Jobspec {
 
     /// The body of a 400 from the parse endpoint, in terms of the user's own files. Never empty.
     pub fn explain(&self, server_error: &str) -> Vec<Problem> {
-        match &self.form {
-            Form::Hcl(request) => explain::explain(&self.source, &request.sent, server_error),
-            Form::Job(_) => vec![Problem::new(server_error.split_whitespace().collect::<Vec<_>>().join(" "))],
+        match &self.sent {
+            Some(sent) => explain::explain(&self.source, sent, server_error),
+            None => vec![Problem::new(server_error.split_whitespace().collect::<Vec<_>>().join(" "))],
         }
     }
 
     /// Nomad's `JobSubmission`. Anyone who may read the job can read it, so it never has the values
     /// given for sensitive variables.
     pub fn submission(&self, with_variables: bool) -> Option<Value> {
-        let Form::Hcl(request) = &self.form else {
+        let Some(sent) = &self.sent else {
             return Some(json!({ "Source": &*self.source.text, "Format": "json" }));
         };
         let mut flags = serde_json::Map::new();
         let mut variables = String::new();
-        for (_, assignment) in &request.sent.assignments {
+        for (_, assignment) in &sent.assignments {
             if !with_variables || assignment.is_sensitive {
                 continue;
             }

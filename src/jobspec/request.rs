@@ -12,14 +12,10 @@ use super::source::Source;
 use super::syntax::{File, Span};
 use super::variables::{Inputs, declarations};
 
-pub struct Request {
+pub struct Prepared {
     pub text: String,
     pub variables: String,
     pub sent: Sent,
-}
-
-pub struct Prepared {
-    pub request: Request,
     pub namespace: Option<String>,
     pub outline: Option<Node>,
     pub warnings: Vec<Problem>,
@@ -72,7 +68,9 @@ pub fn prepare(source: &Source, hcl: Hcl, inputs: &Inputs) -> Result<Prepared, V
     variables.push_str(&table);
 
     Ok(Prepared {
-        request: Request { text, variables, sent },
+        text,
+        variables,
+        sent,
         namespace: namespace
             .map(|name| name.to_string())
             .filter(|name| !name.is_empty() && !name.contains("${")),

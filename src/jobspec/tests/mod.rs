@@ -14,15 +14,17 @@ use super::{Content, Jobspec, Options, Problem, load};
 
 const URL: &str = "https://example.invalid/job";
 
+type Loaded = (Jobspec, Content);
+
 /// Also returns what was reported as secret.
-fn try_load(bytes: &[u8], options: &Options) -> (Result<Jobspec, Vec<Problem>>, Vec<String>) {
+fn try_load(bytes: &[u8], options: &Options) -> (Result<Loaded, Vec<Problem>>, Vec<String>) {
     let secrets = RefCell::new(Vec::new());
     let report = |secret: &str| secrets.borrow_mut().push(secret.to_owned());
     let loaded = load(&[URL.to_owned()], options, &|_| Ok(bytes.to_vec()), &report);
     (loaded.map(|mut all| all.remove(0)).map_err(|refusal| refusal.problems), secrets.into_inner())
 }
 
-fn loaded(text: impl AsRef<[u8]>, options: &Options) -> Jobspec {
+fn loaded(text: impl AsRef<[u8]>, options: &Options) -> Loaded {
     try_load(text.as_ref(), options).0.unwrap()
 }
 
@@ -39,8 +41,8 @@ fn strings(items: &[&str]) -> Vec<String> {
 }
 
 /// The jobspec and the variables, as they would be sent.
-fn request(jobspec: &Jobspec) -> (&str, &str) {
-    match jobspec.content() {
+fn request((_, content): &Loaded) -> (&str, &str) {
+    match content {
         Content::Hcl { text, variables } => (text, variables),
         Content::Job(_) => panic!("it was read as API JSON"),
     }

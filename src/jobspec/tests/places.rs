@@ -6,7 +6,7 @@ const JSON: &str = include_str!("../../../tests/fixtures/jobspecs/api.json");
 
 #[track_caller]
 fn assert_lines<const N: usize>(text: &str, cases: [(Place, &str); N]) {
-    let jobspec = loaded(text, &plain());
+    let (jobspec, _) = loaded(text, &plain());
     for (place, wanted) in cases {
         let from_there: Vec<_> =
             text.lines().skip(jobspec.locate(&place).unwrap().line - 1).map(str::trim).collect();
@@ -78,7 +78,7 @@ fn places_in_the_json_syntax_of_hcl() {
             (Place::Template { group: group(), task: task() }, "\"template"),
         ],
     );
-    assert_eq!(loaded(text, &plain()).namespace(), Some("team"));
+    assert_eq!(loaded(text, &plain()).0.namespace(), Some("team"));
 }
 
 #[test]

@@ -4,8 +4,8 @@ use super::*;
 use crate::jobspec::{MAX_FILE_BYTES, display_name, render};
 
 fn api_job(text: &str) -> serde_json::Value {
-    match loaded(text, &plain()).content() {
-        Content::Job(job) => job.clone(),
+    match loaded(text, &plain()).1 {
+        Content::Job(job) => job,
         Content::Hcl { .. } => panic!("it was read as HCL"),
     }
 }
@@ -139,7 +139,7 @@ fn api_json_keeps_the_keys_of_maps_and_unknown_fields() {
         json!({"ID": "j", "Meta": {"id": "a"}, "Prioritty": {"name": 1}, "TaskGroups": [{"Tasks": tasks}]})
     );
     assert!(render(&job).contains("\"Prioritty\""));
-    assert_says(&loaded(text, &plain()).warnings()[0], "did you mean `Priority`?");
+    assert_says(&loaded(text, &plain()).0.warnings()[0], "did you mean `Priority`?");
 }
 
 #[test]
@@ -158,7 +158,7 @@ fn api_json_that_nomad_would_refuse_or_blend_is_refused() {
 fn likely_slips_are_warned_of() {
     let warnings = |expression: &str| {
         let text = job_with(expression) + "variables {\n  image = 1\n  meta = 1\n}\nlocals {\n  tag = 1\n}\n";
-        loaded(text, &plain()).warnings().to_vec()
+        loaded(text, &plain()).0.warnings().to_vec()
     };
     for (expression, advice) in [
         ("\"${vars.image}\"", "`var.image`"),

@@ -52,7 +52,7 @@ fn an_unread_value_is_sent_as_it_is_and_the_rest_still_works() {
         let text =
             format!("variable \"team\" {{}}\njob \"j\" {{\n  a = {value}\n  namespace = var.team\n}}\n");
         let jobspec = loaded(&text, &options);
-        assert_eq!((request(&jobspec).0, jobspec.namespace()), (text.as_str(), Some("a")));
+        assert_eq!((request(&jobspec).0, jobspec.0.namespace()), (text.as_str(), Some("a")));
     }
 }
 

@@ -22,7 +22,7 @@ fn with_vars(vars: &[&str]) -> Options {
 #[test]
 fn the_strongest_value_wins() {
     let directory = tempfile::tempdir().unwrap();
-    let namespace = |options: &Options| loaded(JOB, options).namespace().unwrap().to_owned();
+    let namespace = |options: &Options| loaded(JOB, options).0.namespace().unwrap().to_owned();
     let mut options = plain();
     assert_eq!(namespace(&options), "team-default");
     options.env = vec![("a".into(), "env".into()), ("undeclared".into(), "ignored".into())];
@@ -134,10 +134,10 @@ fn the_submission_has_values_only_on_request_and_never_sensitive_ones() {
     let submission = |flags, variables| {
         Some(json!({"Source": JOB, "Format": "hcl2", "VariableFlags": flags, "Variables": variables}))
     };
-    assert_eq!(loaded(JOB, &options).submission(false), submission(json!({}), ""));
-    assert_eq!(loaded(JOB, &options).submission(true), submission(json!({"a": "1"}), "list = (\n[]\n)\n"));
+    assert_eq!(loaded(JOB, &options).0.submission(false), submission(json!({}), ""));
+    assert_eq!(loaded(JOB, &options).0.submission(true), submission(json!({"a": "1"}), "list = (\n[]\n)\n"));
     let options = Options { sensitive: strings(&["a", "list"]), ..options };
-    assert_eq!(loaded(JOB, &options).submission(true), submission(json!({}), ""));
+    assert_eq!(loaded(JOB, &options).0.submission(true), submission(json!({}), ""));
 }
 
 #[test]
@@ -146,7 +146,7 @@ fn a_server_error_is_moved_to_the_file_that_it_is_about() {
     let path = write(directory.path(), "vars", "\n\nlist = {\n  a = 1\n}\n");
     let jobspec = loaded(JOB, &Options { var_files: vec![path.clone()], ..with_vars(&["a=1"]) });
     let sent_at = |start| request(&jobspec).1.lines().position(|line| line.starts_with(start)).unwrap() + 1;
-    let problems = jobspec.explain(&format!(
+    let problems = jobspec.0.explain(&format!(
         "Failed to parse job: input.hcl:7,3-12: Duplicate; It was at input.hcl:2,1-4,2.\n\nMore.\n\
          input.hcl:7,3-12: Unsuitable value type; Unsuitable value: value must be known\n\
          input.hcl:{},5-8: Bad flag\ninput.hcl:{},3-4: Bad entry",
@@ -160,5 +160,5 @@ fn a_server_error_is_moved_to_the_file_that_it_is_about() {
         summary,
         [(URL, 7, &*duplicate), (URL, 1, "--var a: Bad flag"), (&path, 3, "variable \"list\": Bad entry")]
     );
-    assert_eq!(jobspec.explain("").len(), 1);
+    assert_eq!(jobspec.0.explain("").len(), 1);
 }
