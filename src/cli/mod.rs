@@ -26,6 +26,8 @@ pub use shared::{
 
 use crate::report;
 
+const NAME: &str = "nomad-gate";
+const HELP_WIDTH: usize = 110;
 const EXIT_CODES: &str = "\
 Exit codes:
   0 passed, awaiting_promotion or detached    4 superseded
@@ -35,7 +37,7 @@ Exit codes:
 
 /// Submits work to HashiCorp Nomad, waits until the result is known, and says why.
 #[derive(Parser)]
-#[command(name = "nomad-gate", version, after_help = EXIT_CODES, args_override_self = true, max_term_width = 110)]
+#[command(name = NAME, version, after_help = EXIT_CODES, args_override_self = true, max_term_width = HELP_WIDTH)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -119,16 +121,16 @@ pub struct Invocation {
 
 /// `None` when the arguments asked only for text, such as help, which has been printed.
 pub fn parse(arguments: Vec<OsString>) -> Option<Invocation> {
-    let mut definition = Cli::command();
+    let definition = Cli::command();
     let arguments = spelling::normalise(arguments, &definition);
     connection::mask_credentials(&arguments);
     let command = spelling::command_name(&arguments, &definition);
-    let parsed =
-        definition.try_get_matches_from_mut(&arguments).and_then(|matches| Cli::from_arg_matches(&matches));
+    let matches = narrowed(definition, &arguments).try_get_matches_from(&arguments);
+    let parsed = matches.and_then(|matches| Cli::from_arg_matches(&matches));
     let (request, output) = match parsed {
         Ok(Cli { command: Command::Completions { shell }, .. }) => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut definition, "nomad-gate", &mut script);
+            clap_complete::generate(shell, &mut Cli::command(), NAME, &mut script);
             let _ = std::io::stdout().write_all(&script);
             return None;
         }
@@ -155,6 +157,14 @@ pub fn parse(arguments: Vec<OsString>) -> Option<Invocation> {
     let command = if prints_document { "render".to_owned() } else { command };
     let action_inputs = ActionInputs::from_environment();
     Some(Invocation { command, request, reports: output.options(prints_document), action_inputs })
+}
+
+/// With only the command that comes first. clap copies each shared flag into every command that it has,
+/// which is a third of the work of a short run.
+fn narrowed(all: clap::Command, arguments: &[OsString]) -> clap::Command {
+    let Some(named) = arguments.get(1).and_then(|name| all.find_subcommand(name)) else { return all };
+    let root = clap::Command::new(NAME).args_override_self(true).max_term_width(HELP_WIDTH);
+    root.args(all.get_arguments()).subcommand(named)
 }
 
 /// clap's message and tips, without its usage text.
