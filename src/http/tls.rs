@@ -23,8 +23,14 @@ pub struct Tls {
 }
 
 impl Tls {
-    /// The system's roots take milliseconds to load, so they are left out unless `will_handshake`.
-    pub fn load(names: &Names, settings: &Settings, will_handshake: bool) -> Result<Self> {
+    /// Unless `will_handshake`, this only checks the settings, if there are any, and leaves out the
+    /// system's roots, which take milliseconds to load.
+    pub fn load(names: &Names, settings: &Settings, will_handshake: bool) -> Result<Option<Self>> {
+        let Settings { ca_cert, ca_path, client_cert, client_key, tls_server_name, .. } = settings;
+        let given = [ca_cert, ca_path, client_cert, client_key, tls_server_name];
+        if !will_handshake && given.into_iter().all(Option::is_none) {
+            return Ok(None);
+        }
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let pinned = named_roots(names, settings)?;
         let mut roots = RootCertStore::empty();
@@ -55,7 +61,7 @@ impl Tls {
             ServerName::try_from(name.trim().to_owned())
                 .map_err(|_| bad(format!("the TLS server name \"{name}\" is not a host name")))
         });
-        Ok(Self { config: Arc::new(config), server_name: server_name.transpose()? })
+        Ok(Some(Self { config: Arc::new(config), server_name: server_name.transpose()? }))
     }
 }
 

@@ -34,7 +34,7 @@ const OUTPUT_BYTES: usize = 16 * 1024;
 #[derive(Clone, Debug)]
 pub struct Route {
     pub address: Address,
-    tls: Tls,
+    tls: Option<Tls>,
     via: Via,
 }
 
@@ -145,14 +145,14 @@ impl<In: Transport> Connector<In> for Route {
         if !details.needs_tls() {
             return Ok(Some(below.boxed()));
         }
+        let tls = self.tls.as_ref().ok_or(ureq::Error::TlsRequired)?;
         let is_proxy = details.uri.authority() != self.address.uri.authority();
-        let name = match &self.tls.server_name {
+        let name = match &tls.server_name {
             Some(name) if !is_proxy => name.clone(),
             _ => ServerName::try_from(bare_host(details.uri).to_owned())
                 .map_err(|_| ureq::Error::Tls("the host is not a valid TLS server name"))?,
         };
-        let mut stream =
-            StreamOwned::new(ClientConnection::new(self.tls.config.clone(), name)?, adapter(below));
+        let mut stream = StreamOwned::new(ClientConnection::new(tls.config.clone(), name)?, adapter(below));
         stream.conn.complete_io(&mut stream.sock)?;
         Ok(Some(Layer::over(stream)))
     }
