@@ -17,7 +17,7 @@ use super::json::{Json, Member, Ranged, descendants, is_object, items, members, 
 use super::origins::Origins;
 use super::stand_in::sequences;
 use super::tree::{FROM_BLOCK, File, parse_translation, with_expression};
-use super::words::{is_template, quote};
+use super::words::{is_plain, is_template, quote};
 
 const UNNAMED: &str = "_";
 const COMMENT_KEY: &str = "//";
@@ -131,8 +131,7 @@ impl Translator<'_> {
         }
         for (json, depth) in descendants(&member.value) {
             members(json).iter().try_for_each(refuse_hidden_call)?;
-            // `[[` may be Levant's, which gets a warning.
-            if let Some(text) = text(json).filter(|text| is_template(text) || text.contains("[[")) {
+            if let Some(text) = text(json).filter(|text| !is_plain(text)) {
                 self.alone(prefix, text, json.start(), depth > 0)?;
             }
         }

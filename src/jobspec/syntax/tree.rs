@@ -18,6 +18,7 @@ use super::origins::Origins;
 use super::read::{TOO_INTRICATE, parse_outline, parse_value};
 use super::stand_in::{Limits, StandIn, Value};
 use super::unread::Unread;
+use super::words::is_plain;
 
 /// How the name of an argument starts that stands for a part of a block of JSON.
 pub const FROM_BLOCK: &str = "__";
@@ -180,6 +181,16 @@ impl<'a> Expr<'a> {
         let (node, None) = self.parse() else { return read(self) };
         self.slot.is_known_readable.set(true);
         read(self.part(&node))
+    }
+
+    /// As [`Self::read_once`], but passes over a plain heredoc. Most of a large jobspec is such text, and
+    /// hcl-edit is slow on it.
+    pub(super) fn read_unless_plain(self, read: impl FnOnce(Expr)) {
+        if self.written().starts_with("<<") && is_plain(self.written()) {
+            self.slot.is_known_readable.set(true);
+        } else {
+            self.read_once(read);
+        }
     }
 
     /// Another expression of the same value.

@@ -27,7 +27,8 @@ impl Surroundings {
 
 type Callback<'a> = dyn FnMut(Expr, &Surroundings) + 'a;
 
-/// Leaves out variable declarations, where Nomad allows neither other variables nor the filesystem.
+/// Leaves out plain heredocs, and variable declarations, where Nomad allows neither other variables nor
+/// the filesystem.
 pub fn visit_file(file: &File, callback: &mut Callback) {
     for block in file.body.blocks().filter(|block| !matches!(block.ident.as_str(), "variable" | "variables"))
     {
@@ -39,7 +40,8 @@ fn visit_block(file: &File, block: &Block, around: &mut Surroundings, callback: 
     for structure in file.contents(block) {
         match structure {
             Structure::Attribute(attribute) => {
-                file.value(attribute).read_once(|value| Visitor { value, around, callback }.visit(value));
+                file.value(attribute)
+                    .read_unless_plain(|value| Visitor { value, around, callback }.visit(value));
             }
             Structure::Block(inner) => {
                 let outer = around.bound.len();

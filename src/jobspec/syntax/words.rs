@@ -27,6 +27,11 @@ pub fn is_template(text: &str) -> bool {
     text.as_bytes().windows(2).any(|pair| matches!(pair, b"${" | b"%{"))
 }
 
+/// There is nothing in it to evaluate, nor a `[[`, which may be Levant's and get a warning.
+pub fn is_plain(text: &str) -> bool {
+    !is_template(text) && !text.contains("[[")
+}
+
 /// An HCL string, on one line, that stands for exactly `text`.
 pub fn quote(text: &str) -> String {
     let mut quoted = String::with_capacity(text.len() + 2);

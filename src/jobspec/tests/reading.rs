@@ -165,6 +165,8 @@ fn likely_slips_are_warned_of() {
         ("\"a:${locals.tag}\"", "`local.tag`"),
         ("\"${image}\"", "`var.image`"),
         ("\"[[ .image ]]\"", "levant render"),
+        ("<<E\n[[ .image ]]\nE", "levant render"),
+        ("<<E\n${vars.image}\nE", "`var.image`"),
     ] {
         assert_says(&warnings(expression)[0], advice);
     }
