@@ -25,6 +25,21 @@ fn gos_spellings_are_understood() {
     }
 }
 
+#[test]
+fn a_narrowed_definition_reads_a_command_as_the_whole_one_does() {
+    for command in Cli::command().get_subcommands() {
+        for rest in ["--help", "--nope", "-q -q --region=a --region=b"] {
+            let line = format!("gate {} {rest}", command.get_name());
+            let arguments: Vec<_> = line.split(' ').map(OsString::from).collect();
+            let read = |definition: clap::Command| {
+                let matches = definition.try_get_matches_from(&arguments).map_err(|error| error.to_string());
+                matches.map(|matches| matches.get_one::<String>("region").cloned())
+            };
+            assert_eq!(read(narrowed(Cli::command(), &arguments)), read(Cli::command()), "{line}");
+        }
+    }
+}
+
 fn row(argument: &Arg) -> String {
     let takes_value = argument.get_action().takes_values();
     let value = if takes_value { argument.get_value_names().and_then(<[_]>::first) } else { None };
