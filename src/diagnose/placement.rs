@@ -19,6 +19,14 @@ pub fn shortage_symptoms<'a>(group: &str, shortage: Option<&Shortage>, job: &Job
     named_symptoms(group, group, shortage, job)
 }
 
+/// For a group that runs on no node, once Nomad has collected all that would say why.
+pub fn collected_symptom<'a>(group: &str, job: &Job) -> Symptom<'a> {
+    let Reason { code, why, .. } = no_nodes(job);
+    let message = format!("{group} runs nowhere: it failed and Nomad has collected it, or {why}");
+    let hint = "deploy it with --rerun to see which";
+    Symptom { hint: Some(hint.to_owned()), ..Symptom::new(code, group, message) }
+}
+
 /// `name` is the group as people should read it.
 pub fn named_symptoms<'a>(
     name: &str,

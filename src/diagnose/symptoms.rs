@@ -29,7 +29,11 @@ pub fn job_symptoms<'a>(view: &VersionView<'a>) -> Vec<Symptom<'a>> {
     }
     if !scheduling::evaluation(view).is_pending() {
         for shortage in scheduling::shortages(view) {
-            symptoms.extend(placement::shortage_symptoms(shortage.group, shortage.shortage, view.job));
+            if shortage.shortage.is_none() && scheduling::is_collected(view) {
+                symptoms.push(placement::collected_symptom(shortage.group, view.job));
+            } else {
+                symptoms.extend(placement::shortage_symptoms(shortage.group, shortage.shortage, view.job));
+            }
         }
     }
     // An old version's allocation on a disconnected node can hold a rollout up to its deadline.

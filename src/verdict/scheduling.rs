@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Now, VersionView};
+use super::{Now, VersionView, system};
 use crate::model::{Outcome, Status};
 use crate::nomad::model::{Allocation, Evaluation, Group, Moment, Shortage};
 use crate::words;
@@ -51,6 +51,10 @@ pub fn evaluations<'a>(view: &VersionView<'a>) -> impl Iterator<Item = &'a Evalu
     view.snapshot.evaluations.iter().filter(move |e| e.create_index >= index || e.snapshot_index >= index)
 }
 
+pub fn is_collected(view: &VersionView) -> bool {
+    evaluations(view).next().is_none()
+}
+
 pub fn evaluation(view: &VersionView) -> Status {
     let finished = evaluations(view).filter(|e| e.is_complete() || e.status == "failed");
     let is_retried = || evaluations(view).any(|e| e.is_pending() || e.is_blocked());
@@ -62,7 +66,7 @@ pub fn evaluation(view: &VersionView) -> Status {
             Status::failed(format!("the evaluation failed: {}", last.status_description))
         }
 
-        None if evaluations(view).next().is_none() || is_only_blocked() => {
+        None if is_collected(view) || is_only_blocked() => {
             Status::Skipped("Nomad has collected the evaluation".into())
         }
         _ => Status::Pending("the scheduler to evaluate the job".into()),
@@ -88,7 +92,9 @@ pub fn shortages<'a>(view: &VersionView<'a>) -> Vec<GroupShortage<'a>> {
             .filter_map(|group| GroupShortage::latest(evaluations(view), &group.name))
             .collect();
     }
-    let runs_nowhere = groups.clone().all(|group| filled(view, group) == 0) && !is_busy(view);
+    let runs_nowhere = groups.clone().all(|group| filled(view, group) == 0)
+        && !is_busy(view)
+        && !system::is_long_stalled(view);
     let nowhere = |group: &'a Group| {
         let silent = GroupShortage { group: &group.name, shortage: None, since: Moment::default() };
         runs_nowhere.then(|| GroupShortage::latest(evaluations(view), &group.name).unwrap_or(silent))

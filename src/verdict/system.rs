@@ -49,6 +49,11 @@ fn is_stalled(view: &VersionView) -> bool {
         && outdated(view).next().is_some()
 }
 
+/// It stalled so long ago that Nomad has collected its evaluations, and with them any batch that failed.
+pub(super) fn is_long_stalled(view: &VersionView) -> bool {
+    view.job.kind() == Kind::System && is_stalled(view) && scheduling::is_collected(view)
+}
+
 pub fn holds_canaries(view: &VersionView) -> bool {
     view.job.kind() == Kind::System && is_stalled(view) && is_held(view)
 }

@@ -1,7 +1,9 @@
 //! From Nomad 1.11, a system job whose deployment has failed gets no other, and Nomad stops after each
 //! batch. Earlier versions roll on by themselves, and have to end in the same state.
 
-use super::Fault;
+use serde_json::json;
+
+use super::{Fault, collect_until};
 use crate::support::{Action, Cluster, Job, Proxy, Scene, Shape, eventually, nomad_is_at_least};
 
 fn release(scene: &Scene, name: &str) -> Job {
@@ -69,6 +71,46 @@ fn a_bad_batch_stops_the_rollout_and_a_retry_does_not_spread_it() {
     }
     if nomad_is_at_least(1, 11) {
         assert_eq!((proxy.writes(), scene.running(scene.version())), (vec!["/v1/jobs".to_owned()], 1));
+    }
+}
+
+#[test]
+fn a_failure_that_was_collected_is_not_blamed_on_the_nodes() {
+    let cluster = Cluster::with_clients(2);
+    let pause = |is_paused: bool| {
+        cluster.api.put("/v1/operator/scheduler/configuration", json!({"PauseEvalBroker": is_paused}));
+    };
+    // Nomad sometimes evaluates a job again when it fails. Those evaluations are taken away.
+    let fail_and_collect = |scene: &Scene, job: &Job, reached: usize, left: usize| {
+        scene.register(job);
+        scene.until_running(scene.version(), reached);
+        pause(true);
+        scene.write("die", "");
+        eventually("the failures", || scene.live().len() == left);
+        let pending = json!({"Filter": r#"Status == "pending""#});
+        scene.api.send("DELETE", "/v1/evaluations", &pending).unwrap();
+        pause(false);
+        collect_until(scene, "the failures to be collected", || scene.allocations().len() == left);
+    };
+    let script = |scene: &Scene| format!("{}; exit 3", scene.until_file("die"));
+
+    let scene = Scene::on(&cluster);
+    fail_and_collect(&scene, &scene.system().without_update_block().script(&script(&scene)), 2, 0);
+    let wait = scene.gate(&["wait", &scene.id, "--placement-timeout", "0s"]);
+    wait.run().exits(2).says("it failed and Nomad has collected it, or no eligible node");
+
+    if nomad_is_at_least(1, 11) {
+        let scene = Scene::on(&cluster);
+        after_a_failed_deployment(&scene, 2);
+        let bad = release(&scene, "bad").script(&script(&scene));
+        fail_and_collect(&scene, &bad, 1, 1);
+        for gate in [scene.gate(&["wait", &scene.id]), scene.deploy(&bad)] {
+            let output = gate.args(&["--timeout", "20s"]).run();
+            output.exits(1).says("no node runs v2, and Nomad has stopped").never_says("no eligible node");
+        }
+        std::fs::remove_file(scene.path("die")).unwrap();
+        scene.deploy(&bad).args(&["--retry-failed"]).run().exits(0);
+        assert_everywhere(&scene, 2);
     }
 }
 
