@@ -43,10 +43,7 @@ fn it_passes_only_when_the_tasks_have_ended_and_purges_only_then() {
 fn a_purge_does_not_overtake_the_scheduler() {
     let cluster = Cluster::with_clients(0);
     let scene = Scene::on(&cluster);
-    let pause = |is_paused: bool| {
-        scene.api.put("/v1/operator/scheduler/configuration", json!({"PauseEvalBroker": is_paused}));
-    };
-    pause(true);
+    cluster.pause_scheduler(true);
     scene.register(&scene.service());
     stop(&scene)
         .args(&["--purge", "--timeout", "2s"])
@@ -54,7 +51,7 @@ fn a_purge_does_not_overtake_the_scheduler() {
         .exits(3)
         .says("the scheduler to evaluate the stop");
     assert_eq!(scene.job()["Stop"], true);
-    pause(false);
+    cluster.pause_scheduler(false);
     stop(&scene).args(&["--purge"]).run().exits(0);
     assert!(scene.job().is_null());
 }

@@ -111,6 +111,12 @@ fn a_kill_at_max_run_duration_is_not_a_completion() {
             output.exits(1).says("was killed at its max_run_duration");
         }
     }
+
+    let scene = Scene::shared();
+    let relabel =
+        |reply: String| reply.replace("All tasks have completed", "allocation exceeded max_run_duration");
+    let proxy = Proxy::start(&scene.api.address, move |_| Action::Rewrite(relabel));
+    scene.deploy(&scene.batch()).env("NOMAD_ADDR", &proxy.address).run().exits(1).says("max_run_duration");
 }
 
 #[test]

@@ -77,19 +77,16 @@ fn a_bad_batch_stops_the_rollout_and_a_retry_does_not_spread_it() {
 #[test]
 fn a_failure_that_was_collected_is_not_blamed_on_the_nodes() {
     let cluster = Cluster::with_clients(2);
-    let pause = |is_paused: bool| {
-        cluster.api.put("/v1/operator/scheduler/configuration", json!({"PauseEvalBroker": is_paused}));
-    };
     // Nomad sometimes evaluates a job again when it fails. Those evaluations are taken away.
     let fail_and_collect = |scene: &Scene, job: &Job, reached: usize, left: usize| {
         scene.register(job);
         scene.until_running(scene.version(), reached);
-        pause(true);
+        cluster.pause_scheduler(true);
         scene.write("die", "");
         eventually("the failures", || scene.live().len() == left);
         let pending = json!({"Filter": r#"Status == "pending""#});
         scene.api.send("DELETE", "/v1/evaluations", &pending).unwrap();
-        pause(false);
+        cluster.pause_scheduler(false);
         collect_until(scene, "the failures to be collected", || scene.allocations().len() == left);
     };
     let script = |scene: &Scene| format!("{}; exit 3", scene.until_file("die"));

@@ -235,6 +235,11 @@ impl Cluster {
         self.sandbox.kill(agent);
     }
 
+    /// While it is paused, evaluations stay pending.
+    pub fn pause_scheduler(&self, is_paused: bool) {
+        self.api.put("/v1/operator/scheduler/configuration", json!({"PauseEvalBroker": is_paused}));
+    }
+
     /// What the agents that have ended by themselves last said.
     pub fn crashes(&self) -> String {
         self.sandbox.crashes()
