@@ -5,8 +5,8 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use crate::cli::Invocation;
-use crate::model::{Code, Ending, Event, Events, Outcome, RunResult};
 use crate::report::Reporter;
+use crate::result::{Code, Ending, Event, Events, Outcome, RunResult};
 use crate::{commands, engine, http, signals};
 
 /// A jobspec's nesting is walked recursively, up to a limit that needs more than a thread's default.

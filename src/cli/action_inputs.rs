@@ -1,6 +1,6 @@
 //! Usage errors for someone who wrote the GitHub action's inputs, and never saw the command line.
 
-use crate::model::{Code, Finding};
+use crate::result::{Code, Finding};
 
 const PUNCTUATION: [char; 3] = [':', ',', ';'];
 

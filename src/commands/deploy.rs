@@ -4,7 +4,7 @@ use super::{operands, options, result_file};
 use crate::cli::Deploy;
 use crate::engine::release::{self, Entry, Order};
 use crate::engine::{Cluster, Failure, load, planned};
-use crate::model::{Change, Events, Record, RegisterOptions, Terms};
+use crate::result::{Change, Events, Record, RegisterOptions, Terms};
 
 pub fn run(args: &Deploy, cluster: &Cluster, events: &Events) -> Result<Vec<Record>, Failure> {
     let terms = Terms {

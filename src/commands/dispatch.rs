@@ -9,7 +9,7 @@ use super::options;
 use crate::cli::{self, CanaryMode};
 use crate::engine::release::{self, Entry, Order};
 use crate::engine::{Cluster, Failure, Recorder};
-use crate::model::{Change, Dispatch, Events, Fact, JobName, OnFailure, Operation, Record, Status, Step};
+use crate::result::{Change, Dispatch, Events, Fact, JobName, OnFailure, Operation, Record, Status, Step};
 
 /// Nomad's own limit.
 const MAX_PAYLOAD_BYTES: u64 = 16 * 1024;

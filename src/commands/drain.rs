@@ -5,7 +5,7 @@ use crate::cli::Drain;
 use crate::deadline::Deadline;
 use crate::engine::drain::{self, DrainDeadline, DrainOptions};
 use crate::engine::{Cluster, Failure};
-use crate::model::{Events, Record};
+use crate::result::{Events, Record};
 
 pub fn run(args: &Drain, cluster: &Cluster, events: &Events) -> Result<Vec<Record>, Failure> {
     if args.deadline.is_zero() {

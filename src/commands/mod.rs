@@ -18,7 +18,7 @@ mod wait;
 
 use crate::cli::{Command, Invocation};
 use crate::engine::{Cluster, Failure, Recorder};
-use crate::model::{Events, Fact, Record, RunResult, Status, Step};
+use crate::result::{Events, Fact, Record, RunResult, Status, Step};
 
 pub fn run(invocation: &Invocation, events: &Events) -> RunResult {
     let records = run_command(invocation, events).unwrap_or_else(|mut failure| {

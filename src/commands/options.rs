@@ -9,7 +9,8 @@ use crate::deadline::Deadline;
 use crate::engine::load::Sources;
 use crate::engine::release::Order;
 use crate::engine::{Cluster, Failure};
-use crate::model::{Canary, CheckPolicy, Checks, Gate, Goal, Limits, OnFailure, RegisterOptions, Terms};
+use crate::result::{Canary, Gate, Goal, Limits, OnFailure, RegisterOptions, Terms};
+use crate::verdict::{CheckPolicy, Checks};
 use crate::{jobspec, words};
 
 /// Starts the clock of `--timeout`.

@@ -3,7 +3,7 @@
 use super::{operands, options};
 use crate::cli::Plan;
 use crate::engine::{Cluster, Failure, load, plan};
-use crate::model::{Events, Record, RegisterOptions};
+use crate::result::{Events, Record, RegisterOptions};
 
 pub fn run(args: &Plan, cluster: &Cluster, events: &Events) -> Result<Vec<Record>, Failure> {
     let sources = options::sources(&operands::expand(&args.first, &args.paths)?.paths, &args.jobspecs);

@@ -5,7 +5,7 @@ use crate::cli::Promote;
 use crate::engine::release::{self, Entry, Order};
 use crate::engine::request::{self, Action, Request};
 use crate::engine::{Cluster, Failure};
-use crate::model::{Canary, Change, Events, Goal, JobName, Record, Terms};
+use crate::result::{Canary, Change, Events, Goal, JobName, Record, Terms};
 
 const ORDER: Order = Order::Together { after: 0 };
 

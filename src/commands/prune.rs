@@ -4,7 +4,7 @@ use crate::cli::Prune;
 use crate::deadline::Deadline;
 use crate::engine::Cluster;
 use crate::engine::prune::{self, NodeFilter, PruneOptions};
-use crate::model::{Events, Record};
+use crate::result::{Events, Record};
 use crate::verdict::prune::Policy;
 
 pub fn run(args: &Prune, cluster: &Cluster, events: &Events) -> Vec<Record> {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::options;
 use crate::cli::JobspecArgs;
 use crate::engine::{Cluster, load};
-use crate::model::{Ending, Event, Events, Outcome, Record, RegisterOptions};
+use crate::result::{Ending, Event, Events, Outcome, Record, RegisterOptions};
 use crate::{jobspec, secrets};
 
 pub fn run(

@@ -5,7 +5,7 @@ use crate::cli::Restart;
 use crate::engine::release::Order;
 use crate::engine::request::{self, Action, Request};
 use crate::engine::{Cluster, Failure};
-use crate::model::{Events, OnFailure, Record, Terms};
+use crate::result::{Events, OnFailure, Record, Terms};
 
 pub fn run(args: &Restart, cluster: &Cluster, events: &Events) -> Result<Vec<Record>, Failure> {
     let terms = Terms {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::engine::Failure;
-use crate::model::{EarlierJob, JobName};
+use crate::result::{EarlierJob, JobName};
 
 const MAX_BYTES: u64 = 64 << 20;
 

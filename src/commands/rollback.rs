@@ -5,7 +5,7 @@ use crate::cli::Rollback;
 use crate::engine::release::Order;
 use crate::engine::request::{self, Action, Request};
 use crate::engine::{Cluster, Failure};
-use crate::model::{Canary, Events, Goal, Record};
+use crate::result::{Canary, Events, Goal, Record};
 
 pub fn run(args: &Rollback, cluster: &Cluster, events: &Events) -> Result<Vec<Record>, Failure> {
     let terms =

@@ -6,7 +6,7 @@ use crate::deadline::Deadline;
 use crate::engine::Cluster;
 use crate::engine::release::Order;
 use crate::engine::request::{self, Action, Request};
-use crate::model::{Events, Goal, Limits, Record, Stop, Terms};
+use crate::result::{Events, Goal, Limits, Record, Stop, Terms};
 
 pub fn run(args: &cli::Stop, cluster: &Cluster, events: &Events) -> Vec<Record> {
     let terms =

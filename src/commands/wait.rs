@@ -4,7 +4,7 @@ use super::options;
 use crate::cli::{CanaryMode, Wait};
 use crate::engine::release::{self, Entry, Order};
 use crate::engine::{Cluster, Failure};
-use crate::model::{Change, Events, JobName, Record};
+use crate::result::{Change, Events, JobName, Record};
 
 pub fn run(args: &Wait, cluster: &Cluster, events: &Events) -> Result<Vec<Record>, Failure> {
     let terms = options::terms(options::goal(false, args.canary), &args.verify, &args.verdict, cluster)?;

@@ -6,8 +6,8 @@ use super::holdup::Holdup;
 use super::symptom::{GroupContext, Symptom};
 use super::{checks, tasks};
 use crate::jobspec::Place;
-use crate::model::Code;
 use crate::nomad::model::{Allocation, ClientStatus, DesiredStatus, Group, Kind, TaskEvent};
+use crate::result::Code;
 use crate::verdict::{Reading, batch};
 use crate::words;
 
@@ -81,8 +81,8 @@ impl<'a> GroupContext<'a> {
             || format!("look in Consul at {}", words::some_of(checks::consul_check_names(self.group), 5));
         let hint = match self.rules.consul_checks(allocation) {
             Reading::Passing => "if it is only slow to start, raise healthy_deadline".to_owned(),
-            Reading::Unreadable(obstacle) => {
-                format!("{}, which this run could not read: {}", look(), obstacle.why)
+            Reading::Unreadable(read_error) => {
+                format!("{}, which this run could not read: {}", look(), read_error.why)
             }
             Reading::Pending | Reading::Failing => look(),
         };

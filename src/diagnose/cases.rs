@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::evidence;
 use super::symptom::Symptom;
 use crate::jobspec::Jobspec;
-use crate::model::{Code, Finding, Outcome, Severity};
+use crate::result::{Code, Finding, Outcome, Severity};
 use crate::text::Line;
 
 /// The code, group, task and variant that like symptoms share.

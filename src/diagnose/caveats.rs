@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::unjudged::unjudged_in_job;
-use crate::model::{Code, Finding, Outcome, Status};
 use crate::nomad::model::{Allocation, ClientStatus, Group, Kind};
+use crate::result::{Code, Finding, Outcome, Status};
 use crate::verdict::{Reading, VersionView};
 use crate::words;
 
@@ -87,11 +87,11 @@ fn unread_checks(view: &VersionView, outcome: Outcome) -> Vec<Finding> {
             .healthy(group)
             .into_iter()
             .filter_map(|allocation| match rules.native_checks(allocation) {
-                Reading::Unreadable(obstacle) => Some((allocation, obstacle)),
+                Reading::Unreadable(read_error) => Some((allocation, read_error)),
                 _ => None,
             })
             .collect();
-        let Some((_, obstacle)) = unread.first() else { continue };
+        let Some((_, read_error)) = unread.first() else { continue };
         let nodes: BTreeSet<&String> = unread.iter().map(|(allocation, _)| &allocation.node_name).collect();
         let what = format!("the checks of {} could not be read on {}", group.name, words::some_of(nodes, 3));
         let basis = if unread.iter().all(|(allocation, _)| rules.has_fresh_mark(allocation)) {
@@ -99,7 +99,7 @@ fn unread_checks(view: &VersionView, outcome: Outcome) -> Vec<Finding> {
         } else {
             "nothing shows that they pass"
         };
-        let message = format!("{what}, so {basis}: {}", obstacle.why);
+        let message = format!("{what}, so {basis}: {}", read_error.why);
         let hint =
             "let GET /v1/client/allocation/*/checks reach Nomad; --checks required makes this an error";
         findings.push(Finding::warning(Code::NotEverythingJudged, message).hint(hint));

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::symptom::{GroupContext, Symptom};
 use crate::jobspec::Place;
-use crate::model::Code;
 use crate::nomad::model::{Allocation, Answer, CheckResult, Group};
+use crate::result::Code;
 use crate::verdict::consul::could_become;
 
 /// A check that fails for a moment while its task starts is not news.

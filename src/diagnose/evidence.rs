@@ -1,8 +1,8 @@
 //! The evidence for a symptom that a snapshot holds, and where more is to be had.
 
 use super::symptom::Symptom;
-use crate::model::{Code, Excerpt};
 use crate::nomad::model::{Allocation, TaskEvent};
+use crate::result::{Code, Excerpt};
 use crate::text::Line;
 use crate::words;
 

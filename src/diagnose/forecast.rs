@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Code, Finding};
 use crate::nomad::model::Kind;
+use crate::result::{Code, Finding};
 use crate::text::Line;
 use crate::verdict::drain::{self, Inventory, NodeSnapshot};
 use crate::words;

@@ -2,8 +2,8 @@
 
 use super::faults;
 use super::symptom::Symptom;
-use crate::model::{Code, Finding, Outcome, Severity};
 use crate::nomad::model::fault_in_log;
+use crate::result::{Code, Finding, Outcome, Severity};
 use crate::text::Line;
 
 /// Each way that a finding describes a state, and how it reads once that is over.

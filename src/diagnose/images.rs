@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use crate::jobspec::{Jobspec, Place};
-use crate::model::{Code, Finding};
 use crate::nomad::Version;
 use crate::nomad::images::{self, TaskImage};
 use crate::nomad::model::Job;
+use crate::result::{Code, Finding};
 use crate::words;
 
 const MAX_NAMED: usize = 3;

@@ -2,8 +2,8 @@
 
 use super::symptom::Symptom;
 use crate::jobspec::Place;
-use crate::model::Code;
 use crate::nomad::model::{Exhaustion, Filter, Group, Job, Kind, Shortage};
+use crate::result::Code;
 use crate::words;
 
 const BATCH_ROOM_HINT: &str =

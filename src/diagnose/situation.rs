@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Progress, TaskExit};
 use crate::nomad::model::{Allocation, ClientStatus};
+use crate::result::{Progress, TaskExit};
 use crate::verdict::{self, Judgement, Snapshot, VersionView};
 use crate::words;
 

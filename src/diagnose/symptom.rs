@@ -1,8 +1,8 @@
 //! One thing that is wrong with one allocation, or with one group's placement.
 
 use crate::jobspec::Place;
-use crate::model::Code;
 use crate::nomad::model::{Allocation, Group, Job};
+use crate::result::Code;
 use crate::verdict::{HealthRules, Now};
 
 pub struct Symptom<'a> {

@@ -3,8 +3,8 @@
 use super::faults;
 use super::symptom::{GroupContext, Symptom};
 use crate::jobspec::Place;
-use crate::model::Code;
 use crate::nomad::model::{Allocation, Dependency, Fault, Incident, Moment, Task, TaskEvent, TaskState};
+use crate::result::Code;
 use crate::words;
 
 /// The task's latest trouble, if it is recent.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{CheckPolicy, Code, Finding};
 use crate::nomad::model::{Allocation, Group};
+use crate::result::{Code, Finding};
 use crate::verdict::drain::{self, Inventory, NodeSnapshot};
-use crate::verdict::{HealthRules, Now, Reading, Snapshot, VersionView};
+use crate::verdict::{CheckPolicy, HealthRules, Now, Reading, Snapshot, VersionView};
 use crate::words;
 
 pub fn unjudged_in_job(view: &VersionView) -> Vec<Finding> {
@@ -35,13 +35,13 @@ fn warning(
     allocations: &[&Allocation],
 ) -> Option<Finding> {
     let unread = allocations.iter().find_map(|allocation| match rules.consul_checks(allocation) {
-        Reading::Unreadable(obstacle) if rules.is_up(allocation) && !rules.has_fresh_mark(allocation) => {
-            Some(obstacle)
+        Reading::Unreadable(read_error) if rules.is_up(allocation) && !rules.has_fresh_mark(allocation) => {
+            Some(read_error)
         }
         _ => None,
     });
-    let (obstacle, when) = match unread {
-        Some(obstacle) => (obstacle, ""),
+    let (read_error, when) = match unread {
+        Some(read_error) => (read_error, ""),
         None => {
             let mut histories = allocations.iter().filter_map(|one| snapshot.consul_checks.get(&one.id));
             (histories.find_map(|history| history.gap_in_soak.as_ref())?, " for some or all of the soak")
@@ -54,7 +54,7 @@ fn warning(
         "the Consul checks of {} were not judged{when} ({noun} {}): {}",
         name.as_ref().unwrap_or(&group.name),
         words::some_of(services, 5),
-        obstacle.why
+        read_error.why
     );
     Some(Finding::warning(Code::NotEverythingJudged, message).hint("--checks required makes this an error"))
 }

@@ -114,7 +114,7 @@ fn activity(view: &VersionView, group: &Group, allocation: &Allocation) -> Strin
     {
         return format!("{name} fails its check {} on {node}", result.check);
     }
-    if matches!(rules.checks(allocation), Reading::Unreadable(obstacle) if !rules.excuses(obstacle)) {
+    if matches!(rules.checks(allocation), Reading::Unreadable(read_error) if !rules.excuses(read_error)) {
         return format!("the checks of {name} cannot be read on {node}");
     }
     if policy.is_manual() {

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use super::cluster::Cluster;
 use super::recorder::Recorder;
-use crate::model::{Fact, OldVersion};
 use crate::nomad::Nomad;
 use crate::nomad::model::{
     Allocation, ClientStatus, Group, Job, TaskEvent, TaskState, allocation_of_service,
 };
+use crate::result::{Fact, OldVersion};
 use crate::verdict::VersionView;
 use crate::{consul, diff, words};
 

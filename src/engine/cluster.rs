@@ -6,9 +6,9 @@ use super::failure::Failure;
 use crate::consul;
 use crate::deadline::Deadline;
 use crate::http::{Notice, Notify};
-use crate::model::{Event, Events, JobName};
 use crate::nomad::{self, Nomad};
 use crate::registry::Registries;
+use crate::result::{Event, Events, JobName};
 use crate::watch::READS_AT_ONCE;
 
 #[derive(Clone)]

@@ -6,9 +6,9 @@ use serde_json::Value;
 use super::failure::Failure;
 use super::recorder::Recorder;
 use crate::http::{self, ErrorKind};
-use crate::model::Write;
 use crate::nomad::model::Job;
 use crate::nomad::{self, Nomad, RegisterRequest, Registered, Version, versions};
+use crate::result::Write;
 
 /// An autoscaler can get in between our read and our write.
 const MAX_ATTEMPTS: usize = 3;

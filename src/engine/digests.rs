@@ -9,10 +9,10 @@ use super::failure::Failure;
 use crate::deadline::Deadline;
 use crate::diagnose;
 use crate::jobspec::Jobspec;
-use crate::model::{Code, Finding, PinnedImage, Registration};
 use crate::nomad::images::{self, TaskImage};
 use crate::parallel;
 use crate::registry::{self, Absence, Login};
+use crate::result::{Code, Finding, PinnedImage, Registration};
 
 /// For all the look-ups that are made together. It leaves time to say so within 10 s.
 pub const LOOKUP_TIMEOUT: Duration = Duration::from_secs(9);

@@ -4,9 +4,9 @@ use super::cluster::Cluster;
 use super::failure::Failure;
 use super::pin::{self, Pinned};
 use super::recorder::Recorder;
-use crate::model::{Arrival, Code, Dispatch, Fact, Finding, Status, Step, Write};
 use crate::nomad::model::{Job, Kind, Parameterized};
 use crate::nomad::{DispatchRequest, Nomad};
+use crate::result::{Code, Dispatch, Fact, Finding, Status, Step, VersionOrigin, Write};
 use crate::{http, words};
 
 pub fn dispatch(
@@ -28,14 +28,14 @@ pub fn dispatch(
     if !is_new {
         let message = "this idempotency token has been used before, so this is the result of that run";
         recorder.note(Finding::notice(Code::AlreadyRan, message));
-        return Ok(pinned.announce(Arrival::DispatchedEarlier, recorder));
+        return Ok(pinned.announce(VersionOrigin::DispatchedEarlier, recorder));
     }
     if dispatch.priority.is_some_and(|priority| priority != pinned.target.job.priority) {
         let message = "--priority did nothing: it needs a parameterized job, and a Nomad whose `job dispatch` has -priority";
         recorder.found(Finding::warning(Code::FlagUnused, message));
     }
     pinned.target.arrival_index = pinned.target.job.job_modify_index;
-    Ok(pinned.announce(Arrival::Dispatched, recorder))
+    Ok(pinned.announce(VersionOrigin::Dispatched, recorder))
 }
 
 /// Nomad applies `prohibit_overlap` to its own schedule only.

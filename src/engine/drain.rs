@@ -8,9 +8,9 @@ use super::failure::Failure;
 use super::nodes;
 use super::recorder::Recorder;
 use crate::http;
-use crate::model::{Code, Events, Fact, Finding, NodeFacts, Record, Write};
 use crate::nomad::Nomad;
 use crate::nomad::model::Node;
+use crate::result::{Code, Events, Fact, Finding, NodeFacts, Record, Write};
 
 struct Entry {
     /// The node as it was before this run touched it.

@@ -8,13 +8,11 @@ use super::failure::Failure;
 use super::findings::{FindingCollector, REEXAMINE_AFTER};
 use super::recorder::Recorder;
 use crate::deadline::Deadline;
-use crate::model::{
-    Check, CheckPolicy, Ending, Fact, NextStep, NodeFacts, Outcome, Progress, Status, Step, Write,
-};
 use crate::nomad::model::Node;
 use crate::nomad::{DrainSpec, Nomad};
+use crate::result::{Check, Ending, Fact, NextStep, NodeFacts, Outcome, Progress, Status, Step, Write};
 use crate::verdict::drain::{self, DrainPeriod, Inventory, NodeSnapshot};
-use crate::verdict::{Rules, Verdict};
+use crate::verdict::{CheckPolicy, Rules, Verdict};
 use crate::watch::{NodeSource, Watch};
 use crate::{diagnose, http, words};
 
@@ -95,7 +93,7 @@ impl<'a> Evacuation<'a> {
         Ending::new(Outcome::Passed, format!("dry run: {leaving} would leave, and nothing was changed"))
     }
 
-    fn risks(&self) -> Vec<crate::model::Finding> {
+    fn risks(&self) -> Vec<crate::result::Finding> {
         diagnose::risks(&self.inventory, self.watch.snapshot(), self.options.deadline == DrainDeadline::Now)
     }
 

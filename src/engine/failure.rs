@@ -1,8 +1,8 @@
 //! Why a command could not get as far as a verdict. A bad workload is not one: that is a value.
 
 use crate::http::{self, ErrorKind};
-use crate::model::{Code, Finding, Outcome};
 use crate::nomad;
+use crate::result::{Code, Finding, Outcome};
 use crate::text::Line;
 
 pub type Result<T> = std::result::Result<T, Failure>;

@@ -8,8 +8,8 @@ use super::recorder::Recorder;
 use crate::diagnose::{self, Cases, FindingKey, Symptom};
 use crate::http::ErrorKind;
 use crate::jobspec::Jobspec;
-use crate::model::{Excerpt, Fact, Finding, Outcome, Severity};
 use crate::nomad::{LogStream, Nomad};
+use crate::result::{Excerpt, Fact, Finding, Outcome, Severity};
 use crate::text::Line;
 
 /// Some symptoms appear with time alone.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::failure::Result;
 use super::monitor::Monitor;
 use super::verify;
-use crate::model::{Ending, Fact, Gate, Outcome, Stage, Status, Step};
+use crate::result::{Ending, Fact, Gate, Outcome, Stage, Status, Step};
 use crate::words;
 
 /// Every run has the same checks, so that CI can compare one with the next.

@@ -5,12 +5,12 @@ use super::failure::Failure;
 use super::intent::Intent;
 use super::recorder::Recorder;
 use super::{history, required_checks};
-use crate::model::{Change, Code, Finding, Limits, NextStep, Outcome};
 use crate::nomad::model::{Job, Moment};
 use crate::nomad::{Version, versions};
+use crate::result::{Change, Code, Finding, Limits, NextStep, Outcome};
 use crate::verdict::last_good::{self, Choice};
-use crate::verdict::standing::{self, History, Standing};
 use crate::verdict::unfinished::{self, Unfinished};
+use crate::verdict::version_health::{self, History, VersionHealth};
 use crate::{diagnose, words};
 
 pub fn decide(
@@ -86,13 +86,12 @@ pub fn chosen<'a>(
     history: &'a History,
     recorder: &Recorder,
 ) -> Result<&'a Version, Failure> {
-    for (version, standing) in &choice.passed_over {
-        let message = format!("passing over v{version}, which {}", standing.words());
+    for (version, health) in &choice.passed_over {
+        let message = format!("passing over v{version}, which {}", health.words());
         recorder.found(Finding::notice(Code::VersionPassedOver, message));
     }
-    let found =
-        choice.chosen.as_ref().and_then(|(number, standing)| Some((history.version(*number)?, standing)));
-    let Some((source, standing)) = found else {
+    let found = choice.chosen.as_ref().and_then(|(number, health)| Some((history.version(*number)?, health)));
+    let Some((source, health)) = found else {
         let message = if choice.passed_over.is_empty() {
             "Nomad keeps no earlier release of this job"
         } else {
@@ -100,7 +99,7 @@ pub fn chosen<'a>(
         };
         return Err(nowhere(message.into(), history));
     };
-    announce(source, standing, recorder);
+    announce(source, health, recorder);
     Ok(source)
 }
 
@@ -109,15 +108,15 @@ fn named<'a>(to: u64, history: &'a History, recorder: &Recorder) -> Result<&'a V
     if source.job.stop {
         return Err(nowhere(format!("v{to} is a stop, and a rollback never stops a job"), history));
     }
-    announce(source, &standing::of(&source.job, history, Moment(0)), recorder);
+    announce(source, &version_health::of(&source.job, history, Moment(0)), recorder);
     Ok(source)
 }
 
-fn announce(source: &Version, standing: &Standing, recorder: &Recorder) {
+fn announce(source: &Version, health: &VersionHealth, recorder: &Recorder) {
     let version = source.job.version;
     recorder.found(Finding::notice(Code::VersionChosen, format!("chose v{version}{}", with_images(source))));
-    if *standing != Standing::Good {
-        let message = format!("v{version} is not known to be good: it {}", standing.words());
+    if *health != VersionHealth::Good {
+        let message = format!("v{version} is not known to be good: it {}", health.words());
         recorder.found(Finding::warning(Code::NotKnownGood, message));
     }
 }

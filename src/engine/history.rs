@@ -4,7 +4,7 @@ use super::cluster::Cluster;
 use super::failure::Failure;
 use super::pin;
 use crate::nomad::Version;
-use crate::verdict::standing::History;
+use crate::verdict::version_health::History;
 use crate::watch::{JobSource, Watch};
 
 /// An autoscaler can get in between the two reads.

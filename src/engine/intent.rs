@@ -1,6 +1,6 @@
 //! What a command has decided to do with a job, before the first write of its run.
 
-use crate::model::Change;
+use crate::result::Change;
 
 pub enum Intent {
     /// The words follow "would".

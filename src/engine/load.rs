@@ -9,11 +9,11 @@ use super::submission::typed;
 use super::{digests, preflight};
 use crate::http::{ErrorKind, SHARED_CONNECTIONS, web};
 use crate::jobspec::{self, Content, Jobspec, Place, Problem};
-use crate::model::{
+use crate::nomad::Nomad;
+use crate::result::{
     Code, Events, Fact, Finding, JobName, Outcome, Record, RegisterOptions, Registration, Severity, Status,
     Step,
 };
-use crate::nomad::Nomad;
 use crate::{parallel, secrets};
 
 pub struct Sources {

@@ -10,9 +10,9 @@ use super::pin::Pinned;
 use super::recorder::Recorder;
 use super::stall::{Reach, Rollout, Stall};
 use crate::diagnose;
-use crate::model::{Arrival, Canary, Ending, Fact, Operation, Outcome};
 use crate::nomad::model::Deployment;
 use crate::nomad::versions;
+use crate::result::{Canary, Ending, Fact, Operation, Outcome, VersionOrigin};
 use crate::verdict::soak::Soak;
 use crate::verdict::{self, Judgement, Rules, Target, Verdict, VersionView};
 use crate::watch::{JobSource, Watch};
@@ -205,7 +205,7 @@ impl<'a> Monitor<'a> {
         if latest.job.version == ours.version || was_failed {
             return Ok(false);
         }
-        self.recorder.tell(Fact::Pinned((&latest.job).into(), Arrival::SameRelease));
+        self.recorder.tell(Fact::Pinned((&latest.job).into(), VersionOrigin::SameRelease));
         self.target.evaluation_index = latest.job.job_modify_index;
         self.target.job = latest.job.clone();
         Ok(true)

@@ -4,9 +4,9 @@ use super::cluster::Cluster;
 use super::failure::Failure;
 use super::recorder::Recorder;
 use crate::diagnose;
-use crate::model::{Arrival, Fact, Limits};
 use crate::nomad::model::{Deployment, Job, Kind};
 use crate::nomad::{Nomad, Registered, versions};
+use crate::result::{Fact, Limits, VersionOrigin};
 use crate::verdict::{Snapshot, Target};
 use crate::watch::{HeadStart, JobSource, Watch};
 
@@ -23,7 +23,7 @@ impl Pinned {
         Ok(Self { target, watch })
     }
 
-    pub fn announce(self, arrival: Arrival, recorder: &Recorder) -> Self {
+    pub fn announce(self, arrival: VersionOrigin, recorder: &Recorder) -> Self {
         recorder.tell(Fact::Observed(diagnose::what_runs(self.watch.snapshot())));
         recorder.tell(Fact::Pinned((&self.target.job).into(), arrival));
         self

@@ -6,11 +6,11 @@ use super::load::LoadedJob;
 use super::recorder::Recorder;
 use super::submission::{self, Submission};
 use super::{planned, preflight};
-use crate::diagnose::Foresight;
+use crate::diagnose::PlanWarnings;
 use crate::http::SHARED_CONNECTIONS;
-use crate::model::{Code, Ending, Fact, Finding, NextStep, Outcome, Record, Registration, Status, Step};
 use crate::nomad::Nomad;
 use crate::nomad::model::{Job, Kind, Plan};
+use crate::result::{Code, Ending, Fact, Finding, NextStep, Outcome, Record, Registration, Status, Step};
 use crate::verdict::unfinished::{self, Unfinished};
 use crate::{diagnose, diff, parallel, watch};
 
@@ -136,7 +136,7 @@ fn warn_of_unfinished_rollout(
 
 fn foresee(submission: &Submission, plan: &Plan, nomad: &Nomad, recorder: &Recorder) {
     let Registration { jobspec, options, .. } = submission.registration;
-    let foresight = Foresight { whole: &submission.job, job: &submission.typed(), plan, jobspec };
+    let foresight = PlanWarnings { whole: &submission.job, job: &submission.typed(), plan, jobspec };
     // Nomad may refuse the larger job for reasons of its own, which say nothing against the real one.
     let larger = foresight
         .with_canaries_placed()

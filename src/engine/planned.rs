@@ -7,9 +7,9 @@ use super::cluster::Cluster;
 use super::failure::Failure;
 use super::load::{self, LoadedJob};
 use super::submission::Submission;
-use crate::model::{Code, EarlierJob, Fingerprint, Outcome, PlannedJob, Registration};
 use crate::nomad::images;
 use crate::nomad::version::without_rerun_key;
+use crate::result::{Code, EarlierJob, Fingerprint, Outcome, PlannedJob, Registration};
 use crate::words;
 
 const PLAN_AGAIN: &str = "plan again, with the same jobspecs, variables and --preserve flags as the deploy";

@@ -6,12 +6,12 @@ use super::cluster::Cluster;
 use super::failure::Failure;
 use super::recorder::Recorder;
 use crate::deadline::Deadline;
-use crate::model::{
+use crate::nomad::Nomad;
+use crate::nomad::model::{Moment, Node};
+use crate::result::{
     Code, Ending, Events, Fact, Finding, NodeFacts, Outcome, PruneAction, PrunedNode, Record, Status, Step,
     Write,
 };
-use crate::nomad::Nomad;
-use crate::nomad::model::{Moment, Node};
 use crate::verdict::prune::{self, Decision, Policy};
 use crate::words;
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::failure::Failure;
 use crate::http;
-use crate::model::{
+use crate::result::{
     Check, Ending, Event, Events, Fact, Finding, JobFacts, JobResult, Outcome, Record, Subject, SubjectId,
     Write,
 };

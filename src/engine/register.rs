@@ -7,9 +7,9 @@ use super::recorder::Recorder;
 use super::submission::{self, Submission};
 use super::{changes, planned};
 use crate::diagnose;
-use crate::model::{Arrival, Code, Finding, Limits, Outcome, Registration, Status, Step, Write};
 use crate::nomad::model::{Job, Kind};
 use crate::nomad::{self, RegisterRequest, Registered, version};
+use crate::result::{Code, Finding, Limits, Outcome, Registration, Status, Step, VersionOrigin, Write};
 use crate::verdict::unfinished::{self, Unfinished};
 use crate::verdict::{self, Rules, VersionView, system};
 use crate::watch::HeadStart;
@@ -105,7 +105,7 @@ fn attempt(
             if let Some(reason) = reason_to_leave_it.filter(|_| !is_retry) {
                 let unchanged = format!("v{version} is unchanged, and {reason}");
                 recorder.check(Step::Register.is(Status::Passed(unchanged)));
-                let pinned = pinned.announce(Arrival::Unchanged, recorder);
+                let pinned = pinned.announce(VersionOrigin::Unchanged, recorder);
                 warn_of_mutable_images(submission, &pinned.target.job, recorder);
                 return Ok(Some(pinned));
             }
@@ -194,16 +194,16 @@ fn pin_registered(
     let pinned = pin::registered(cluster, id, reply, head_start, limits)?;
     let job = &pinned.target.job;
     let (arrival, what) = if job.job_modify_index == submission.current_index() {
-        (Arrival::Unchanged, "unchanged")
+        (VersionOrigin::Unchanged, "unchanged")
     } else {
-        (Arrival::Registered, "registered")
+        (VersionOrigin::Registered, "registered")
     };
     recorder.check(Step::Register.is(Status::Passed(format!("v{} is {what}", job.version))));
     let pinned = pinned.announce(arrival, recorder);
-    if let (Arrival::Registered, Some(previous)) = (arrival, submission.current_job()) {
+    if let (VersionOrigin::Registered, Some(previous)) = (arrival, submission.current_job()) {
         changes::tell(&pinned.target.job, previous.version, nomad, recorder);
     }
-    if arrival == Arrival::Unchanged {
+    if arrival == VersionOrigin::Unchanged {
         warn_of_mutable_images(submission, &pinned.target.job, recorder);
     }
     Ok(pinned)

@@ -6,12 +6,12 @@ use super::recorder::Recorder;
 use super::run::{self, Finished};
 use super::submission::{Submission, typed};
 use super::{load, planned, preflight, required_checks, rollback};
-use crate::model::{
+use crate::nomad::model::Plan;
+use crate::parallel;
+use crate::result::{
     Canary, Change, Code, Events, Fact, Finding, Gate, Limits, OnFailure, Operation, Progress, Record,
     Registration,
 };
-use crate::nomad::model::Plan;
-use crate::parallel;
 
 /// A job that heals and falls ill by turns could keep the others waiting for a common healthy moment.
 const MAX_CONFIRMATIONS: usize = 3;

@@ -7,10 +7,10 @@ use super::intent::Intent;
 use super::recorder::Recorder;
 use super::release::{self, Entry, Order};
 use super::{go_back, restart, stop, undo};
-use crate::model::{
+use crate::parallel;
+use crate::result::{
     EarlierJob, Ending, Events, Fact, Gate, JobName, Outcome, Record, Status, Step, Stop, Terms,
 };
-use crate::parallel;
 
 pub struct Request {
     pub job: JobName,

@@ -2,8 +2,9 @@
 
 use super::failure::Failure;
 use crate::jobspec::{Jobspec, Place};
-use crate::model::{Checks, Code, Finding, Limits, Outcome};
 use crate::nomad::model::Job;
+use crate::result::{Code, Finding, Limits, Outcome};
+use crate::verdict::Checks;
 
 pub fn verify(job: &Job, jobspec: Option<&Jobspec>, limits: &Limits) -> Result<(), Failure> {
     if limits.checks.mode != Checks::Required || !job.kind().is_long_lived() {

@@ -6,9 +6,9 @@ use super::intent::Intent;
 use super::pin::{self, Pinned};
 use super::recorder::Recorder;
 use super::{copy, history, required_checks};
-use crate::model::{Arrival, Change, Code, Fact, Limits, NextStep, Outcome, Status, Step};
 use crate::nomad::model::Job;
 use crate::nomad::version;
+use crate::result::{Change, Code, Fact, Limits, NextStep, Outcome, Status, Step, VersionOrigin};
 use crate::verdict::unfinished::{self, Unfinished};
 use crate::watch::HeadStart;
 use crate::words;
@@ -60,5 +60,5 @@ pub fn restart(
     let what = format!("v{} is a copy of v{}", pinned.target.job.version, replaced.version);
     recorder.check(Step::Register.is(Status::Passed(what)));
     recorder.tell(Fact::Replaced { previous_version: replaced.version, changes: Vec::new() });
-    Ok(pinned.announce(Arrival::Restarted, recorder))
+    Ok(pinned.announce(VersionOrigin::Restarted, recorder))
 }

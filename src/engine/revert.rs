@@ -10,9 +10,9 @@ use super::pin::{self, Pinned};
 use super::recorder::Recorder;
 use super::{changes, copy};
 use crate::diagnose;
-use crate::model::{Arrival, Fact, Limits, Write};
 use crate::nomad::model::Job;
 use crate::nomad::{self, Version};
+use crate::result::{Fact, Limits, VersionOrigin, Write};
 use crate::watch::HeadStart;
 
 /// `from` is the version that the undone release began with, and `latest` the last that is known to be of it.
@@ -43,7 +43,7 @@ pub fn revert(
         recorder.found(warning);
     }
     let pinned = pin::registered(cluster, &from.id, &reply, HeadStart::default(), limits)?
-        .announce(Arrival::Reverted, recorder);
+        .announce(VersionOrigin::Reverted, recorder);
     changes::tell(&pinned.target.job, replaced.version, nomad, recorder);
     Ok(pinned)
 }

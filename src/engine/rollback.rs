@@ -5,11 +5,11 @@ use super::cluster::Cluster;
 use super::recorder::Recorder;
 use super::run::{self, Finished};
 use crate::deadline::Deadline;
-use crate::model::{
+use crate::nomad::model::{Deployment, Job};
+use crate::result::{
     Canary, Change, Code, Fact, Finding, Goal, JobResult, Limits, OnFailure, Operation, Outcome, Record,
     Reverter, Status, Step,
 };
-use crate::nomad::model::{Deployment, Job};
 use crate::watch::{JobSource, Watch};
 
 /// Says that `take_back` is to come, so that a run that is cut short first can name what it leaves live.

@@ -6,10 +6,10 @@ use super::gates::{self, Gates};
 use super::monitor::Monitor;
 use crate::diagnose;
 use crate::http::ErrorKind;
-use crate::model::{
+use crate::nomad::model::Deployment;
+use crate::result::{
     Canary, Code, Ending, Fact, Finding, NextStep, OnFailure, Outcome, Progress, Stage, Status, Step, Write,
 };
-use crate::nomad::model::Deployment;
 
 pub fn follow(monitor: &mut Monitor) -> Result<Ending> {
     gates::list_checks(monitor);

@@ -8,12 +8,12 @@ use super::monitor::Monitor;
 use super::pin::{self, Pinned};
 use super::recorder::Recorder;
 use super::{changes, dispatch, history, register, required_checks, restart, revert, rollout, stop};
-use crate::model::{
-    Arrival, Basis, Change, Ending, Fact, Goal, JobResult, Limits, OnFailure, Operation, Outcome, Status,
-    Step,
-};
 use crate::nomad::Nomad;
 use crate::nomad::model::{Deployment, Kind};
+use crate::result::{
+    Basis, Change, Ending, Fact, Goal, JobResult, Limits, OnFailure, Operation, Outcome, Status, Step,
+    VersionOrigin,
+};
 use crate::verdict::{Rules, Target, VersionView, last_good, system};
 use crate::words;
 
@@ -161,7 +161,7 @@ fn make_change(operation: &Operation, cluster: &Cluster, recorder: &Recorder) ->
         Change::Stop(options) => {
             return stop::run(&job.id, *options, limits.deadline, cluster, recorder).map(Made::Ending);
         }
-        Change::None { version } => existing(*version)?.announce(Arrival::Watching, recorder),
+        Change::None { version } => existing(*version)?.announce(VersionOrigin::Watching, recorder),
     };
     Ok(Made::Version(Box::new(pinned)))
 }
@@ -173,7 +173,10 @@ fn take_over(pinned: Pinned, limits: &Limits, recorder: &Recorder) -> Pinned {
     let rules = Rules::from(limits);
     let has_canaries = snapshot.deployment_of(job).is_some_and(Deployment::has_unpromoted_canaries)
         || system::holds_canaries(&VersionView::new(&pinned.target, &rules, snapshot, pinned.watch.now()));
-    pinned.announce(if has_canaries { Arrival::WithCanaries } else { Arrival::WithoutCanaries }, recorder)
+    pinned.announce(
+        if has_canaries { VersionOrigin::WithCanaries } else { VersionOrigin::WithoutCanaries },
+        recorder,
+    )
 }
 
 fn detach(operation: &Operation, recorder: &Recorder) -> Ending {

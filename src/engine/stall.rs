@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::copy;
 use super::failure::Failure;
 use super::recorder::Recorder;
-use crate::model::{Arrival, Code, Ending, Fact, Finding, NextStep, Operation, Outcome, Write};
 use crate::nomad::{Nomad, version};
+use crate::result::{Code, Ending, Fact, Finding, NextStep, Operation, Outcome, VersionOrigin, Write};
 use crate::verdict::{Target, VersionView, system};
 use crate::watch::{JobSource, Watch};
 
@@ -118,7 +118,7 @@ fn register_copy(
     if let Some(job) =
         watch.snapshot().job.as_ref().filter(|job| job.job_modify_index <= reply.job_modify_index)
     {
-        recorder.tell(Fact::Pinned(job.into(), Arrival::OwnCopy));
+        recorder.tell(Fact::Pinned(job.into(), VersionOrigin::OwnCopy));
         target.evaluation_index = job.job_modify_index;
         target.job = job.clone();
     }

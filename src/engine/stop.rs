@@ -6,14 +6,14 @@ use super::intent::Intent;
 use super::pin;
 use super::recorder::Recorder;
 use crate::deadline::Deadline;
-use crate::model::{
-    Arrival, Change, Code, Ending, Fact, Finding, Outcome, Progress, Status, Step, Stop, Write,
-};
 use crate::nomad::Nomad;
 use crate::nomad::model::Job;
+use crate::result::{
+    Change, Code, Ending, Fact, Finding, Outcome, Progress, Status, Step, Stop, VersionOrigin, Write,
+};
 use crate::verdict::stop::{self, StoppedJob};
 use crate::verdict::{Judgement, Verdict};
-use crate::watch::{JobSource, Silence, Watch};
+use crate::watch::{JobSource, UnreachableNodes, Watch};
 use crate::{diagnose, parallel, words};
 
 const MAX_NAMED: usize = 5;
@@ -57,7 +57,7 @@ pub fn run(
         return Ok(ending.unwrap_or_else(|| Ending::new(Outcome::Passed, "there is no such job")));
     };
     let job = stopping.stopped.job.clone();
-    let arrival = if job.stop { Arrival::StoppedEarlier } else { Arrival::Stopped };
+    let arrival = if job.stop { VersionOrigin::StoppedEarlier } else { VersionOrigin::Stopped };
     let stop = stopping.watch.snapshot().job.as_ref().filter(|now| now.stop).unwrap_or(&job);
     recorder.tell(Fact::Pinned(stop.into(), arrival));
     recorder.tell(Fact::Resumable(None));
@@ -146,7 +146,7 @@ impl Stopping {
         tell: impl Fn(&Judgement, usize),
     ) -> Result<Ending, Failure> {
         let Self { nomad, stopped, watch } = self;
-        let mut silence = Silence::new();
+        let mut silence = UnreachableNodes::new();
         let mut awaited = String::new();
         let ending = watch.until(deadline, |seen| {
             let running = stop::still_running(seen.snapshot);

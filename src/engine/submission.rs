@@ -6,9 +6,9 @@ use serde_json::Value;
 use super::failure::Failure;
 use super::findings::FindingCollector;
 use crate::jobspec::Place;
-use crate::model::{Code, Finding, Outcome, Registration};
 use crate::nomad::model::{Job, Kind, Plan};
 use crate::nomad::{self, Nomad, Version, version};
+use crate::result::{Code, Finding, Outcome, Registration};
 use crate::verdict::fit;
 use crate::{diagnose, http};
 

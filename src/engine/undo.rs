@@ -5,10 +5,10 @@ use super::failure::Failure;
 use super::intent::Intent;
 use super::recorder::Recorder;
 use super::{go_back, history, required_checks};
-use crate::model::{Change, Code, EarlierJob, Finding, Limits};
 use crate::nomad::{Version, versions};
+use crate::result::{Change, Code, EarlierJob, Finding, Limits};
 use crate::verdict::last_good;
-use crate::verdict::standing::History;
+use crate::verdict::version_health::History;
 
 /// For `rollback --from`.
 pub fn decide(

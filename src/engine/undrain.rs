@@ -5,10 +5,10 @@ use super::failure::Failure;
 use super::nodes;
 use super::recorder::Recorder;
 use crate::deadline::Deadline;
-use crate::model::{Ending, Events, Fact, NodeFacts, Outcome, Progress, Record, Status, Step, Write};
 use crate::nomad::Nomad;
 use crate::nomad::model::Node;
 use crate::parallel;
+use crate::result::{Ending, Events, Fact, NodeFacts, Outcome, Progress, Record, Status, Step, Write};
 use crate::watch::{StatusSource, Watch};
 
 const AWAITED: &str = "the node to be ready";

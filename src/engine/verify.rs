@@ -7,8 +7,8 @@ use super::addresses;
 use super::monitor::Monitor;
 use super::shell::{self, Exit};
 use crate::deadline::Deadline;
-use crate::model::{Code, Ending, Event, Fact, Finding, Outcome, Stage, Status, Step};
 use crate::nomad::model::Allocation;
+use crate::result::{Code, Ending, Event, Fact, Finding, Outcome, Stage, Status, Step};
 use crate::text::Line;
 use crate::{http, words};
 

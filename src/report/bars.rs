@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::model::{SubjectId, Summary};
+use crate::result::{SubjectId, Summary};
 use crate::text::Line;
 
 const MAX_GROUPS: usize = 12;

@@ -12,7 +12,7 @@ use super::overview::{self, Overview};
 use super::rows::{self, Row};
 use super::run::{Run, Section};
 use super::shared_cause;
-use crate::model::{Code, Finding, Outcome, Severity, State, SubjectId, Summary};
+use crate::result::{Code, Finding, Outcome, Severity, State, SubjectId, Summary};
 use crate::text::{Line, defuse};
 use crate::words;
 

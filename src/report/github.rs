@@ -6,7 +6,7 @@ use anyhow::Context;
 
 use super::run::{Run, Section};
 use super::{files, markdown, rows, shared_cause};
-use crate::model::{Finding, Outcome, Severity, State};
+use crate::result::{Finding, Outcome, Severity, State};
 use crate::text::defuse;
 
 /// GitHub shows ten of each type for a step, and 4,096 characters of each.

@@ -4,7 +4,7 @@ use std::io;
 
 use serde::Serialize;
 
-use crate::model::{Finding, GroupCount, JobResult, NodeFacts, Outcome, RunResult, Summary};
+use crate::result::{Finding, GroupCount, JobResult, NodeFacts, Outcome, RunResult, Summary};
 use crate::text::Line;
 
 #[derive(Serialize)]

@@ -7,7 +7,7 @@ use junit_report::{Report, TestCase, TestCaseBuilder, TestSuite};
 
 use super::rows;
 use super::run::{Run, Section};
-use crate::model::{CheckRecord, CheckState, Severity, Step};
+use crate::result::{CheckRecord, CheckState, Severity, Step};
 
 pub fn render(run: &Run) -> io::Result<Vec<u8>> {
     let mut report = Report::new();

@@ -1,6 +1,6 @@
 //! Facts as the lines of the console and the timeline.
 
-use crate::model::{Arrival, Fact, Finding, GroupCount, Progress, Record, Reverter, Subject};
+use crate::result::{Fact, Finding, GroupCount, Progress, Record, Reverter, Subject, VersionOrigin};
 use crate::words;
 
 const MAX_GROUPS_BY_NAME: usize = 6;
@@ -66,21 +66,23 @@ fn narrate_rollback<'a>(fact: &'a Fact, record: &Record) -> Option<Narration<'a>
     }
 }
 
-fn arrived(arrival: Arrival) -> &'static str {
+fn arrived(arrival: VersionOrigin) -> &'static str {
     match arrival {
-        Arrival::Registered => "registered",
-        Arrival::Unchanged => "unchanged",
-        Arrival::Reverted => "reverted",
-        Arrival::Restarted => "restarting",
-        Arrival::Stopped => "stopping",
-        Arrival::StoppedEarlier => "had been stopped already",
-        Arrival::OwnCopy => "the same release, with another number of canaries",
-        Arrival::Dispatched => "started",
-        Arrival::DispatchedEarlier => "had been started already",
-        Arrival::WithCanaries => "has canaries to promote",
-        Arrival::WithoutCanaries => "no canary awaits promotion",
-        Arrival::Watching => "watching",
-        Arrival::SameRelease => "someone else made this version, which differs in counts at most; judging it",
+        VersionOrigin::Registered => "registered",
+        VersionOrigin::Unchanged => "unchanged",
+        VersionOrigin::Reverted => "reverted",
+        VersionOrigin::Restarted => "restarting",
+        VersionOrigin::Stopped => "stopping",
+        VersionOrigin::StoppedEarlier => "had been stopped already",
+        VersionOrigin::OwnCopy => "the same release, with another number of canaries",
+        VersionOrigin::Dispatched => "started",
+        VersionOrigin::DispatchedEarlier => "had been started already",
+        VersionOrigin::WithCanaries => "has canaries to promote",
+        VersionOrigin::WithoutCanaries => "no canary awaits promotion",
+        VersionOrigin::Watching => "watching",
+        VersionOrigin::SameRelease => {
+            "someone else made this version, which differs in counts at most; judging it"
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! A run of several jobs as one line and one table. The console and the summary show the same.
 
 use super::run::{Run, Section};
-use crate::model::{Basis, GroupCount, JobFacts, Outcome, State};
+use crate::result::{Basis, GroupCount, JobFacts, Outcome, State};
 use crate::text::Line;
 use crate::words;
 

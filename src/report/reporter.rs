@@ -12,7 +12,7 @@ use super::narration::{Narration, narrate};
 use super::options::{Format, Options, Platform};
 use super::run::{Run, TimelineEntry};
 use super::{dotenv, files, github, json, junit, markdown};
-use crate::model::{Event, Fact, Outcome, Record, RunResult, State, SubjectId};
+use crate::result::{Event, Fact, Outcome, Record, RunResult, State, SubjectId};
 use crate::text::Line;
 
 const MAX_TIMELINE: usize = 60;

@@ -1,7 +1,7 @@
 //! A finding, and a subject's ending, as labelled rows. The console, JUnit and annotations share them.
 
 use super::run::Section;
-use crate::model::{Finding, Severity, State};
+use crate::result::{Finding, Severity, State};
 
 /// A label, which is empty on a row that continues the one above, and its text.
 pub type Row = (&'static str, String);

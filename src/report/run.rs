@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::repository::Repository;
 use crate::http::escape;
-use crate::model::{Code, JobFacts, NodeFacts, Outcome, PruneAction, PrunedNode, RunResult, State, Summary};
+use crate::result::{Code, JobFacts, NodeFacts, Outcome, PruneAction, PrunedNode, RunResult, State, Summary};
 use crate::text::Line;
 use crate::words;
 

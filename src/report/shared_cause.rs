@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::run::Section;
-use crate::model::{Code, Finding};
+use crate::result::{Code, Finding};
 use crate::text::Line;
 use crate::words;
 

@@ -2,8 +2,8 @@
 
 use super::reading::Reading;
 use super::view::VersionView;
-use crate::model::Basis;
 use crate::nomad::model::Group;
+use crate::result::Basis;
 use crate::words;
 
 pub fn basis(view: &VersionView) -> Basis {

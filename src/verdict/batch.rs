@@ -2,8 +2,8 @@
 //! by itself. Until it is dead, a failed allocation may yet be retried, whatever it says.
 
 use super::{Judgement, Verdict, VersionView, scheduling, slots};
-use crate::model::{GroupCount, Outcome, Status, Step};
 use crate::nomad::model::{Allocation, ClientStatus, Group, TaskState};
+use crate::result::{GroupCount, Outcome, Status, Step};
 
 pub fn judge(view: &VersionView) -> Judgement {
     let evaluation = scheduling::evaluation(view);

@@ -2,8 +2,8 @@
 
 use super::slots;
 use super::view::VersionView;
-use crate::model::Status;
 use crate::nomad::model::{Deployment, Group, GroupRollout};
+use crate::result::Status;
 
 pub fn status(view: &VersionView) -> Status {
     let Some(deployment) = view.deployment else {

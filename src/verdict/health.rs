@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::reading::{CheckHistory, Obstacle, Reading};
+use super::reading::{CheckHistory, CheckPolicy, CheckReadError, Checks, Reading};
 use super::snapshot::{Now, Snapshot};
-use crate::model::{CheckPolicy, Checks, Outcome, Status};
 use crate::nomad::model::{Allocation, CheckResult, ClientStatus, Group, HealthPolicy, Job, TaskState};
+use crate::result::{Outcome, Status};
 use crate::words;
 
 /// How long a new allocation's checks may take to appear in Consul.
@@ -100,7 +100,7 @@ impl<'a> HealthRules<'a> {
 
     fn sees_consul_checks(&self, allocation: &Allocation) -> bool {
         let history = self.snapshot.consul_checks.get(&allocation.id);
-        !self.group.has_consul_checks() || history.is_some_and(|history| history.obstacle.is_none())
+        !self.group.has_consul_checks() || history.is_some_and(|history| history.read_error.is_none())
     }
 
     /// Nomad marked it healthy, and no task has restarted since.
@@ -146,7 +146,7 @@ impl<'a> HealthRules<'a> {
     pub fn checks(&self, allocation: &Allocation) -> Reading<'a> {
         let gravity = |reading: &Reading| match reading {
             Reading::Passing => 0,
-            Reading::Unreadable(obstacle) if self.excuses(obstacle) => 1,
+            Reading::Unreadable(read_error) if self.excuses(read_error) => 1,
             Reading::Pending => 2,
             Reading::Unreadable(_) => 3,
             Reading::Failing => 4,
@@ -163,7 +163,7 @@ impl<'a> HealthRules<'a> {
             !self.is_marked_healthy(allocation) && allocation.time_running(self.now.moment) < TIME_TO_REGISTER
         };
         match history.map_or(Reading::Pending, |history| history.reading(allocation)) {
-            Reading::Unreadable(obstacle) if obstacle.is_unlisted && may_yet_appear() => Reading::Pending,
+            Reading::Unreadable(read_error) if read_error.is_unlisted && may_yet_appear() => Reading::Pending,
             reading => reading,
         }
     }
@@ -185,7 +185,7 @@ impl<'a> HealthRules<'a> {
             Reading::Failing => false,
             // Of a large group that Nomad has just marked healthy, only a sample is read.
             Reading::Pending => self.is_unread(allocation) && self.has_fresh_mark(allocation),
-            Reading::Unreadable(obstacle) => self.has_fresh_mark(allocation) || self.excuses(obstacle),
+            Reading::Unreadable(read_error) => self.has_fresh_mark(allocation) || self.excuses(read_error),
         }
     }
 
@@ -205,9 +205,9 @@ impl<'a> HealthRules<'a> {
     }
 
     /// Whether `--checks` turns this obstacle into a warning.
-    pub fn excuses(&self, obstacle: &Obstacle) -> bool {
+    pub fn excuses(&self, read_error: &CheckReadError) -> bool {
         match self.checks.mode {
-            Checks::Auto => obstacle.is_by_design || obstacle.is_of_consul,
+            Checks::Auto => read_error.is_permanent || read_error.is_of_consul,
             Checks::Optional => true,
             Checks::Required => false,
         }
@@ -215,19 +215,19 @@ impl<'a> HealthRules<'a> {
 
     /// Set once only a reading of its checks is missing, and trying for one has gone on for long enough.
     pub fn give_up_on_reading(&self, allocation: &Allocation) -> Option<Status> {
-        let Reading::Unreadable(obstacle) = self.checks(allocation) else { return None };
-        let is_worth_retrying = !obstacle.is_by_design && obstacle.lasted < self.checks.retry_for;
+        let Reading::Unreadable(read_error) = self.checks(allocation) else { return None };
+        let is_worth_retrying = !read_error.is_permanent && read_error.lasted < self.checks.retry_for;
         if is_worth_retrying || self.checks_allow(allocation) || !self.is_healthy_but_for_checks(allocation) {
             return None;
         }
-        let since = if obstacle.is_by_design {
+        let since = if read_error.is_permanent {
             String::new()
         } else {
-            format!(" for {}", words::span(obstacle.lasted))
+            format!(" for {}", words::span(read_error.lasted))
         };
         let message = format!(
             "the checks of {} on {} could not be read{since}: {}; --checks optional would pass without them",
-            self.group.name, allocation.node_name, obstacle.why
+            self.group.name, allocation.node_name, read_error.why
         );
         Some(Status::Failed(Outcome::Unknown, message))
     }
@@ -246,7 +246,7 @@ impl<'a> HealthRules<'a> {
     fn has_held(&self, history: &CheckHistory, allocation: &Allocation) -> bool {
         let Some(failure_index) = history.last_failure_index else { return true };
         // Nothing more can be learnt of it. Whether that is acceptable is for `checks_allow` to say.
-        if history.obstacle.is_some() {
+        if history.read_error.is_some() {
             return true;
         }
         let was_marked_since =

@@ -3,8 +3,8 @@
 use super::judgement::{Judgement, Verdict};
 use super::view::VersionView;
 use super::{basis, batch, registration, service, superseded, system};
-use crate::model::Outcome;
 use crate::nomad::model::Kind;
+use crate::result::Outcome;
 
 pub fn judge(view: &VersionView) -> Judgement {
     if let Some(reason) = superseded::reason(view) {

@@ -1,6 +1,6 @@
 //! The verdict that a list of checks adds up to.
 
-use crate::model::{Check, Ending, Fact, GroupCount, Outcome, Status};
+use crate::result::{Check, Ending, Fact, GroupCount, Outcome, Status};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {

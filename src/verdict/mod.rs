@@ -19,7 +19,6 @@ mod service;
 mod slots;
 mod snapshot;
 pub mod soak;
-pub mod standing;
 pub mod stop;
 mod superseded;
 pub mod system;
@@ -27,6 +26,7 @@ pub mod template;
 #[cfg(test)]
 pub mod tests;
 pub mod unfinished;
+pub mod version_health;
 mod view;
 
 pub use basis::basis;
@@ -34,6 +34,6 @@ pub use canary::canary_count;
 pub use health::HealthRules;
 pub use job::judge;
 pub use judgement::{Judgement, Verdict};
-pub use reading::{CheckHistory, Obstacle, Reading};
+pub use reading::{CheckHistory, CheckPolicy, CheckReadError, Checks, Reading};
 pub use snapshot::{Contact, Now, Snapshot};
 pub use view::{Rules, Target, VersionView};

@@ -11,15 +11,41 @@ pub enum Reading<'a> {
     Failing,
     /// A check has yet to run, or we have yet to ask since the allocation changed.
     Pending,
-    Unreadable(&'a Obstacle),
+    Unreadable(&'a CheckReadError),
+}
+
+/// What becomes of health checks that cannot be read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CheckPolicy {
+    pub mode: Checks,
+    /// For how long reading them is tried before the outcome is `unknown`.
+    pub retry_for: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Checks {
+    /// A fault is `unknown`. A site that does not let them be read gets a warning.
+    #[default]
+    Auto,
+    /// Every group has a check, and every check is read.
+    Required,
+    /// Whatever cannot be read is a warning.
+    Optional,
+}
+
+impl CheckPolicy {
+    /// The index after which a healthy mark can stand in for a reading: `index`, unless none can.
+    pub fn marks_count_after(self, index: u64) -> u64 {
+        if self.mode == Checks::Required { u64::MAX } else { index }
+    }
 }
 
 /// Why checks could not be read.
 #[derive(Clone, Debug, Default)]
-pub struct Obstacle {
+pub struct CheckReadError {
     pub why: String,
     /// It is how the site is set up, as when a proxy forbids the path, so trying again cannot help.
-    pub is_by_design: bool,
+    pub is_permanent: bool,
     /// Access to Consul is optional, so by default even a fault there is only a warning.
     pub is_of_consul: bool,
     /// Consul answered, and its list lacks a check.
@@ -41,9 +67,9 @@ pub struct CheckHistory {
     /// The allocation's modify index at the last reading that did not pass.
     pub last_failure_index: Option<u64>,
     /// Set if the last attempt did not work.
-    pub obstacle: Option<Obstacle>,
+    pub read_error: Option<CheckReadError>,
     /// What kept Consul checks from being watched for some of a soak, which went on without them.
-    pub gap_in_soak: Option<Obstacle>,
+    pub gap_in_soak: Option<CheckReadError>,
 }
 
 impl CheckHistory {
@@ -58,8 +84,8 @@ impl CheckHistory {
         if results.is_some_and(|results| results.iter().any(CheckResult::is_failing)) {
             return Reading::Failing;
         }
-        match (&self.obstacle, results) {
-            (Some(obstacle), _) => Reading::Unreadable(obstacle),
+        match (&self.read_error, results) {
+            (Some(read_error), _) => Reading::Unreadable(read_error),
             (None, Some(results)) if results.iter().all(CheckResult::is_green) => Reading::Passing,
             (None, _) => Reading::Pending,
         }

@@ -1,8 +1,8 @@
 //! Periodic and parameterized jobs run nothing when registered, so being registered is all there is.
 
 use super::{Judgement, Verdict};
-use crate::model::{Outcome, Status, Step};
 use crate::nomad::model::{Job, Kind};
+use crate::result::{Outcome, Status, Step};
 
 pub fn judge(job: &Job) -> Judgement {
     let (kind, when) = match job.kind() {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{Now, VersionView, system};
-use crate::model::{Outcome, Status};
 use crate::nomad::model::{Allocation, Evaluation, Group, Moment, Shortage};
+use crate::result::{Outcome, Status};
 use crate::words;
 
 /// A group that the scheduler has no room for.

@@ -4,8 +4,8 @@
 use super::judgement::{Judgement, Verdict};
 use super::view::VersionView;
 use super::{canary, scheduling, slots};
-use crate::model::{GroupCount, Outcome, Status, Step};
 use crate::nomad::model::{Deployment, Group};
+use crate::result::{GroupCount, Outcome, Status, Step};
 use crate::words;
 
 pub fn judge(view: &VersionView) -> Judgement {

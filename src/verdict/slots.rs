@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::health::HealthRules;
 use super::scheduling;
 use super::view::VersionView;
-use crate::model::{Outcome, Status};
 use crate::nomad::model::{Allocation, Group, Moment};
+use crate::result::{Outcome, Status};
 use crate::words;
 
 /// How long the scheduler has to have been idle before we take it that nothing more will come.

@@ -100,7 +100,7 @@ fn can_read_checks(view: &VersionView) -> bool {
     view.job.groups.iter().all(|group| {
         let rules = view.health_rules(group);
         view.ours(group).iter().filter(|allocation| rules.is_up(allocation)).all(|allocation| {
-            !matches!(rules.checks(allocation), Reading::Unreadable(obstacle) if !rules.excuses(obstacle))
+            !matches!(rules.checks(allocation), Reading::Unreadable(read_error) if !rules.excuses(read_error))
         })
     })
 }

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 
 use super::judgement::{Judgement, Verdict};
 use super::snapshot::Snapshot;
-use crate::model::{Outcome, Status, Step};
 use crate::nomad::model::{Allocation, ClientStatus, Job};
+use crate::result::{Outcome, Status, Step};
 use crate::words;
 
 const MAX_NAMED: usize = 5;

@@ -8,8 +8,8 @@ use super::judgement::{Judgement, Verdict};
 use super::snapshot::Snapshot;
 use super::view::VersionView;
 use super::{scheduling, service};
-use crate::model::{Check, GroupCount, Outcome, Status, Step};
 use crate::nomad::model::{Allocation, ClientStatus, Deployment, Evaluation, Group, Kind};
+use crate::result::{Check, GroupCount, Outcome, Status, Step};
 use crate::words;
 
 pub fn judge(view: &VersionView) -> Judgement {

@@ -1,8 +1,8 @@
 //! Whether a version of a service or system job has been rolled out, whatever its health is now.
 
 use super::snapshot::Snapshot;
-use super::standing::History;
 use super::system;
+use super::version_health::History;
 use crate::nomad::model::{Allocation, Job, Kind};
 use crate::nomad::versions;
 

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::health::HealthRules;
+use super::reading::CheckPolicy;
 use super::snapshot::{Now, Snapshot};
-use crate::model::{CheckPolicy, Limits};
 use crate::nomad::model::{Allocation, Deployment, Group, GroupRollout, Job, Kind};
+use crate::result::Limits;
 
 #[derive(Clone, Debug)]
 pub struct Target {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::http::{Error, ErrorKind, Result};
 use crate::nomad::model::{Allocation, CheckResult};
 use crate::nomad::{self, Nomad};
-use crate::verdict::{Obstacle, Snapshot};
+use crate::verdict::{CheckReadError, Snapshot};
 
 pub const BATCH: usize = 32;
 pub const THREADS: usize = 8;
@@ -97,13 +97,13 @@ impl CheckClocks {
                 Ok(results) if !results.is_empty() => results,
                 unread => {
                     let error = unread.err();
-                    history.obstacle = Some(Obstacle {
-                        is_by_design: !self.has_ever_read
+                    history.read_error = Some(CheckReadError {
+                        is_permanent: !self.has_ever_read
                             && error.as_ref().is_some_and(nomad::error::is_blocked_by_proxy),
                         why: error
                             .map_or_else(|| "the node has no results".into(), |error| error.to_string()),
                         lasted: self.unreadable_since.entry(id).or_insert_with(Instant::now).elapsed(),
-                        ..Obstacle::default()
+                        ..CheckReadError::default()
                     });
                     continue;
                 }
@@ -119,7 +119,7 @@ impl CheckClocks {
             }
             history.results = results;
             history.modify_index = modify_index;
-            history.obstacle = None;
+            history.read_error = None;
         }
     }
 }

@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 
 use super::check_reader::{self, Attempt, BATCH, CheckClocks, STILL_FRESH};
 use super::head_start::HeadStart;
-use crate::model::CheckPolicy;
 use crate::nomad::Nomad;
 use crate::nomad::model::{Allocation, Deployment, Job};
-use crate::verdict::{HealthRules, Now, Reading, Snapshot, drain};
+use crate::verdict::{CheckPolicy, HealthRules, Now, Reading, Snapshot, drain};
 
 /// How many of a group's allocations that Nomad has just marked healthy are read for a verdict.
 const MARKED_SAMPLE: usize = 64;
@@ -206,7 +205,7 @@ impl<'a> Running<'a> {
         match rules.native_checks(allocation) {
             Reading::Failing => true,
             Reading::Pending => rules.checks_object(allocation) || !rules.has_fresh_mark(allocation),
-            Reading::Unreadable(obstacle) => !obstacle.is_by_design && !rules.has_fresh_mark(allocation),
+            Reading::Unreadable(read_error) => !read_error.is_permanent && !rules.has_fresh_mark(allocation),
             Reading::Passing if !rules.policy.uses_checks() => false,
             Reading::Passing if rules.is_marked_healthy(allocation) => !rules.checks_have_held(allocation),
             Reading::Passing => {

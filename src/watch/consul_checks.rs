@@ -10,7 +10,7 @@ use crate::consul::{Access, Consul, ServiceName};
 use crate::http::{Error, ErrorKind};
 use crate::nomad::model::{Allocation, CheckResult, Group, Job, allocation_of_service};
 use crate::verdict::consul::{self, Sighting};
-use crate::verdict::{CheckHistory, HealthRules, Now, Obstacle, Snapshot};
+use crate::verdict::{CheckHistory, CheckReadError, HealthRules, Now, Snapshot};
 
 /// How often the readings' clocks move when nothing else does.
 const CLOCK_STEP: Duration = Duration::from_millis(500);
@@ -167,12 +167,13 @@ impl ConsulChecks {
     ) {
         let id = &allocation.id;
         let is_failing = sighting.results.iter().any(CheckResult::is_failing);
-        history.obstacle = obstacle(&sighting, error);
-        if let Some(obstacle) = &mut history.obstacle {
-            obstacle.lasted = self.unreadable_since.entry(id.clone()).or_insert_with(Instant::now).elapsed();
+        history.read_error = read_error(&sighting, error);
+        if let Some(read_error) = &mut history.read_error {
+            read_error.lasted =
+                self.unreadable_since.entry(id.clone()).or_insert_with(Instant::now).elapsed();
             // A newcomer's checks take a moment to appear.
             if self.is_soaking && (error.is_some() || self.seen_whole.contains_key(id)) {
-                history.gap_in_soak = Some(obstacle.clone());
+                history.gap_in_soak = Some(read_error.clone());
             }
         } else {
             self.unreadable_since.remove(id);
@@ -184,7 +185,7 @@ impl ConsulChecks {
             self.passing_since.remove(id);
             history.passing_for = Duration::ZERO;
             history.last_failure_index = Some(allocation.modify_index);
-        } else if history.obstacle.is_none() {
+        } else if history.read_error.is_none() {
             history.passing_for = self.passing_since.entry(id.clone()).or_insert_with(Instant::now).elapsed();
         }
         // A failure that was seen stays known until the same check is seen again.
@@ -192,7 +193,7 @@ impl ConsulChecks {
             old.is_of_agent && !sighting.results.is_empty()
                 || sighting.results.iter().any(|new| new.service == old.service && new.check == old.check)
         };
-        let hides_failure = history.obstacle.is_some()
+        let hides_failure = history.read_error.is_some()
             && history.results.iter().any(|old| old.is_failing() && !is_seen_again(old));
         if is_failing || !hides_failure {
             history.results = sighting.results;
@@ -201,26 +202,30 @@ impl ConsulChecks {
     }
 }
 
-fn obstacle(sighting: &Sighting, error: Option<&Error>) -> Option<Obstacle> {
-    let obstacle =
-        |why, is_by_design| Obstacle { why, is_by_design, is_of_consul: true, ..Obstacle::default() };
+fn read_error(sighting: &Sighting, error: Option<&Error>) -> Option<CheckReadError> {
+    let read_error = |why, is_permanent| CheckReadError {
+        why,
+        is_permanent,
+        is_of_consul: true,
+        ..CheckReadError::default()
+    };
     if let Some(service) = &sighting.incomplete {
         return Some(match error {
             Some(error) => {
                 let hint = error.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
-                obstacle(format!("{error}{hint}"), error.kind != ErrorKind::Outage)
+                read_error(format!("{error}{hint}"), error.kind != ErrorKind::Outage)
             }
             None => {
                 let why = format!(
                     "Consul does not list every check of {service}; see that CONSUL_HTTP_TOKEN has service:read and \
                      node:read, that CONSUL_HTTP_ADDR is in the node's datacenter, and that the node's Consul agent runs"
                 );
-                Obstacle { is_unlisted: true, ..obstacle(why, true) }
+                CheckReadError { is_unlisted: true, ..read_error(why, true) }
             }
         });
     }
     let check = sighting.ambiguous.as_ref()?;
-    Some(obstacle(
+    Some(read_error(
         format!("two checks called {check} differ in on_update; give each a name of its own"),
         true,
     ))

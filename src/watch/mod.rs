@@ -13,7 +13,7 @@ mod node;
 mod once;
 mod pace;
 mod parts;
-mod silence;
+mod unreachable_nodes;
 mod watcher;
 
 pub use head_start::HeadStart;
@@ -21,5 +21,5 @@ pub use job::JobSource;
 pub use node::{NodeSource, StatusSource};
 pub use once::read_without_checks;
 pub use parts::READS_AT_ONCE;
-pub use silence::Silence;
+pub use unreachable_nodes::UnreachableNodes;
 pub use watcher::Watch;

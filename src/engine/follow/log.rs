@@ -3,8 +3,8 @@
 use std::sync::{Mutex, Once, PoisonError};
 
 use crate::http::{ErrorKind, Result};
-use crate::model::{Event, Events};
 use crate::nomad::{LogPosition, LogStream, LogTail, Nomad};
+use crate::result::{Event, Events};
 use crate::text::{Line, LineStream};
 
 const MIN_WINDOW: u64 = 2 << 10;

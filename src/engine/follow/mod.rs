@@ -7,9 +7,9 @@ use std::collections::HashSet;
 
 use self::log::FollowedLog;
 use self::poller::SharedLog;
-use crate::model::Events;
 use crate::nomad::model::Allocation;
 use crate::nomad::{LogStream, Nomad};
+use crate::result::Events;
 use crate::verdict::VersionView;
 use crate::words;
 

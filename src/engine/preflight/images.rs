@@ -7,11 +7,11 @@ use crate::deadline::Deadline;
 use crate::engine::cluster::Cluster;
 use crate::engine::submission::typed;
 use crate::engine::{digests, history};
-use crate::model::{Code, Finding, Registration};
 use crate::nomad::images::{self, TaskImage};
 use crate::nomad::model::{Job, Node};
 use crate::nomad::{Nomad, Query};
 use crate::registry::Absence;
+use crate::result::{Code, Finding, Registration};
 use crate::verdict::{architecture, last_good};
 use crate::{diagnose, parallel, words};
 

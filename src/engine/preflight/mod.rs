@@ -10,9 +10,9 @@ use super::digests::{self, LOOKUP_TIMEOUT};
 use super::failure::Failure;
 use super::recorder::Recorder;
 use crate::deadline::Deadline;
-use crate::model::{Fact, Finding, Outcome, Registration, Severity, Status, Step};
 use crate::nomad::model::Job;
 use crate::parallel;
+use crate::result::{Fact, Finding, Outcome, Registration, Severity, Status, Step};
 
 /// The look-ups at the start of a run. `undone` is the job as it is now, if a rollback may have to return to
 /// that or to an earlier version. `misfits` are the plan's errors, which are listed with the misses.

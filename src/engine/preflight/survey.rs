@@ -1,6 +1,6 @@
 //! What a preflight has found so far.
 
-use crate::model::{Code, Finding, Severity};
+use crate::result::{Code, Finding, Severity};
 use crate::words;
 
 #[derive(Default)]

@@ -8,8 +8,8 @@ use crate::engine::cluster::Cluster;
 use crate::engine::submission::typed;
 use crate::http::{self, ErrorKind, SHARED_CONNECTIONS};
 use crate::jobspec::Place;
-use crate::model::{Code, Finding, Registration};
 use crate::parallel;
+use crate::result::{Code, Finding, Registration};
 use crate::verdict::template::{self, Read, Store};
 
 /// A read, and the first template of a task that makes it.

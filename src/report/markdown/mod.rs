@@ -7,7 +7,7 @@ use self::syntax::{capital, escape, fold, link, prose, table_row};
 use super::overview::{self, Overview};
 use super::run::{Run, Section, TimelineEntry};
 use super::shared_cause;
-use crate::model::{Outcome, Severity};
+use crate::result::{Outcome, Severity};
 use crate::words;
 
 /// GitHub drops a step summary over 1 MiB whole, and refuses a comment over 65,536 characters.

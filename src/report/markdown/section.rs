@@ -1,9 +1,9 @@
 //! One job, one node or the run itself, in the summary.
 
 use super::syntax::{capital, code, escape, fence, fold, link, prose, table_row};
-use crate::model::{Finding, JobFacts, Outcome, Severity, State};
 use crate::report::run::{Run, Section};
 use crate::report::{overview, rows};
+use crate::result::{Finding, JobFacts, Outcome, Severity, State};
 use crate::text::Line;
 use crate::words;
 

@@ -1,11 +1,11 @@
 //! The console's ending and the summary, for the layouts that `tests/e2e/snapshots.rs` does not have.
 
-use crate::model::{
-    Arrival, Basis, Code, Ending, Fact, Finding, GroupCount, JobVersion, OldVersion, Outcome, Record,
-    Reverter, RunResult,
-};
 use crate::report::run::Run;
 use crate::report::*;
+use crate::result::{
+    Basis, Code, Ending, Fact, Finding, GroupCount, JobVersion, OldVersion, Outcome, Record, Reverter,
+    RunResult, VersionOrigin,
+};
 
 const NAMES: [&str; 7] = ["api", "auth", "cache", "cron", "mail", "search", "web"];
 
@@ -19,7 +19,7 @@ fn record(name: &str, facts: impl IntoIterator<Item = Fact>) -> Record {
     record
 }
 
-fn pinned(name: &str, version: u64, arrival: Arrival) -> Fact {
+fn pinned(name: &str, version: u64, arrival: VersionOrigin) -> Fact {
     Fact::Pinned(
         JobVersion {
             id: name.into(),
@@ -51,7 +51,7 @@ fn passed() -> [Fact; 4] {
 
 fn changed(name: &str) -> Vec<Fact> {
     let changes = vec!["web: count 2 → 3".into(), "web/app: image app:1 → app:2, Env[MODE]".into()];
-    vec![pinned(name, 7, Arrival::Registered), Fact::Replaced { previous_version: 6, changes }]
+    vec![pinned(name, 7, VersionOrigin::Registered), Fact::Replaced { previous_version: 6, changes }]
 }
 
 fn shown(result: &RunResult) -> String {
@@ -75,7 +75,8 @@ fn lines_before_unfolding(result: &RunResult) -> usize {
 #[test]
 fn a_pass_of_seven_with_one_change() {
     let job = |name| {
-        let start = if name == "auth" { changed(name) } else { vec![pinned(name, 2, Arrival::Unchanged)] };
+        let start =
+            if name == "auth" { changed(name) } else { vec![pinned(name, 2, VersionOrigin::Unchanged)] };
         record(name, start.into_iter().chain(passed()))
     };
     let result = RunResult::new("deploy", NAMES.map(job).into());
@@ -194,7 +195,7 @@ fn a_plan_that_would_not_fit_alone_and_among_others() {
 
 #[test]
 fn one_job_that_is_unchanged_says_so() {
-    let job = record("api", [pinned("api", 2, Arrival::Unchanged)].into_iter().chain(passed()));
+    let job = record("api", [pinned("api", 2, VersionOrigin::Unchanged)].into_iter().chain(passed()));
     insta::assert_snapshot!(shown(&RunResult::new("deploy", vec![job])));
 }
 
@@ -207,7 +208,8 @@ fn a_wait_for_jobs_in_two_namespaces() {
         version: 4,
         modify_index: 1,
     };
-    let starts = [pinned("api", 2, Arrival::Watching), Fact::Pinned(elsewhere, Arrival::Watching)];
+    let starts =
+        [pinned("api", 2, VersionOrigin::Watching), Fact::Pinned(elsewhere, VersionOrigin::Watching)];
     let jobs = starts.map(|start| record("api", [start].into_iter().chain(passed())));
     insta::assert_snapshot!(shown(&RunResult::new("wait", jobs.into())));
 }

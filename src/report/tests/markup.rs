@@ -6,11 +6,11 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
-use crate::model::{
-    Arrival, Code, Ending, Fact, Finding, JobVersion, Outcome, Record, RunResult, Status, Step,
-};
 use crate::report::run::{Run, TimelineEntry};
 use crate::report::*;
+use crate::result::{
+    Code, Ending, Fact, Finding, JobVersion, Outcome, Record, RunResult, Status, Step, VersionOrigin,
+};
 use crate::testing::seeded;
 use crate::text::Line;
 
@@ -70,7 +70,7 @@ fn hostile_job() -> impl Strategy<Value = Record> {
             Fact::Started,
             Fact::Pinned(
                 JobVersion { id: text(), namespace: text(), kind: text(), version: 1, modify_index: 1 },
-                Arrival::Registered,
+                VersionOrigin::Registered,
             ),
             Fact::Observed(text()),
             Fact::InRegion(Some(text().into())),

@@ -6,11 +6,11 @@ use std::time::Duration;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::model::{
-    Arrival, Code, Ending, Fact, Finding, JobVersion, Outcome, Record, RunResult, Status, Step,
-};
 use crate::report::run::{Run, TimelineEntry};
 use crate::report::*;
+use crate::result::{
+    Code, Ending, Fact, Finding, JobVersion, Outcome, Record, RunResult, Status, Step, VersionOrigin,
+};
 use crate::testing::seeded;
 use crate::text::{Line, LineStream};
 use crate::{diff, http, secrets, words};
@@ -108,7 +108,7 @@ fn every_output(text: &str, lines: Vec<Line>) -> String {
         Fact::Started,
         Fact::Pinned(
             JobVersion { id: text(), namespace: text(), kind: text(), version: 1, modify_index: 1 },
-            Arrival::Registered,
+            VersionOrigin::Registered,
         ),
         Fact::Observed(words::one_line(&text())),
         Fact::Forecast(as_diff(&text())),

@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::inventory::{
     AffectedGroup, Inventory, NodeSnapshot, group_name, health_rules, is_serving, key, serves,
 };
-use crate::model::{GroupCount, Outcome, Status, Step};
 use crate::nomad::model::{Allocation, ClientStatus, Group, HealthPolicy, Node};
+use crate::result::{GroupCount, Outcome, Status, Step};
 use crate::verdict::scheduling::GroupShortage;
 use crate::verdict::{HealthRules, Judgement, Now, Reading, Rules, Snapshot, Verdict};
 use crate::words;

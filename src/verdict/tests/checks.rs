@@ -68,7 +68,7 @@ fn checks_that_nomad_leaves_out_are_left_out() {
 fn what_an_unreadable_check_comes_to() {
     use Checks::{Auto, Optional, Required};
     use Outcome::{Passed, Unknown};
-    for (mode, is_by_design, is_marked_in_this_run, at_once, much_later) in [
+    for (mode, is_permanent, is_marked_in_this_run, at_once, much_later) in [
         (Auto, false, false, None, Unknown),
         (Auto, false, true, Some(Passed), Passed),
         (Auto, true, false, Some(Passed), Passed),
@@ -78,13 +78,13 @@ fn what_an_unreadable_check_comes_to() {
     ] {
         for (lasted, expected) in [(AT_ONCE, at_once), (MUCH_LATER, Some(much_later))] {
             let (mut target, mut snapshot) = checked_service();
-            make_unreadable(&mut snapshot, is_by_design, lasted);
+            make_unreadable(&mut snapshot, is_permanent, lasted);
             if is_marked_in_this_run {
                 target.marks_count_after = 0;
             }
             let rules = Rules { checks: CheckPolicy { mode, ..RULES.checks }, ..RULES };
             let view = VersionView::new(&target, &rules, &snapshot, after(&snapshot, lasted));
-            let case = (mode, is_by_design, is_marked_in_this_run, lasted);
+            let case = (mode, is_permanent, is_marked_in_this_run, lasted);
             assert_eq!(judge(&view).verdict.outcome(), expected, "{case:?}");
         }
     }

@@ -4,8 +4,8 @@ use super::*;
 use crate::nomad::Version;
 use crate::nomad::model::Deployment;
 use crate::verdict::last_good::{before_current_release, returned_to};
-use crate::verdict::standing::History;
 use crate::verdict::unfinished::{Unfinished, unapproved};
+use crate::verdict::version_health::History;
 
 /// A service's versions, oldest first. Each word is a release's letter, then how its deployment went:
 /// `+` succeeded, `-` failed, `?` held, `.` under way. `r` after that is a restart, `c` another count, `s` a stop.

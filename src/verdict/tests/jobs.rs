@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::model::Outcome::{AwaitingPromotion, Failed, Passed, Superseded, Unplaced};
+use crate::result::Outcome::{AwaitingPromotion, Failed, Passed, Superseded, Unplaced};
 use crate::testing::seeded;
 
 #[test]

@@ -1,7 +1,7 @@
 use super::*;
 use crate::nomad::Version;
 use crate::verdict::last_good::for_rollback;
-use crate::verdict::standing::History;
+use crate::verdict::version_health::History;
 
 /// What undoes v2 of a service whose v0 and v1 had both been deployed, after `change` to that history.
 fn choice(change: impl FnOnce(&mut History, &mut Job)) -> Result<u64, String> {

@@ -16,8 +16,9 @@ use serde_json::json;
 
 use super::reading::CheckHistory;
 use super::*;
-use crate::model::{CheckPolicy, Checks, Outcome};
 use crate::nomad::model::*;
+use crate::result::Outcome;
+use crate::verdict::{CheckPolicy, Checks};
 
 pub const VERSIONS: [&str; 2] = ["1.6.3", "1.11.3"];
 pub const RULES: Rules = Rules {
@@ -82,10 +83,14 @@ pub fn read_checks(snapshot: &mut Snapshot, statuses: &[&str]) {
     }
 }
 
-pub fn make_unreadable(snapshot: &mut Snapshot, is_by_design: bool, lasted: Duration) {
+pub fn make_unreadable(snapshot: &mut Snapshot, is_permanent: bool, lasted: Duration) {
     read_checks(snapshot, &["success"]);
     for history in snapshot.checks.values_mut() {
-        history.obstacle =
-            Some(Obstacle { why: "HTTP 502".into(), is_by_design, lasted, ..Obstacle::default() });
+        history.read_error = Some(CheckReadError {
+            why: "HTTP 502".into(),
+            is_permanent,
+            lasted,
+            ..CheckReadError::default()
+        });
     }
 }

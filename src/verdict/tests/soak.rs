@@ -68,8 +68,8 @@ fn only_time_between_two_good_readings_with_no_outage_counts() {
         (24, 9, true, 7),
     ] {
         snapshot.contact = Some(Contact { at: at(now), unbroken_since: at(unbroken_since) });
-        let obstacle = Obstacle { lasted: AT_ONCE, ..Obstacle::default() };
-        snapshot.checks.values_mut().next().unwrap().obstacle = (!is_readable).then_some(obstacle);
+        let read_error = CheckReadError { lasted: AT_ONCE, ..CheckReadError::default() };
+        snapshot.checks.values_mut().next().unwrap().read_error = (!is_readable).then_some(read_error);
         soak.observe(&VersionView::new(&target, &RULES, &snapshot, after(&snapshot, AT_ONCE)), true);
         assert_eq!(soak.watched(at(now)), Duration::from_secs(watched), "at {now} s");
     }

@@ -3,15 +3,15 @@
 use serde_json::Value;
 
 use crate::jobspec::{Jobspec, Place};
-use crate::model::{Code, Finding};
 use crate::nomad::model::{Group, Job, Kind, Plan, Updates};
+use crate::result::{Code, Finding};
 use crate::words;
 
 const SINGLE_WRITER: [&str; 3] =
     ["single-node-writer", "single-node-single-writer", "multi-node-single-writer"];
 
 /// A job that a deploy would change.
-pub struct Foresight<'a> {
+pub struct PlanWarnings<'a> {
     /// As it would be sent, without the server's defaults.
     pub whole: &'a Value,
     pub job: &'a Job,
@@ -19,7 +19,7 @@ pub struct Foresight<'a> {
     pub jobspec: &'a Jobspec,
 }
 
-impl Foresight<'_> {
+impl PlanWarnings<'_> {
     /// The job with as many allocations as its next update will need at once, if static ports may stand in
     /// the way of that and this plan places no canary to show it.
     pub fn with_canaries_placed(&self) -> Option<Value> {

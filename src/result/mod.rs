@@ -9,7 +9,7 @@ mod finding;
 mod operation;
 mod outcome;
 mod record;
-mod result;
+mod run;
 mod state;
 mod subject;
 mod summary;
@@ -22,15 +22,15 @@ pub use earlier::{EarlierJob, Fingerprint, PlannedJob};
 pub use event::{Event, Events, SubjectId};
 #[cfg(test)]
 pub use fact::JobVersion;
-pub use fact::{Arrival, Fact, NextStep, Progress, Stage, Write};
+pub use fact::{Fact, NextStep, Progress, Stage, VersionOrigin, Write};
 pub use finding::{Excerpt, Finding, Severity};
 pub use operation::{
-    Canary, Change, CheckPolicy, Checks, Dispatch, Gate, Goal, JobName, Limits, OnFailure, Operation,
-    RegisterOptions, Registration, Stop, Terms,
+    Canary, Change, Dispatch, Gate, Goal, JobName, Limits, OnFailure, Operation, RegisterOptions,
+    Registration, Stop, Terms,
 };
 pub use outcome::{Ending, Outcome};
 pub use record::Record;
-pub use result::{JobResult, RunResult};
+pub use run::{JobResult, RunResult};
 pub use state::State;
 pub use subject::{
     Basis, JobFacts, NodeFacts, OldVersion, PinnedImage, PruneAction, PrunedNode, Reverter, Subject, TaskExit,

@@ -66,7 +66,7 @@ pub enum Fact {
         is_new: bool,
     },
     /// The verdict is going to be about this version.
-    Pinned(JobVersion, Arrival),
+    Pinned(JobVersion, VersionOrigin),
     /// The pinned version is of this run's making, and this is how it differs from the one before.
     Replaced {
         previous_version: u64,
@@ -160,7 +160,7 @@ impl From<&Job> for JobVersion {
 
 /// How the run came by the version that it judges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Arrival {
+pub enum VersionOrigin {
     Registered,
     Unchanged,
     Reverted,

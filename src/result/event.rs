@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use super::fact::Fact;
 use super::record::Record;
-use super::result::RunResult;
+use super::run::RunResult;
 use crate::text::Line;
 
 /// Subjects are numbered in the order in which the run takes them up.

@@ -29,22 +29,22 @@ impl History {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum VersionHealth {
     Good,
     /// Its tasks or its checks failed, on this node.
-    Unwell(String),
+    Failing(String),
     /// Its rollout failed or was cut short, for this reason.
     Unfinished(String),
     /// Nomad keeps no record for a job of its kind, and nothing speaks against it.
     Unrecorded,
 }
 
-impl Standing {
+impl VersionHealth {
     /// To follow the version's name.
     pub fn words(&self) -> String {
         match self {
             Self::Good => "was healthy".into(),
-            Self::Unwell(node) => format!("was failing on {node}"),
+            Self::Failing(node) => format!("was failing on {node}"),
             Self::Unfinished(why) => format!("never rolled out: {why}"),
             Self::Unrecorded => "is not known to have been healthy".into(),
         }
@@ -52,9 +52,9 @@ impl Standing {
 }
 
 /// `not_before` is a time that is known to have come.
-pub fn of(job: &Job, history: &History, not_before: Moment) -> Standing {
+pub fn of(job: &Job, history: &History, not_before: Moment) -> VersionHealth {
     if job.kind().has_children() {
-        return Standing::Good;
+        return VersionHealth::Good;
     }
     let History { snapshot, versions } = history;
     let now = Now { moment: snapshot.latest_moment().max(not_before), watched: Duration::ZERO };
@@ -63,29 +63,31 @@ pub fn of(job: &Job, history: &History, not_before: Moment) -> Standing {
     let view = VersionView::new(&target, &rules, snapshot, now);
     let next = versions.iter().map(|version| &version.job).rfind(|next| next.version > job.version);
     if let Some(failed) = next.and_then(|next| failed_before(job, next, snapshot)) {
-        return Standing::Unwell(failed.node_name.clone());
+        return VersionHealth::Failing(failed.node_name.clone());
     }
     let mut served = 0;
     let mut is_whole = true;
     for group in &job.groups {
         let rules = view.health_rules(group);
-        if let Some(unwell) = view.last_attempts(group).find(|last| is_unwell(last, &rules)) {
-            return Standing::Unwell(unwell.node_name.clone());
+        if let Some(failing) = view.last_attempts(group).find(|last| is_failing(last, &rules)) {
+            return VersionHealth::Failing(failing.node_name.clone());
         }
         let up = view.ours(group).iter().filter(|allocation| has_served(allocation, group, &rules)).count();
         served += up;
         is_whole &= view.runs_on_every_node() || up >= group.count;
     }
     match view.deployment {
-        Some(deployment) if deployment.has_succeeded() => Standing::Good,
-        Some(deployment) if deployment.has_failed() => Standing::Unfinished(deployment.failure()),
-        Some(_) => Standing::Unfinished("its deployment did not finish".into()),
+        Some(deployment) if deployment.has_succeeded() => VersionHealth::Good,
+        Some(deployment) if deployment.has_failed() => VersionHealth::Unfinished(deployment.failure()),
+        Some(_) => VersionHealth::Unfinished("its deployment did not finish".into()),
         None if !job.stable && left_nodes_behind(job, next, snapshot) => {
-            Standing::Unfinished("it did not reach every node".into())
+            VersionHealth::Unfinished("it did not reach every node".into())
         }
-        None if job.stable || (is_whole && served > 0) => Standing::Good,
-        None if job.always_has_deployment() => Standing::Unfinished("no deployment of it succeeded".into()),
-        None => Standing::Unrecorded,
+        None if job.stable || (is_whole && served > 0) => VersionHealth::Good,
+        None if job.always_has_deployment() => {
+            VersionHealth::Unfinished("no deployment of it succeeded".into())
+        }
+        None => VersionHealth::Unrecorded,
     }
 }
 
@@ -105,7 +107,7 @@ fn left_nodes_behind(job: &Job, next: Option<&Job>, snapshot: &Snapshot) -> bool
     job.kind() == Kind::System && older.any(outlived_it)
 }
 
-fn is_unwell(last: &Allocation, rules: &HealthRules) -> bool {
+fn is_failing(last: &Allocation, rules: &HealthRules) -> bool {
     if last.has_failed() || rules.deployment_health(last) == Some(false) {
         return true;
     }

@@ -10,6 +10,7 @@ use crate::deadline::Deadline;
 use crate::jobspec::Jobspec;
 use crate::nomad::Version;
 use crate::nomad::model::Job;
+use crate::verdict::CheckPolicy;
 
 pub struct Operation {
     pub job: JobName,
@@ -181,32 +182,6 @@ pub struct Limits {
     pub log_lines: usize,
     pub follows_logs: bool,
     pub checks: CheckPolicy,
-}
-
-/// What becomes of health checks that cannot be read.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct CheckPolicy {
-    pub mode: Checks,
-    /// For how long reading them is tried before the outcome is `unknown`.
-    pub retry_for: Duration,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Checks {
-    /// A fault is `unknown`. A site that does not let them be read gets a warning.
-    #[default]
-    Auto,
-    /// Every group has a check, and every check is read.
-    Required,
-    /// Whatever cannot be read is a warning.
-    Optional,
-}
-
-impl CheckPolicy {
-    /// The index after which a healthy mark can stand in for a reading: `index`, unless none can.
-    pub fn marks_count_after(self, index: u64) -> u64 {
-        if self.mode == Checks::Required { u64::MAX } else { index }
-    }
 }
 
 impl Operation {

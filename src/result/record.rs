@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::check::{GroupCount, Status, Step};
 use super::code::Code;
-use super::fact::{Arrival, Fact, NextStep, Write};
+use super::fact::{Fact, NextStep, VersionOrigin, Write};
 use super::finding::Finding;
 use super::subject::{JobFacts, NodeFacts, Rollback, Subject};
 use super::summary::Summary;
@@ -216,9 +216,12 @@ fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
             job.modify_index.get_or_insert(pinned.modify_index);
             job.changed |= matches!(
                 arrival,
-                Arrival::Registered | Arrival::Reverted | Arrival::Restarted | Arrival::Stopped
+                VersionOrigin::Registered
+                    | VersionOrigin::Reverted
+                    | VersionOrigin::Restarted
+                    | VersionOrigin::Stopped
             );
-            job.was_unchanged |= matches!(arrival, Arrival::Unchanged | Arrival::StoppedEarlier);
+            job.was_unchanged |= matches!(arrival, VersionOrigin::Unchanged | VersionOrigin::StoppedEarlier);
         }
         Fact::ImagePinned(image) => job.images.push(image.clone()),
         Fact::InRegion(region) => job.region = region.clone(),

@@ -13,13 +13,13 @@ const GAP: Duration = Duration::from_secs(4);
 const GRACE: Duration = Duration::from_secs(20);
 const NODES_AT_ONCE: usize = 8;
 
-pub struct Silence {
+pub struct UnreachableNodes {
     asked: Instant,
     /// By node ID.
     since: HashMap<String, Instant>,
 }
 
-impl Silence {
+impl UnreachableNodes {
     pub fn new() -> Self {
         Self { asked: Instant::now(), since: HashMap::new() }
     }
