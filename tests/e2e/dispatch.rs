@@ -1,8 +1,7 @@
-//! `dispatch` and `wait`.
+//! `dispatch`, of parameterized and periodic jobs.
 
-use serde_json::json;
-
-use crate::support::{Action, Cluster, Job, Proxy, Scene, eventually};
+use crate::helpers::children;
+use crate::support::{Action, Job, Proxy, Scene, eventually, nomad_is_at_least};
 
 fn export(scene: &Scene) -> Job {
     let script = format!(
@@ -17,10 +16,6 @@ fn export(scene: &Scene) -> Job {
     job.in_job(
         "parameterized {\npayload = \"required\"\nmeta_required = [\"day\"]\nmeta_optional = [\"code\"]\n}",
     )
-}
-
-fn children(scene: &Scene) -> usize {
-    scene.api.list(&format!("/v1/jobs?prefix={}/", scene.id)).len()
 }
 
 #[test]
@@ -88,56 +83,30 @@ fn a_periodic_job_is_launched_once_even_when_the_reply_is_lost() {
 }
 
 #[test]
-fn wait_judges_and_never_writes() {
+fn a_forced_launch_says_that_it_overrides_prohibit_overlap() {
     let scene = Scene::shared();
-    let proxy = Proxy::start(&scene.api.address, |_| Action::Pass);
-    let wait =
-        |arguments: &[&str]| scene.gate(&["wait"]).args(arguments).env("NOMAD_ADDR", &proxy.address).run();
-    wait(&[&scene.id]).exits(5).says("there is no job");
-
-    let batch = Job::new(&format!("{}-batch", scene.id), "batch");
-    scene.register(&batch);
-    scene.register(&scene.service());
-    wait(&[&scene.id, &batch.id]).exits(0);
-    wait(&[&scene.id, "no-such-job"]).exits(5);
-
-    scene.register(&scene.service().crashing().reschedules(20));
-    wait(&[&scene.id]).exits(1).says("password authentication failed").says("goes on in Nomad");
-    assert_eq!(scene.deployment(1)["Status"], json!("running"));
-    wait(&[&scene.id, "--job-version", "0"]).exits(4);
-    wait(&[&scene.id, "--job-version", "9"]).exits(5);
-    scene.stop();
-    wait(&[&scene.id]).exits(4).says("stopped");
-    assert!(proxy.requests().iter().all(|request| request.method == "GET"));
+    let first_run_waits = format!("mkdir {} && exec sleep 3600; true", scene.path("first"));
+    let job = scene.batch().script(&first_run_waits);
+    scene.register(&job.in_job("periodic {\ncron = \"0 0 29 2 *\"\nprohibit_overlap = true\n}"));
+    scene.gate(&["dispatch", &scene.id, "--detach"]).run().exits(0).never_says("overlap");
+    eventually("the first run", || scene.has("first"));
+    // Two launches in one second are one child.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    scene.gate(&["dispatch", &scene.id]).run().exits(0).finds("overlap").says("prohibit_overlap");
 }
 
 #[test]
-fn wait_does_not_pass_on_nomads_revert_of_a_failed_version() {
+fn dispatch_takes_the_clis_priority_wait_and_payload() {
     let scene = Scene::shared();
-    scene.establish(&scene.service(), 1);
-    scene.register(&scene.service().crashing().update("auto_revert", true));
-    eventually("the revert", || scene.deployment(2)["Status"] == "successful");
-    for command in ["wait", "promote"] {
-        assert_eq!(
-            scene.gate(&[command, &scene.id]).run().exits(1).says("--job-version 2").subject()["version"],
-            1
-        );
-    }
-    scene.gate(&["wait", &scene.id, "--job-version", "2"]).run().exits(0);
-}
-
-#[test]
-fn wait_explains_a_lack_of_room_after_a_collection() {
-    let cluster = Cluster::with_clients(1);
-    let scene = Scene::on(&cluster);
-    scene.register(&scene.service().too_big());
-    eventually("only the blocked evaluation to be left", || {
-        scene.api.send("PUT", "/v1/system/gc", &json!({})).unwrap();
-        scene
-            .api
-            .list(&format!("/v1/job/{}/evaluations", scene.id))
-            .iter()
-            .all(|one| one["Status"] == "blocked")
-    });
-    scene.gate(&["wait", &scene.id, "--placement-timeout", "1s"]).run().exits(2).says("memory exhausted");
+    let job = scene.batch().script(&format!("cp $NOMAD_TASK_DIR/in {}", scene.path("got")));
+    scene.register(&job.in_task("dispatch_payload {\nfile = \"in\"\n}").in_job("parameterized {}"));
+    let payload = scene.write("payload", "sql");
+    let output = scene
+        .gate(&["dispatch", "-priority", "70", "-wait", "-insecure", &scene.id, &payload])
+        .run()
+        .exits(0);
+    let child = scene.api.get(&format!("/v1/job/{}", output.subject()["id"].as_str().unwrap()));
+    assert_eq!(scene.read("got"), "sql");
+    assert_eq!(child["Priority"] == 70, nomad_is_at_least(1, 11));
+    assert_eq!(child["Priority"] != 70, output.stderr.contains("--priority did nothing"));
 }

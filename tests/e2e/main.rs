@@ -2,29 +2,24 @@
 //! with `--nocapture` prints what each run said.
 #![cfg(unix)]
 
-mod access;
 mod action;
-mod causes;
-mod commands;
+mod connect;
 mod consul;
-mod consul_access;
-mod consul_nodes;
 mod deploy;
 mod dispatch;
-mod drain;
-mod evidence;
-mod faults;
-mod folder;
+mod gates;
+mod helpers;
 mod histories;
 mod jobspec;
+mod nodes;
 mod plan;
-mod preflight;
-mod prune;
-mod releases;
+mod release;
 mod reports;
-mod roles;
+mod restart;
+mod rollback;
 mod scripts;
 mod situations;
-mod snapshots;
+mod stop;
+mod wait;
 
 use test_support as support;

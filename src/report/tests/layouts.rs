@@ -1,4 +1,4 @@
-//! The console's ending and the summary, for the layouts that `tests/e2e/snapshots.rs` does not have.
+//! The console's ending and the summary, for the layouts that `tests/e2e/reports/snapshots.rs` does not have.
 
 use crate::report::run::Run;
 use crate::report::*;

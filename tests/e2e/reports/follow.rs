@@ -63,3 +63,21 @@ fn a_flood_says_where_lines_are_dropped_and_shows_the_end() {
     assert!(output.stderr.contains("--follow dropped") && shown[0] > 1, "from line {}", shown[0]);
     assert_eq!(shown, (shown[0]..=12_000).collect::<Vec<_>>());
 }
+
+#[test]
+fn follow_shows_each_line_once_across_a_restart() {
+    let scene = Scene::shared();
+    let script = format!(
+        "echo >> {0}; n=$(wc -l < {0}); echo try $n; [ $n = 2 ] || exit 1; {1}; printf '::last words' >&2",
+        scene.path("tries"),
+        scene.until_file("go")
+    );
+    let running = scene
+        .deploy(&scene.batch().restarts(1).script(&script))
+        .args(&["--follow", "--log-lines", "0"])
+        .spawn()
+        .until_it_says("stdout] | try 2");
+    scene.write("go", "");
+    let output = running.finish().exits(0).says("stderr] | : :last words");
+    assert_eq!((output.stderr.matches("try 1").count(), output.stderr.matches("try 2").count()), (1, 1));
+}

@@ -4,4 +4,6 @@ mod changes;
 mod follow;
 mod overview;
 mod platforms;
+mod progress;
 mod secrets;
+mod snapshots;

@@ -3,7 +3,8 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{Job, Scene, eventually};
+use crate::helpers::Folder;
+use crate::support::{Action, Job, Proxy, Scene, eventually};
 
 fn service(scene: &Scene, name: &str) -> Job {
     Job::new(&format!("{}-{name}", scene.id), "service")
@@ -88,4 +89,34 @@ fn in_a_terminal_a_job_that_ends_leaves_a_line_and_a_canary_has_its_own_bar() {
     });
     std::fs::remove_file(scene.path("sick")).unwrap();
     running.finish().exits(0);
+}
+
+#[test]
+fn a_cause_that_several_jobs_share_is_shown_once() {
+    let folder = Folder::new();
+    for name in ["a", "b", "c"] {
+        folder.put(name, &Job::new(&format!("{}-{name}", folder.home.id), "service"));
+    }
+    let proxy = Proxy::start(&folder.home.api.address, |request| {
+        if request.path().ends_with("/plan") {
+            Action::Reply(403, "Permission denied".into())
+        } else {
+            Action::Pass
+        }
+    });
+    for command in ["plan", "deploy"] {
+        let gate = folder.gate(&[command, "jobs", "--summary", &format!("{command}.md")]);
+        let output = gate.env("NOMAD_ADDR", &proxy.address).env("GITHUB_ACTIONS", "true").run().exits(6);
+        let summary = folder.home.read(&format!("{command}.md"));
+        for shown in [&output.stderr, &output.stdout, &summary] {
+            assert_eq!(shown.matches("this needs submit-job").count(), 1, "{shown}");
+        }
+        assert!(
+            output.result["jobs"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|job| job["findings"][0]["code"] == "access-denied")
+        );
+    }
 }

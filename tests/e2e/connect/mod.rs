@@ -1,0 +1,7 @@
+//! Reaching Nomad: access, logins, and a network or servers that fail.
+
+mod access;
+mod budget;
+mod faults;
+mod logins;
+mod lost_writes;

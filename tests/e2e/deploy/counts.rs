@@ -1,0 +1,43 @@
+//! Counts that are preserved or lowered.
+
+use serde_json::json;
+
+use crate::support::{Scene, eventually};
+
+#[test]
+fn counts_and_resources_can_be_preserved() {
+    let scene = Scene::shared();
+    scene.establish(&scene.service().count(2).memory(70), 2);
+    let output = scene
+        .deploy(&scene.service())
+        .args(&["-preserve-counts", "-preserve-resources=true", "-eval-priority=70"])
+        .run();
+    let group = &scene.job()["TaskGroups"][0];
+    assert_eq!((&group["Count"], &group["Tasks"][0]["Resources"]["MemoryMB"]), (&json!(2), &json!(70)));
+    assert!(
+        scene.api.list(&format!("/v1/job/{}/evaluations", scene.id)).iter().any(|one| one["Priority"] == 70)
+    );
+    output.exits(0).never_says("scales web down");
+}
+
+#[test]
+fn a_preserved_count_may_be_below_the_new_minimum() {
+    let scene = Scene::shared();
+    let job =
+        |min: usize| scene.service().count(min).in_group(&format!("scaling {{\nmin = {min}\nmax = 5\n}}"));
+    scene.establish(&job(1), 1);
+    scene.gate(&["plan", &scene.jobspec(&job(2)), "--preserve-counts"]).run().exits(0);
+    scene.deploy(&job(2)).args(&["--preserve-counts"]).run().exits(0);
+    assert_eq!(scene.job()["TaskGroups"][0]["Count"], 1);
+}
+
+#[test]
+fn failed_allocations_beyond_a_lowered_count_are_not_held_against_the_job() {
+    let scene = Scene::shared();
+    let job = || scene.service().update("max_parallel", 0);
+    scene.register(&job().crashing().count(3));
+    eventually("three failures", || {
+        scene.allocations().iter().filter(|one| one["ClientStatus"] == "failed").count() == 3
+    });
+    scene.deploy(&job().count(1)).run().exits(0).says("1 of 1 healthy");
+}

@@ -1,0 +1,5 @@
+//! Draining and pruning nodes.
+
+mod drain;
+mod prune;
+mod results;

@@ -1,0 +1,5 @@
+//! Going back, on request and after a failure.
+
+mod command;
+mod from_result;
+mod on_failure;
