@@ -27,7 +27,6 @@ pub fn run(args: &Deploy, cluster: &Cluster, events: &Events) -> Result<Vec<Reco
         eval_priority: args.eval_priority,
         ..options::register(&args.preserve)
     };
-    cluster.prepare_to_watch(operands.paths.len());
     let sources = load::Sources {
         are_simultaneous: args.parallel && operands.first == 0,
         ..options::sources(&operands.paths, &args.jobspecs)

@@ -9,7 +9,6 @@ use crate::http::{Notice, Notify};
 use crate::nomad::{self, Nomad};
 use crate::registry::Registries;
 use crate::result::{Event, Events, JobName};
-use crate::watch::READS_AT_ONCE;
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -44,11 +43,6 @@ impl Cluster {
             nomad = nomad.in_region(region);
         }
         Self { nomad, ..self.clone() }
-    }
-
-    /// For a run that is about to parse this many jobspecs, which opens a connection for each.
-    pub fn prepare_to_watch(&self, jobspecs: usize) {
-        self.nomad.open_connections(READS_AT_ONCE.saturating_sub(jobspecs));
     }
 
     pub fn retrying_until(&self, deadline: Deadline) -> Self {

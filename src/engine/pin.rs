@@ -8,7 +8,7 @@ use crate::nomad::model::{Deployment, Job, Kind};
 use crate::nomad::{Nomad, Registered, versions};
 use crate::result::{Fact, Limits, VersionOrigin};
 use crate::verdict::{Snapshot, Target};
-use crate::watch::{HeadStart, JobSource, Watch};
+use crate::watch::{JobSource, Watch};
 
 pub struct Pinned {
     pub target: Target,
@@ -35,7 +35,6 @@ pub fn registered(
     cluster: &Cluster,
     id: &str,
     reply: &Registered,
-    head_start: HeadStart,
     limits: &Limits,
 ) -> Result<Pinned, Failure> {
     if reply.overtaken {
@@ -44,10 +43,9 @@ pub fn registered(
         ));
     }
     let nomad = &cluster.nomad;
-    let evaluated_at = nomad.let_scheduler_run(reply);
+    nomad.let_scheduler_run(reply);
     let arrival_index = reply.job_modify_index.max(reply.eval_create_index);
     let mut source = JobSource::new(id, &cluster.consul);
-    source.take_up(head_start, arrival_index.max(evaluated_at));
     source.count_marks_after(limits.checks.marks_count_after(arrival_index));
     let watch = Watch::start(nomad, source)?;
     let is_ours = |job: &Job| job.job_modify_index <= reply.job_modify_index;

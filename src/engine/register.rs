@@ -12,7 +12,6 @@ use crate::nomad::{self, RegisterRequest, Registered, version};
 use crate::result::{Code, Finding, Limits, Outcome, Registration, Status, Step, VersionOrigin, Write};
 use crate::verdict::unfinished::{self, Unfinished};
 use crate::verdict::{self, Rules, VersionView, system};
-use crate::watch::HeadStart;
 
 /// With a plan, a job that keeps changing under us is given up on.
 const MAX_ATTEMPTS: usize = 3;
@@ -122,10 +121,6 @@ fn attempt(
         preserve_counts: options.preserve_counts,
         previous_index,
     };
-    let head_start = match submission.current_job() {
-        Some(current) if !options.rerun && retried.is_none() => HeadStart::on(current, &cluster.nomad),
-        _ => HeadStart::default(),
-    };
     let reply = match recorder.write(Write::Register, || cluster.nomad.register(&request)) {
         Err(error) if nomad::error::is_index_conflict(&error) && options.check_index.is_some() => {
             return Err(Failure::superseded(format!("the job has changed since it was planned: {error}")));
@@ -137,7 +132,7 @@ fn attempt(
         recorder
             .found(Finding::notice(Code::Retried, format!("v{version} had failed, so it is tried again")));
     }
-    pin_registered(submission, &reply, head_start, cluster, limits, recorder).map(Some)
+    pin_registered(submission, &reply, cluster, limits, recorder).map(Some)
 }
 
 /// The current version and its state, where that bears on what is sent.
@@ -180,7 +175,6 @@ fn has_failed(view: &VersionView) -> bool {
 fn pin_registered(
     submission: &Submission,
     reply: &Registered,
-    head_start: HeadStart,
     cluster: &Cluster,
     limits: &Limits,
     recorder: &Recorder,
@@ -191,7 +185,7 @@ fn pin_registered(
         recorder.found(warning);
     }
     let id = submission.job["ID"].as_str().unwrap_or_default();
-    let pinned = pin::registered(cluster, id, reply, head_start, limits)?;
+    let pinned = pin::registered(cluster, id, reply, limits)?;
     let job = &pinned.target.job;
     let (arrival, what) = if job.job_modify_index == submission.current_index() {
         (VersionOrigin::Unchanged, "unchanged")

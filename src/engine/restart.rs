@@ -10,7 +10,6 @@ use crate::nomad::model::Job;
 use crate::nomad::version;
 use crate::result::{Change, Code, Fact, Limits, NextStep, Outcome, Status, Step, VersionOrigin};
 use crate::verdict::unfinished::{self, Unfinished};
-use crate::watch::HeadStart;
 use crate::words;
 
 pub fn decide(id: &str, limits: &Limits, cluster: &Cluster) -> Result<Intent, Failure> {
@@ -56,7 +55,7 @@ pub fn restart(
     let key = version::new_rerun_key();
     let (reply, replaced) =
         copy::of_current(read, |job| version::set_rerun_key(job, key.clone()), nomad, recorder)?;
-    let pinned = pin::registered(cluster, &read.id, &reply, HeadStart::default(), limits)?;
+    let pinned = pin::registered(cluster, &read.id, &reply, limits)?;
     let what = format!("v{} is a copy of v{}", pinned.target.job.version, replaced.version);
     recorder.check(Step::Register.is(Status::Passed(what)));
     recorder.tell(Fact::Replaced { previous_version: replaced.version, changes: Vec::new() });

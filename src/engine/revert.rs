@@ -13,7 +13,6 @@ use crate::diagnose;
 use crate::nomad::model::Job;
 use crate::nomad::{self, Version};
 use crate::result::{Fact, Limits, VersionOrigin, Write};
-use crate::watch::HeadStart;
 
 /// `from` is the version that the undone release began with, and `latest` the last that is known to be of it.
 pub fn revert(
@@ -42,8 +41,8 @@ pub fn revert(
     if let Some(warning) = warning.take().filter(|one| !recorder.record().summary.findings.contains(one)) {
         recorder.found(warning);
     }
-    let pinned = pin::registered(cluster, &from.id, &reply, HeadStart::default(), limits)?
-        .announce(VersionOrigin::Reverted, recorder);
+    let pinned =
+        pin::registered(cluster, &from.id, &reply, limits)?.announce(VersionOrigin::Reverted, recorder);
     changes::tell(&pinned.target.job, replaced.version, nomad, recorder);
     Ok(pinned)
 }

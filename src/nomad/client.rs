@@ -71,21 +71,6 @@ impl Nomad {
         Some(Self { client: self.client.for_long_polls(connections)?, ..self.clone() })
     }
 
-    /// Opens connections in the background, for requests that will later be made together. A new one
-    /// costs two round trips, and nothing but a request opens it, so each asks the smallest question there is.
-    pub fn open_connections(&self, connections: usize) {
-        for _ in 0..connections {
-            let client = self.client.clone();
-            let _ = std::thread::Builder::new().spawn(move || {
-                client.once(|| {
-                    let reply =
-                        client.send(&http::Request::get("/v1/status/leader"), Some(FIRST_READ_TIMEOUT));
-                    reply.and_then(|reply| http::read_json::<String>(&NAMES, reply)).map(drop)
-                })
-            });
-        }
-    }
-
     pub fn reachable_since(&self) -> Option<Instant> {
         self.client.reachable_since()
     }

@@ -74,17 +74,14 @@ impl Nomad {
         })
     }
 
-    /// Gives the scheduler a moment, so that one read can settle a job that has nothing to do. Returns
-    /// the index at which the evaluation was last changed, or 0.
-    pub fn let_scheduler_run(&self, registered: &Registered) -> u64 {
+    /// Gives the scheduler a moment, so that one read can settle a job that has nothing to do.
+    pub fn let_scheduler_run(&self, registered: &Registered) {
         if registered.eval_id.is_empty() {
-            return 0;
+            return;
         }
         let request = Request::get(format!("/v1/evaluation/{}", escape(&registered.eval_id)), READ);
         // The watch that follows deals with whatever went wrong here.
-        let reply =
-            self.long_poll::<Unread>(&request, registered.eval_create_index, Duration::from_millis(500));
-        reply.map_or(0, |reply| reply.index)
+        let _ = self.long_poll::<Unread>(&request, registered.eval_create_index, Duration::from_millis(500));
     }
 
     /// Registers version `to` again, unless the job has moved on from `from`.

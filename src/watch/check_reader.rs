@@ -10,30 +10,18 @@ use crate::nomad::{self, Nomad};
 use crate::verdict::{CheckReadError, Snapshot};
 
 pub const BATCH: usize = 32;
-pub const THREADS: usize = 8;
-/// A check runs once a second at most, so a reading this young is as good as a new one.
-pub const STILL_FRESH: Duration = Duration::from_secs(1);
+const THREADS: usize = 8;
 /// A node that takes this long to fail is not asked about its other allocations in the same round.
 const SLOW_FAILURE: Duration = Duration::from_secs(2);
 
 pub struct Attempt {
     id: String,
-    modify_index: u64,
     results: Result<Vec<CheckResult>>,
 }
 
 impl Attempt {
     pub fn has_worked(&self) -> bool {
         self.results.is_ok()
-    }
-
-    pub fn has_passed(&self) -> bool {
-        self.results.as_ref().is_ok_and(|results| !results.is_empty()) && !self.rules_out_a_pass()
-    }
-
-    /// Nothing has happened to the allocation since it was listed for this attempt.
-    pub fn is_about(&self, allocation: &Allocation) -> bool {
-        self.id == allocation.id && self.modify_index == allocation.modify_index
     }
 
     fn rules_out_a_pass(&self) -> bool {
@@ -57,7 +45,7 @@ pub fn read(nomad: &Nomad, allocations: &[&Allocation], first: usize) -> Vec<Att
         if results.is_err() && started.elapsed() > SLOW_FAILURE {
             silent().insert(allocation.node_id.clone());
         }
-        Attempt { id: allocation.id.clone(), modify_index: allocation.modify_index, results }
+        Attempt { id: allocation.id.clone(), results }
     };
     let (head, rest) = allocations.split_at(first.min(allocations.len()));
     let mut attempts = Vec::new();

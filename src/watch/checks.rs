@@ -3,8 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::check_reader::{self, Attempt, BATCH, CheckClocks, STILL_FRESH};
-use super::head_start::HeadStart;
+use super::check_reader::{self, Attempt, BATCH, CheckClocks};
 use crate::nomad::Nomad;
 use crate::nomad::model::{Allocation, Deployment, Job};
 use crate::verdict::{CheckPolicy, HealthRules, Now, Reading, Snapshot, drain};
@@ -40,15 +39,11 @@ pub struct CheckPoller {
     pub is_soaking: bool,
     /// As in `Target`. An allocation whose mark does not count has to be read.
     pub marks_count_after: u64,
-    /// For the first verdict.
-    pub head_start: HeadStart,
     clocks: CheckClocks,
     polled: Instant,
     last_round: Round,
     /// Where the next batch starts, so that a soak gets round to every allocation.
     turn: usize,
-    /// When the checks were last read ahead of a deployment's success.
-    read_ahead: Option<Instant>,
 }
 
 /// One group's running allocations, oldest first.
@@ -64,31 +59,22 @@ impl CheckPoller {
             scope,
             is_soaking: false,
             marks_count_after: u64::MAX,
-            head_start: HeadStart::default(),
             clocks: CheckClocks::default(),
             polled: Instant::now(),
             last_round: Round::default(),
             turn: 0,
-            read_ahead: None,
         }
     }
 
     /// For a verdict.
     pub fn read_all(&mut self, nomad: &Nomad, snapshot: &mut Snapshot) -> Round {
-        let has_read_ahead = self.read_ahead.take().is_some_and(|when| when.elapsed() < STILL_FRESH);
-        let mut attempts = std::mem::take(&mut self.head_start).passes();
-        attempts.retain(|early| snapshot.allocations.iter().any(|allocation| early.is_about(allocation)));
-        let early = attempts.len();
+        let mut attempts = Vec::new();
         for group in self.running_groups(snapshot) {
             let rules = &group.rules;
             let (just_marked, others): (Vec<_>, Vec<_>) =
                 group.allocations.iter().partition(|allocation| rules.has_fresh_mark(allocation));
             let mut chosen = group.worth_reading(others);
             chosen.extend(just_marked.into_iter().take(MARKED_SAMPLE));
-            chosen.retain(|allocation| !attempts[..early].iter().any(|early| early.is_about(allocation)));
-            if has_read_ahead {
-                chosen.retain(|allocation| !matches!(rules.native_checks(allocation), Reading::Passing));
-            }
             attempts.extend(check_reader::read(nomad, &chosen, BATCH));
         }
         self.store(snapshot, attempts)
@@ -96,13 +82,6 @@ impl CheckPoller {
 
     /// Between verdicts. `None` if no round is due.
     pub fn poll(&mut self, nomad: &Nomad, snapshot: &mut Snapshot, quiet_for: Duration) -> Option<Round> {
-        if self.should_read_ahead(snapshot, quiet_for) {
-            let started = Instant::now();
-            self.read_ahead = None;
-            let round = self.read_all(nomad, snapshot);
-            self.read_ahead = Some(started);
-            return Some(round);
-        }
         if self.polled.elapsed() < self.gap(snapshot, quiet_for).max(SHORTEST_GAP) {
             return None;
         }
@@ -126,15 +105,6 @@ impl CheckPoller {
         }
         self.turn = self.turn.wrapping_add(SOAK_BATCH);
         Some(self.store(snapshot, attempts))
-    }
-
-    /// Nomad takes a moment to finish a deployment after its last allocation turns healthy. Reading
-    /// the checks in that moment keeps them off the way from its verdict to ours.
-    fn should_read_ahead(&self, snapshot: &Snapshot, quiet_for: Duration) -> bool {
-        self.scope == Scope::CurrentVersion
-            && quiet_for < STILL_FRESH * 2
-            && self.read_ahead.is_none_or(|when| when.elapsed() >= STILL_FRESH * 3 / 4)
-            && active_deployment(snapshot).is_some_and(|deployment| is_about_to_succeed(deployment, snapshot))
     }
 
     /// The longer nothing has changed, the longer the gap between rounds.
@@ -221,15 +191,6 @@ impl<'a> Running<'a> {
 
 fn active_deployment(snapshot: &Snapshot) -> Option<&Deployment> {
     snapshot.deployment_of(snapshot.job.as_ref()?).filter(|deployment| deployment.is_active())
-}
-
-fn is_about_to_succeed(deployment: &Deployment, snapshot: &Snapshot) -> bool {
-    let desired =
-        deployment.groups.values().map(|rollout| rollout.desired_total).fold(0, usize::saturating_add);
-    let is_marked = |a: &&Allocation| {
-        a.job_version == deployment.job_version && a.is_live() && a.deployment_status.healthy == Some(true)
-    };
-    snapshot.allocations.iter().filter(is_marked).count() >= desired
 }
 
 fn shortest_interval(job: Option<&Job>) -> Duration {

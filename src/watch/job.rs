@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use super::checks::{CheckPoller, Scope};
 use super::consul_checks::ConsulChecks;
 use super::feed::Feeds;
-use super::head_start::HeadStart;
 use super::watcher::Source;
 use super::{memory, parts};
 use crate::consul;
@@ -19,7 +18,6 @@ pub struct JobSource {
     indexes: Indexes,
     checks: CheckPoller,
     consul: ConsulChecks,
-    reached: u64,
 }
 
 #[derive(Default)]
@@ -37,19 +35,7 @@ impl JobSource {
 
     pub(super) fn with_scope(id: &str, consul: &consul::Access, scope: Scope) -> Self {
         let consul = ConsulChecks::new(consul.clone(), scope);
-        Self {
-            id: id.to_owned(),
-            indexes: Indexes::default(),
-            checks: CheckPoller::new(scope),
-            consul,
-            reached: 0,
-        }
-    }
-
-    /// The cluster is known to have passed `reached`, which can let the next read take one round trip.
-    pub fn take_up(&mut self, head_start: HeadStart, reached: u64) {
-        self.reached = if head_start.reads_all_at_once { reached } else { 0 };
-        self.checks.head_start = head_start;
+        Self { id: id.to_owned(), indexes: Indexes::default(), checks: CheckPoller::new(scope), consul }
     }
 
     /// While soaking, green checks are read again and again.
@@ -79,8 +65,8 @@ impl Source for JobSource {
     const FEEDS: usize = 4;
 
     fn read(&mut self, nomad: &Nomad, snapshot: &mut Snapshot) -> Result<u64> {
-        let Self { id, indexes, checks, consul, reached } = self;
-        let parts = parts::read(nomad, id, std::mem::take(reached))?;
+        let Self { id, indexes, checks, consul } = self;
+        let parts = parts::read(nomad, id)?;
         let bytes = parts.bytes();
         (snapshot.evaluations, indexes.evaluations) = (parts.evaluations.value, parts.evaluations.index);
         (snapshot.job, indexes.job) = (parts.job.value, parts.job.index);

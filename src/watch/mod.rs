@@ -6,7 +6,6 @@ mod consul_checks;
 mod consul_feed;
 mod consul_services;
 mod feed;
-mod head_start;
 mod job;
 mod memory;
 mod node;
@@ -16,10 +15,8 @@ mod parts;
 mod unreachable_nodes;
 mod watcher;
 
-pub use head_start::HeadStart;
 pub use job::JobSource;
 pub use node::{NodeSource, StatusSource};
 pub use once::read_without_checks;
-pub use parts::READS_AT_ONCE;
 pub use unreachable_nodes::UnreachableNodes;
 pub use watcher::Watch;

@@ -6,7 +6,7 @@ use crate::nomad::Nomad;
 use crate::verdict::Snapshot;
 
 pub fn read_without_checks(nomad: &Nomad, id: &str) -> Result<Snapshot> {
-    let parts = parts::read(nomad, id, 0)?;
+    let parts = parts::read(nomad, id)?;
     Ok(Snapshot {
         evaluations: parts.evaluations.value,
         job: parts.job.value,
