@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
-
 use super::cluster::Cluster;
 use super::failure::Failure;
 use crate::deadline::Deadline;
@@ -11,19 +9,11 @@ use crate::diagnose;
 use crate::jobspec::Jobspec;
 use crate::nomad::images::{self, TaskImage};
 use crate::parallel;
-use crate::registry::{self, Absence, Login};
+use crate::registry::{Absence, Login};
 use crate::result::{Code, Finding, PinnedImage, Registration};
 
 /// For all the look-ups that are made together. It leaves time to say so within 10 s.
 pub const LOOKUP_TIMEOUT: Duration = Duration::from_secs(9);
-
-/// Starts the clock for the look-ups of these jobs.
-pub fn deadline<'a>(mut jobs: impl Iterator<Item = &'a Value>) -> Deadline {
-    if jobs.any(|job| !images::of(job).is_empty()) {
-        registry::prepare();
-    }
-    Deadline::after(LOOKUP_TIMEOUT)
-}
 
 pub fn look_up(image: &TaskImage, cluster: &Cluster, deadline: Deadline) -> Result<String, Absence> {
     if image.is_named_by_client() {

@@ -58,7 +58,7 @@ pub fn jobs(
 
 /// Whether every tag was resolved. If not, each job with a miss has that as its result.
 fn pin_images(jobs: &mut [LoadedJob], cluster: &Cluster) -> bool {
-    let deadline = digests::deadline(jobs.iter().map(|job| &job.registration.job));
+    let deadline = crate::deadline::Deadline::after(digests::LOOKUP_TIMEOUT);
     let errors = parallel::map_all(&mut *jobs, |LoadedJob { name, registration, recorder }| {
         recorder.tell(Fact::Started);
         recorder.check(Step::Images.is(Status::Pending("its images to be looked up".into())));

@@ -14,11 +14,13 @@ use super::error::{Error, Result};
 use super::names::Names;
 use super::reply;
 use super::request::Request;
-use super::retry::FIRST_READ_TIMEOUT;
 use super::settings::Settings;
 use super::transport::Route;
 use crate::deadline::Deadline;
 use crate::secrets;
+
+/// Over the 5 s for which a Nomad server without a leader holds a request.
+pub const FIRST_READ_TIMEOUT: Duration = Duration::from_secs(10);
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Past the deadline, a request may still be silent for this long, so that a last read can finish.

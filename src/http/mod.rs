@@ -16,10 +16,10 @@ pub mod web;
 
 pub use address::{mask_given_passwords, without_credentials};
 pub use budget::SHARED_CONNECTIONS;
-pub use client::{Client, Notice, Notify, Service};
+pub use client::{Client, FIRST_READ_TIMEOUT, Notice, Notify, Service};
 pub use error::{Error, ErrorKind, Result, describe_reply};
 pub use names::Names;
 pub use reply::{Json, accept, header, read_json};
 pub use request::{Request, escape};
-pub use retry::{FIRST_READ_TIMEOUT, forbid_writes};
+pub use retry::forbid_writes;
 pub use settings::Settings;

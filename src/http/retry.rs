@@ -4,12 +4,10 @@ use std::sync::PoisonError;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use super::client::{Client, Notice};
+use super::client::{Client, FIRST_READ_TIMEOUT, Notice};
 use super::error::{Error, ErrorKind, Result};
 use crate::words;
 
-/// Over the 5 s for which a Nomad server without a leader holds a request.
-pub const FIRST_READ_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long to keep trying an address that has never given a proper answer: it is probably wrong.
 const FIRST_CONTACT: Duration = Duration::from_secs(10);
 

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::UTF_8;
 use line_index::{LineIndex, TextSize};
 
 use super::problem::{Location, Problem};
@@ -93,16 +93,10 @@ impl Source {
                 MAX_FILE_BYTES >> 20
             )));
         }
-        // `decode` heeds a byte order mark. Without one, UTF-16 shows in the zeros of its first letters.
-        let unmarked = match bytes {
-            [1..=0x7f, 0, _, 0, ..] => UTF_16LE,
-            [0, 1..=0x7f, 0, _, ..] => UTF_16BE,
-            _ => UTF_8,
-        };
-        let (decoded, encoding, is_malformed) = unmarked.decode(bytes);
-        let is_utf32 = matches!(bytes, [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..]);
-        if is_utf32 || is_malformed && encoding != UTF_8 {
-            let message = format!("{name} is neither UTF-8 nor UTF-16 text");
+        // `decode` heeds a byte order mark. UTF-16 without one, and UTF-32, come out with zeros in them.
+        let (decoded, encoding, is_malformed) = UTF_8.decode(bytes);
+        if decoded.chars().take(2).any(|c| c == '\0') || is_malformed && encoding != UTF_8 {
+            let message = format!("{name} is neither UTF-8 nor UTF-16 with a byte order mark");
             return Err(Problem::new(message).hint("save it as UTF-8"));
         }
         let text = decoded.trim_start_matches('\u{feff}');

@@ -10,4 +10,3 @@ mod session;
 pub use client::Absence;
 pub use credentials::Login;
 pub use lookups::Registries;
-pub use name::prepare;

@@ -1,33 +1,67 @@
 //! An image's name as Docker reads it, and where its registry is.
 
-use oci_spec::distribution::Reference;
 use url::{Host, Url};
 
 const DOCKER_HUB: &str = "docker.io";
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct ImageName(Reference);
+pub struct ImageName {
+    registry: String,
+    repository: String,
+    tag: Option<String>,
+    digest: Option<String>,
+}
 
 impl ImageName {
+    /// Reads `[REGISTRY/]REPOSITORY[:TAG][@DIGEST]`. The parts go into a URL, so each is checked.
     pub fn parse(text: &str) -> Result<Self, String> {
-        text.parse().map(Self).map_err(|error| error.to_string())
+        let (name, digest) = text.split_once('@').map_or((text, None), |(name, digest)| (name, Some(digest)));
+        let (name, tag) = match name.rsplit_once(':') {
+            Some((name, tag)) if !tag.contains('/') => (name, Some(tag)),
+            _ => (name, None),
+        };
+        let (registry, path) = match name.split_once('/') {
+            Some(("index.docker.io", path)) => (DOCKER_HUB, path),
+            Some((host, path)) if host == "localhost" || host.contains(['.', ':']) => (host, path),
+            _ => (DOCKER_HUB, name),
+        };
+        let rules = [
+            (is_host(registry), "its registry must be a host, with or without a port"),
+            (name.len() <= 255, "its repository must be at most 255 characters long"),
+            (path.split('/').all(is_path_part), "its repository must be lowercase letters and digits"),
+            (
+                tag.is_none_or(is_tag),
+                "its tag must be up to 128 letters, digits, dots, dashes or underscores",
+            ),
+            (digest.is_none_or(is_digest), "its digest must be sha256: and 64 hexadecimal digits"),
+        ];
+        if let Some((_, rule)) = rules.iter().find(|(holds, _)| !holds) {
+            return Err((*rule).to_owned());
+        }
+        let is_official = registry == DOCKER_HUB && !path.contains('/');
+        Ok(Self {
+            registry: registry.to_owned(),
+            repository: if is_official { format!("library/{path}") } else { path.to_owned() },
+            tag: tag.map(String::from),
+            digest: digest.map(String::from),
+        })
     }
 
     pub fn registry(&self) -> &str {
-        self.0.registry()
+        &self.registry
     }
 
     pub fn repository(&self) -> &str {
-        self.0.repository()
+        &self.repository
     }
 
     pub fn digest(&self) -> Option<&str> {
-        self.0.digest()
+        self.digest.as_deref()
     }
 
     /// Docker ignores a tag beside a digest.
     pub fn tag_or_digest(&self) -> &str {
-        self.0.digest().or(self.0.tag()).unwrap_or("latest")
+        self.digest().or(self.tag.as_deref()).unwrap_or("latest")
     }
 
     /// The root of the API. Only loopback gets plain HTTP.
@@ -54,9 +88,31 @@ impl ImageName {
     }
 }
 
-/// The first name to be parsed waits for a large pattern to compile, which must not count against a registry.
-pub fn prepare() {
-    _ = ImageName::parse("image");
+fn is_host(text: &str) -> bool {
+    let (host, port) = match text.rsplit_once(':') {
+        Some((host, port)) if !port.ends_with(']') => (host, Some(port)),
+        _ => (text, None),
+    };
+    Host::parse(host).is_ok() && port.is_none_or(|port| port.parse::<u16>().is_ok())
+}
+
+/// Runs of lowercase letters and digits, with `.`, `_`, `__` or dashes between them.
+fn is_path_part(part: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_separator = |gap: &str| matches!(gap, "." | "_" | "__") || gap.chars().all(|c| c == '-');
+    part.starts_with(is_plain) && part.ends_with(is_plain) && part.split(is_plain).all(is_separator)
+}
+
+fn is_tag(tag: &str) -> bool {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    tag.len() <= 128 && tag.starts_with(is_word) && tag.chars().all(|c| is_word(c) || c == '.' || c == '-')
+}
+
+fn is_digest(digest: &str) -> bool {
+    digest.split_once(':').is_some_and(|(algorithm, hex)| {
+        matches!((algorithm, hex.len()), ("sha256", 64) | ("sha384", 96) | ("sha512", 128))
+            && hex.chars().all(|c| c.is_ascii_hexdigit())
+    })
 }
 
 fn is_loopback(url: &Url) -> bool {
@@ -89,10 +145,31 @@ mod tests {
             ("localhost.test:5000/web", "https://localhost.test:5000/v2/", "web", "latest"),
             ("localhost:5000/web", "http://localhost:5000/v2/", "web", "latest"),
             ("127.0.0.2:5000/web:1", "http://127.0.0.2:5000/v2/", "web", "1"),
+            ("[::1]:5000/my__web--a.b:_1", "http://[::1]:5000/v2/", "my__web--a.b", "_1"),
         ] {
             let name = ImageName::parse(text).unwrap();
             let read = (name.api().unwrap().to_string(), name.repository(), name.tag_or_digest());
             assert_eq!(read, (api.to_owned(), repository, tag), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_name_that_docker_refuses_is_refused_with_the_part_at_fault() {
+        for (text, part) in [
+            ("", "repository"),
+            ("Shop/Web", "repository"),
+            ("shop//web", "repository"),
+            ("registry.test/../web", "repository"),
+            ("web?x=1", "repository"),
+            ("web:", "tag"),
+            ("web:-1", "tag"),
+            ("web:1 ", "tag"),
+            ("web@sha256:abc", "digest"),
+            ("registry.test:port/web", "registry"),
+            ("registry .test/web", "registry"),
+        ] {
+            let error = ImageName::parse(text).err().unwrap_or_default();
+            assert!(error.starts_with(&format!("its {part} ")), "{text}: {error}");
         }
     }
 

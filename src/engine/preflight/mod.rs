@@ -24,7 +24,7 @@ pub fn run(
     recorder: &Recorder,
 ) -> Result<(), Failure> {
     recorder.check(Step::Preflight.is(Status::Pending("images, variables and keys to be looked up".into())));
-    let deadline = digests::deadline([&registration.job].into_iter());
+    let deadline = crate::deadline::Deadline::after(digests::LOOKUP_TIMEOUT);
     let (mut survey, (mut of_templates, of_last_good)) = parallel::both(
         || images::survey(registration, cluster, deadline),
         || {

@@ -16,13 +16,14 @@ fn encodings_give_the_same_text() {
     let marked = format!("\u{feff}{text}");
     let utf16 =
         |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
-    for saved in [
-        marked.clone().into_bytes(),
-        utf16(&marked, u16::to_le_bytes),
-        utf16(&marked, u16::to_be_bytes),
-        utf16(&text, u16::to_le_bytes),
-    ] {
+    for saved in
+        [marked.clone().into_bytes(), utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes)]
+    {
         assert_eq!(request(&loaded(saved, &plain())).0, text);
+    }
+    let utf32: Vec<u8> = marked.chars().flat_map(|c| u32::from(c).to_le_bytes()).collect();
+    for saved in [utf16(&text, u16::to_le_bytes), utf16(&text, u16::to_be_bytes), utf32] {
+        assert_says(&refused(saved, &plain()), "neither UTF-8 nor UTF-16 with a byte order mark");
     }
 }
 
