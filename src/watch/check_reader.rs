@@ -16,6 +16,7 @@ const SLOW_FAILURE: Duration = Duration::from_secs(2);
 
 pub struct Attempt {
     id: String,
+    modify_index: u64,
     results: Result<Vec<CheckResult>>,
 }
 
@@ -45,7 +46,7 @@ pub fn read(nomad: &Nomad, allocations: &[&Allocation], first: usize) -> Vec<Att
         if results.is_err() && started.elapsed() > SLOW_FAILURE {
             silent().insert(allocation.node_id.clone());
         }
-        Attempt { id: allocation.id.clone(), results }
+        Attempt { id: allocation.id.clone(), modify_index: allocation.modify_index, results }
     };
     let (head, rest) = allocations.split_at(first.min(allocations.len()));
     let mut attempts = Vec::new();
