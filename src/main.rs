@@ -6,19 +6,22 @@
 #![warn(clippy::unwrap_used, clippy::expect_used)]
 
 mod cli;
-mod commands;
+mod cluster;
 mod consul;
 mod deadline;
 mod diagnose;
 mod diff;
-mod engine;
+mod execute;
 mod http;
 mod jobspec;
+mod nodes;
 mod nomad;
 mod parallel;
+mod plan;
 mod registry;
 mod report;
 mod result;
+mod run;
 mod secrets;
 mod signals;
 mod supervisor;

@@ -25,15 +25,19 @@ pub struct Nomad {
     region: Option<String>,
 }
 
+/// Every write asks for this, and only `Nomad::new` makes one. Code that is not given it can only read.
+pub struct Permit(());
+
 impl Nomad {
     /// Checks the settings. Sends nothing yet.
-    pub fn new(settings: &Settings, notify: Notify) -> Result<Self> {
-        Ok(Self {
+    pub fn new(settings: &Settings, notify: Notify) -> Result<(Self, Permit)> {
+        let nomad = Self {
             credentials: Arc::new(Credentials::new(settings)?),
             client: Client::new(&SERVICE, &settings.http, notify)?,
             namespace: settings.namespace.clone(),
             region: settings.region.clone(),
-        })
+        };
+        Ok((nomad, Permit(())))
     }
 
     /// The base of links to Nomad's UI; a unix socket has none.
@@ -135,6 +139,7 @@ impl Nomad {
     /// As `Client::write_once`. `request` is told whether it is a repeat.
     pub(super) fn write_once<T: DeserializeOwned>(
         &self,
+        _: &Permit,
         request: impl Fn(bool) -> Request,
         landed: impl Fn() -> Result<Option<T>>,
     ) -> Result<T> {

@@ -15,13 +15,14 @@ mod parse;
 mod register;
 mod request;
 mod rollouts;
+pub mod same;
 mod settings;
 mod stop;
 mod variables;
 pub mod version;
 pub mod versions;
 
-pub use client::Nomad;
+pub use client::{Nomad, Permit};
 #[cfg(test)]
 pub use error::NAMES;
 pub use logs::{LogPosition, LogStream, LogTail};

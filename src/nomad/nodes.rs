@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::client::Nomad;
+use super::client::{Nomad, Permit};
 use super::error::foreign_reply;
 use super::jobs::READ;
 use super::model::{Allocation, Evaluation, Moment, Node, Unread};
@@ -104,7 +104,7 @@ impl Nomad {
         })
     }
 
-    pub fn drain(&self, before: &Node, spec: &DrainSpec) -> Result<()> {
+    pub fn drain(&self, permit: &Permit, before: &Node, spec: &DrainSpec) -> Result<()> {
         let body = json!({
             "DrainSpec": {"Deadline": spec.deadline, "IgnoreSystemJobs": spec.ignore_system},
             "Meta": spec.meta,
@@ -113,33 +113,32 @@ impl Nomad {
         let completions = |node: &Node| {
             node.events.iter().filter(|event| event.is_drain_complete()).map(|e| e.timestamp.0).max()
         };
-        self.change_node(&before.id, "/drain", body, |now| {
+        self.change_node(permit, &before.id, "/drain", body, |now| {
             now.is_some_and(|now| now.is_draining() || completions(now) > completions(before))
         })
     }
 
     /// Cancels any drain, and leaves the node in or out of scheduling.
-    pub fn release_node(&self, node: &Node, eligible: bool) -> Result<()> {
+    pub fn release_node(&self, permit: &Permit, node: &Node, eligible: bool) -> Result<()> {
         if !node.is_draining() {
-            return self.set_eligibility(&node.id, eligible);
+            return self.set_eligibility(permit, &node.id, eligible);
         }
-        self.change_node(&node.id, "/drain", json!({"DrainSpec": null, "MarkEligible": eligible}), |now| {
+        self.change_node(permit, &node.id, "/drain", json!({"DrainSpec": null, "MarkEligible": eligible}), |now| {
             now.is_some_and(|now| !now.is_draining() && now.is_eligible() == eligible)
         })
     }
 
-    pub fn set_eligibility(&self, id: &str, eligible: bool) -> Result<()> {
+    pub fn set_eligibility(&self, permit: &Permit, id: &str, eligible: bool) -> Result<()> {
         let body = json!({"Eligibility": if eligible { "eligible" } else { "ineligible" }});
-        self.change_node(id, "/eligibility", body, |now| now.is_some_and(|now| now.is_eligible() == eligible))
+        self.change_node(permit, id, "/eligibility", body, |now| now.is_some_and(|now| now.is_eligible() == eligible))
     }
 
     /// Nomad purges any node, however alive. After a fault, one that has come back is left alone.
-    pub fn purge_node(&self, id: &str) -> Result<()> {
-        self.change_node(id, "/purge", json!({}), |now| now.is_none_or(|now| !now.is_down()))
+    pub fn purge_node(&self, permit: &Permit, id: &str) -> Result<()> {
+        self.change_node(permit, id, "/purge", json!({}), |now| now.is_none_or(|now| !now.is_down()))
     }
 
-    fn change_node(
-        &self,
+    fn change_node(&self, permit: &Permit,
         id: &str,
         action: &str,
         mut body: Value,
@@ -148,6 +147,6 @@ impl Nomad {
         body["NodeID"] = id.into();
         let request = Request::post(node_path(id, action), &body, Needs::Node("write"));
         let landed = || Ok(is_done(self.node(id)?.as_ref()).then(Acknowledged::default));
-        self.write_once(|_| request.clone(), landed).map(drop)
+        self.write_once(permit, |_| request.clone(), landed).map(drop)
     }
 }

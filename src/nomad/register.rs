@@ -5,20 +5,20 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::client::Nomad;
+use super::client::{Nomad, Permit};
 use super::jobs::{READ, SUBMIT, job_path};
 use super::model::{Job, Unread};
 use super::request::{Query, Request};
+use super::same;
 use crate::http::{Result, escape};
 
 pub struct RegisterRequest<'a> {
     pub job: &'a Value,
     pub submission: Option<Value>,
-    pub check_index: Option<u64>,
     pub eval_priority: Option<u16>,
     pub policy_override: bool,
     pub preserve_counts: bool,
-    /// The job's modify index just before, or 0 if there was no such job.
+    /// The write is conditional on this modify index, which is 0 for a new job.
     pub previous_index: u64,
 }
 
@@ -47,30 +47,32 @@ impl Registered {
 }
 
 impl Nomad {
-    pub fn register(&self, registration: &RegisterRequest) -> Result<Registered> {
+    pub fn register(&self, permit: &Permit, registration: &RegisterRequest) -> Result<Registered> {
         let RegisterRequest { job, previous_index, .. } = *registration;
         let id = job["ID"].as_str().unwrap_or_default();
+        // The regions of a multiregion job each have an index of their own, so its caller has to read first.
+        let is_multiregion = !job["Multiregion"].is_null();
         let request = |is_repeat: bool| {
-            // A repeat is conditional, in case the first attempt is still on its way.
-            let enforced = registration.check_index.or(is_repeat.then_some(previous_index));
             let body = json!({
                 "Job": job,
                 "Submission": registration.submission,
-                "EnforceIndex": enforced.is_some(),
-                "JobModifyIndex": enforced.unwrap_or(0),
+                "EnforceIndex": is_repeat || !is_multiregion,
+                "JobModifyIndex": previous_index,
                 "EvalPriority": registration.eval_priority.unwrap_or(0),
                 "PolicyOverride": registration.policy_override,
                 "PreserveCounts": registration.preserve_counts,
             });
             Request::post("/v1/jobs".into(), &body, SUBMIT)
         };
-        self.write_once(request, || {
-            let Some(now) = self.job(id)?.filter(|now| now.job_modify_index != previous_index) else {
+        self.write_once(permit, request, || {
+            let Some(now) = self.current_version(id)?.filter(|now| now.job.job_modify_index != previous_index)
+            else {
                 return Ok(None);
             };
             let plan = self.plan(job, registration.policy_override)?;
-            let is_ours = plan.diff.is_empty() && plan.job_modify_index == now.job_modify_index;
-            Ok(Some(Registered::recovered(&now, !is_ours)))
+            let is_ours = plan.job_modify_index == now.job.job_modify_index
+                && same::diff(&plan.diff, job, &now.whole, registration.preserve_counts).is_empty();
+            Ok(Some(Registered::recovered(&now.job, !is_ours)))
         })
     }
 
@@ -85,10 +87,10 @@ impl Nomad {
     }
 
     /// Registers version `to` again, unless the job has moved on from `from`.
-    pub fn revert(&self, from: &Job, to: u64) -> Result<Registered> {
+    pub fn revert(&self, permit: &Permit, from: &Job, to: u64) -> Result<Registered> {
         let body = json!({"JobID": from.id, "JobVersion": to, "EnforcePriorVersion": from.version});
         let request = Request::post(job_path(&from.id, "/revert"), &body, SUBMIT);
-        self.write_once(
+        self.write_once(permit, 
             |_| request.clone(),
             || {
                 let Some(now) = self.job(&from.id)?.filter(|now| now.version != from.version) else {
@@ -108,14 +110,14 @@ impl Nomad {
 
     /// Asks the scheduler to look at the job again, and returns the index of that evaluation. If the
     /// reply is lost, one that has appeared after `seen_until` is taken for ours.
-    pub fn evaluate(&self, id: &str, seen_until: u64) -> Result<u64> {
+    pub fn evaluate(&self, permit: &Permit, id: &str, seen_until: u64) -> Result<u64> {
         let request = Request::post(job_path(id, "/evaluate"), &json!({"JobID": id}), SUBMIT);
         let landed = || {
             let evaluations = self.read(&Query::evaluations(id))?.value.unwrap_or_default().0;
             let ours = evaluations.iter().find(|one| one.is_from_register() && one.create_index > seen_until);
             Ok(ours.map(|ours| Registered { eval_create_index: ours.create_index, ..Registered::default() }))
         };
-        Ok(self.write_once(|_| request.clone(), landed)?.eval_create_index)
+        Ok(self.write_once(permit, |_| request.clone(), landed)?.eval_create_index)
     }
 }
 

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::client::Nomad;
+use super::client::{Nomad, Permit};
 use super::error::foreign_reply;
 use super::jobs::{READ, SUBMIT, job_path};
 use super::model::{Deployment, Evaluation};
@@ -47,15 +47,15 @@ struct Launched {
 }
 
 impl Nomad {
-    pub fn promote(&self, deployment: &str) -> Result<()> {
-        self.steer("promote", deployment, |now| !now.has_unpromoted_canaries())
+    pub fn promote(&self, permit: &Permit, deployment: &str) -> Result<()> {
+        self.steer(permit, "promote", deployment, |now| !now.has_unpromoted_canaries())
     }
 
-    pub fn fail_deployment(&self, deployment: &str) -> Result<()> {
-        self.steer("fail", deployment, Deployment::has_failed)
+    pub fn fail_deployment(&self, permit: &Permit, deployment: &str) -> Result<()> {
+        self.steer(permit, "fail", deployment, Deployment::has_failed)
     }
 
-    fn steer(&self, action: &str, id: &str, is_done: impl Fn(&Deployment) -> bool) -> Result<()> {
+    fn steer(&self, permit: &Permit, action: &str, id: &str, is_done: impl Fn(&Deployment) -> bool) -> Result<()> {
         let body = json!({"DeploymentID": id, "All": true});
         let request = Request::post(format!("/v1/deployment/{action}/{}", escape(id)), &body, SUBMIT);
         let landed = || {
@@ -63,11 +63,11 @@ impl Nomad {
                 self.find(Request::get(format!("/v1/deployment/{}", escape(id)), READ))?;
             Ok(now.filter(&is_done).map(|_| Acknowledged::default()))
         };
-        self.write_once(|_| request.clone(), landed).map(drop)
+        self.write_once(permit, |_| request.clone(), landed).map(drop)
     }
 
     /// The child's ID, and whether it is an earlier one that had the same idempotency token.
-    pub fn dispatch(&self, parent: &str, dispatch: &DispatchRequest) -> Result<(String, bool)> {
+    pub fn dispatch(&self, permit: &Permit, parent: &str, dispatch: &DispatchRequest) -> Result<(String, bool)> {
         let body = json!({
             "JobID": parent,
             "Meta": dispatch.meta,
@@ -78,7 +78,7 @@ impl Nomad {
         let request = Request::post(job_path(parent, "/dispatch"), &body, Needs::Capability("dispatch-job"))
             .with("idempotency_token", &dispatch.idempotency_token);
         // Given the token again, Nomad itself looks whether the first attempt landed.
-        let reply: Dispatched = self.write_once(|_| request.clone(), || Ok(None))?;
+        let reply: Dispatched = self.write_once(permit, |_| request.clone(), || Ok(None))?;
         Ok((reply.child, reply.evaluation.is_empty()))
     }
 
@@ -106,7 +106,7 @@ impl Nomad {
     }
 
     /// Launches a periodic job now. The evaluation names the child, which the reply does not.
-    pub fn launch(&self, parent: &str) -> Result<Evaluation> {
+    pub fn launch(&self, _: &Permit, parent: &str) -> Result<Evaluation> {
         let launches = || -> Result<Vec<Evaluation>> {
             let mut all = self.evaluations_of_children(parent)?;
             all.retain(|evaluation| evaluation.triggered_by == "periodic-job");

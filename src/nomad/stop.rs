@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use ureq::http::Method;
 
-use super::client::Nomad;
+use super::client::{Nomad, Permit};
 use super::error::is_node_out_of_reach;
 use super::jobs::{READ, SUBMIT, job_path};
 use super::model::{Allocation, Job};
@@ -22,8 +22,8 @@ struct Deregistered {
 impl Nomad {
     /// Nomad cannot make this conditional. If the reply is lost and a stop is among the versions after
     /// `job`, that is taken for ours, so that whoever has started the job since is not stopped again.
-    pub fn stop(&self, job: &Job) -> Result<()> {
-        self.deregister(&job.id, false, || {
+    pub fn stop(&self, permit: &Permit, job: &Job) -> Result<()> {
+        self.deregister(permit, &job.id, false, || {
             let versions = self.versions(&job.id)?;
             let is_since = |one: &Job| one.job_modify_index > job.job_modify_index;
             Ok(versions.is_empty() || versions.iter().any(|one| one.job.stop && is_since(&one.job)))
@@ -31,14 +31,14 @@ impl Nomad {
     }
 
     /// For a job that is stopped. It is not sent again once the job is gone, or has been started anew.
-    pub fn purge(&self, job: &Job) -> Result<()> {
-        self.deregister(&job.id, true, || Ok(self.job(&job.id)?.is_none_or(|now| !now.stop)))
+    pub fn purge(&self, permit: &Permit, job: &Job) -> Result<()> {
+        self.deregister(permit, &job.id, true, || Ok(self.job(&job.id)?.is_none_or(|now| !now.stop)))
     }
 
-    fn deregister(&self, id: &str, purge: bool, has_landed: impl Fn() -> Result<bool>) -> Result<()> {
+    fn deregister(&self, permit: &Permit, id: &str, purge: bool, has_landed: impl Fn() -> Result<bool>) -> Result<()> {
         let request = Request { http: http::Request::new(Method::DELETE, job_path(id, "")), needs: SUBMIT };
         let request = request.with("purge", purge);
-        self.write_once(|_| request.clone(), || Ok(has_landed()?.then(Deregistered::default)))?;
+        self.write_once(permit, |_| request.clone(), || Ok(has_landed()?.then(Deregistered::default)))?;
         Ok(())
     }
 
@@ -48,8 +48,12 @@ impl Nomad {
         self.for_evidence().check_results(allocation).is_err_and(|error| is_node_out_of_reach(&error))
     }
 
-    /// The children that run or wait to. Listing jobs would need the `list-jobs` capability as well.
-    pub fn unfinished_children(&self, parent: &str) -> Result<Vec<Job>> {
+    /// The children that run or wait to. They outlive their parent's purge too, and are then looked for only
+    /// if `of_purged` is set. Listing jobs would need the `list-jobs` capability as well.
+    pub fn unfinished_children(&self, parent: &str, job: Option<&Job>, of_purged: bool) -> Result<Vec<Job>> {
+        if !job.map_or(of_purged, |job| job.kind().has_children()) {
+            return Ok(Vec::new());
+        }
         // Evaluations first: a child is in one list or the other, or has moved from this one to the next.
         let mut ids = BTreeSet::new();
         for evaluation in self.evaluations_of_children(parent)? {

@@ -20,7 +20,7 @@ pub fn narrate<'a>(fact: &'a Fact, record: &Record) -> Option<Narration<'a>> {
         Fact::Found(finding) | Fact::Suspected(finding) => return Some(Narration::Finding(finding)),
         Fact::Progressed(progress) => return Some(Narration::Count(describe(progress))),
         Fact::InRollback(fact) => return narrate_rollback(fact, record),
-        Fact::Pinned(job, arrival) => {
+        Fact::Judging(job, arrival) => {
             format!("{} ({}, namespace {})", arrived(*arrival), job.kind, job.namespace)
         }
         Fact::SoakStarted(stage, duration) => {
@@ -56,7 +56,7 @@ pub fn narrate<'a>(fact: &'a Fact, record: &Record) -> Option<Narration<'a>> {
 
 fn narrate_rollback<'a>(fact: &'a Fact, record: &Record) -> Option<Narration<'a>> {
     match fact {
-        Fact::Pinned(..) | Fact::Progressed(Progress::Reached(_)) => None,
+        Fact::Judging(..) | Fact::Progressed(Progress::Reached(_)) => None,
         Fact::Progressed(progress) => {
             let Subject::Job(job) = &record.subject else { return None };
             let version = job.rollback.as_ref()?.as_version?;

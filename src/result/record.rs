@@ -140,7 +140,7 @@ impl Record {
                 self.writes = self.writes.saturating_sub(1);
                 summary.now = self.before_write.take();
             }
-            Fact::Pinned(job, _) => {
+            Fact::Judging(job, _) => {
                 summary.title = format!("{} v{}", job.id, job.version).into();
                 summary.next = Some(NextStep::Wait(job).to_string().into());
             }
@@ -152,7 +152,7 @@ impl Record {
             // The checks and findings stay those of the version that was taken back.
             Fact::InRollback(fact) => match *fact {
                 Fact::Reverted { .. } => self.start_counting_rollback(),
-                Fact::Pinned(job, _) => {
+                Fact::Judging(job, _) => {
                     self.start_counting_rollback();
                     self.apply_to_summary(Fact::Resumable(Some(NextStep::Wait(job))));
                 }
@@ -208,7 +208,7 @@ fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
             job.id = Some(child.into());
             job.changed = *is_new;
         }
-        Fact::Pinned(pinned, arrival) => {
+        Fact::Judging(pinned, arrival) => {
             job.id = Some(Line::from(&pinned.id));
             job.namespace = Some(Line::from(&pinned.namespace));
             job.kind = Some(Line::from(&pinned.kind));
@@ -253,7 +253,7 @@ fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
     match fact {
         Fact::InRollback(fact) => match &**fact {
             Fact::Reverted { as_version } => rollback.as_version = Some(*as_version),
-            Fact::Pinned(pinned, _) => rollback.as_version = Some(pinned.version),
+            Fact::Judging(pinned, _) => rollback.as_version = Some(pinned.version),
             Fact::RestsOn(basis) => rollback.basis = Some(*basis),
             _ => {}
         },

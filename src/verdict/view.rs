@@ -7,7 +7,6 @@ use super::health::HealthRules;
 use super::reading::CheckPolicy;
 use super::snapshot::{Now, Snapshot};
 use crate::nomad::model::{Allocation, Deployment, Group, GroupRollout, Job, Kind};
-use crate::result::Limits;
 
 #[derive(Clone, Debug)]
 pub struct Target {
@@ -52,15 +51,6 @@ pub struct Rules {
     pub checks: CheckPolicy,
 }
 
-impl From<&Limits> for Rules {
-    fn from(limits: &Limits) -> Self {
-        Self {
-            placement_timeout: limits.placement_timeout,
-            max_failures: limits.max_failures,
-            checks: limits.checks,
-        }
-    }
-}
 
 /// The attempts at one place that a group has to fill, oldest first.
 pub type Slot<'a> = Vec<&'a Allocation>;

@@ -20,7 +20,7 @@ fn record(name: &str, facts: impl IntoIterator<Item = Fact>) -> Record {
 }
 
 fn pinned(name: &str, version: u64, arrival: VersionOrigin) -> Fact {
-    Fact::Pinned(
+    Fact::Judging(
         JobVersion {
             id: name.into(),
             namespace: "prod".into(),
@@ -209,7 +209,7 @@ fn a_wait_for_jobs_in_two_namespaces() {
         modify_index: 1,
     };
     let starts =
-        [pinned("api", 2, VersionOrigin::Watching), Fact::Pinned(elsewhere, VersionOrigin::Watching)];
+        [pinned("api", 2, VersionOrigin::Watching), Fact::Judging(elsewhere, VersionOrigin::Watching)];
     let jobs = starts.map(|start| record("api", [start].into_iter().chain(passed())));
     insta::assert_snapshot!(shown(&RunResult::new("wait", jobs.into())));
 }

@@ -68,7 +68,7 @@ fn hostile_job() -> impl Strategy<Value = Record> {
         let mut record = Record::of_jobspec(&text());
         for fact in [
             Fact::Started,
-            Fact::Pinned(
+            Fact::Judging(
                 JobVersion { id: text(), namespace: text(), kind: text(), version: 1, modify_index: 1 },
                 VersionOrigin::Registered,
             ),

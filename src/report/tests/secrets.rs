@@ -106,7 +106,7 @@ fn every_output(text: &str, lines: Vec<Line>) -> String {
     let mut record = Record::of_jobspec(&text());
     for fact in [
         Fact::Started,
-        Fact::Pinned(
+        Fact::Judging(
             JobVersion { id: text(), namespace: text(), kind: text(), version: 1, modify_index: 1 },
             VersionOrigin::Registered,
         ),

@@ -1,0 +1,126 @@
+//! Carrying on a system rollout that Nomad has left after one batch, as it does from 1.11 once a
+//! deployment of the job has failed.
+
+use std::time::Instant;
+
+use serde_json::Value;
+
+use super::copy;
+use crate::result::Failure;
+use crate::result::Recorder;
+use crate::nomad::{Nomad, version};
+use crate::result::{Code, Ending, Fact, Finding, NextStep, Operation, Outcome, VersionOrigin, Write};
+use crate::verdict::{Target, VersionView, system};
+use crate::watch::{JobSource, Watch};
+
+/// What we have done about a stall so far.
+#[derive(Default)]
+pub struct Stall {
+    /// How far the rollout had come when we last asked for an evaluation, and when that was.
+    last_evaluation: Option<(Reach, Instant)>,
+    /// The job as it was before we set its canaries to 0.
+    with_canaries: Option<Value>,
+}
+
+/// The rollout that has stalled.
+pub struct Rollout<'a> {
+    pub operation: &'a Operation,
+    pub nomad: &'a Nomad,
+    pub recorder: &'a Recorder,
+    pub target: &'a mut Target,
+    pub watch: &'a mut Watch<JobSource>,
+    pub reach: Reach,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Reach {
+    allocations: usize,
+    unmarked_in_place: usize,
+}
+
+impl Reach {
+    pub fn of(view: &VersionView) -> Self {
+        Self { allocations: view.all_ours().count(), unmarked_in_place: system::unmarked_in_place(view) }
+    }
+}
+
+impl Stall {
+    /// Whether our last evaluation replaced nothing only because Nomad has yet to mark some allocations.
+    pub fn awaits_marks(&self, view: &VersionView) -> bool {
+        let deadline =
+            view.job.groups.iter().map(|group| group.health_policy().healthy_deadline.duration()).max();
+        self.last_evaluation.is_some_and(|(reach, when)| {
+            reach == Reach::of(view) && reach.unmarked_in_place > 0 && Some(when.elapsed()) < deadline
+        })
+    }
+
+    /// Moves the rollout on by a batch, or gives the ending if we cannot.
+    pub fn carry_on(&mut self, why: String, rollout: Rollout) -> Result<Option<Ending>, Failure> {
+        let is_stuck = self.last_evaluation.is_some_and(|(reach, _)| reach == rollout.reach);
+        let hint = if !rollout.operation.may_write() {
+            format!(
+                "after a failed deployment, Nomad replaces one batch of a system job and stops; `{}` carries it on",
+                NextStep::Promote((&rollout.target.job).into())
+            )
+        } else if is_stuck && !rollout.target.job.has_canaries() {
+            "another evaluation replaced nothing: see `nomad node status` for those nodes".into()
+        } else if rollout.operation.limits.deadline.has_passed() {
+            return Ok(Some(Ending::timed_out(format!("the next batch; {why}"))));
+        } else if is_stuck {
+            return self.lift_canaries(rollout).map(|()| None);
+        } else {
+            rollout.recorder.tell(Fact::NextBatchRequested);
+            return self.evaluate(rollout).map(|()| None);
+        };
+        rollout.recorder.note(Finding::error(Code::RolloutStalled, &why).hint(hint));
+        Ok(Some(Ending::new(Outcome::Failed, why)))
+    }
+
+    /// Asks for the evaluation that gives the next batch of nodes our version.
+    pub fn evaluate(
+        &mut self,
+        Rollout { nomad, recorder, target, watch, reach, .. }: Rollout,
+    ) -> Result<(), Failure> {
+        self.last_evaluation = Some((reach, Instant::now()));
+        let seen_until = watch.snapshot().latest_index();
+        target.evaluation_index =
+            recorder.write(Write::Evaluate, || nomad.evaluate(&target.job.id, seen_until))?;
+        Ok(watch.refresh()?)
+    }
+
+    /// If the failed deployment was never promoted, Nomad still counts canaries against it, and refuses
+    /// to promote it. Only a version that has no canaries gets past them.
+    fn lift_canaries(&mut self, rollout: Rollout) -> Result<(), Failure> {
+        rollout.recorder.tell(Fact::CanariesLifted);
+        self.last_evaluation = None;
+        let versions = rollout.nomad.versions(&rollout.target.job.id)?;
+        let ours =
+            versions.iter().find(|one| one.job.job_modify_index == rollout.target.job.job_modify_index);
+        self.with_canaries = ours.map(version::Version::specification);
+        register_copy(rollout, version::remove_canaries)
+    }
+
+    /// Once every node has the release, puts the job back as it was submitted, which replaces nothing.
+    /// Returns whether there was anything to put back.
+    pub fn restore_canaries(&mut self, rollout: Rollout) -> Result<bool, Failure> {
+        let Some(submitted) = self.with_canaries.take() else { return Ok(false) };
+        register_copy(rollout, |job| job.clone_from(&submitted)).map(|()| true)
+    }
+}
+
+fn register_copy(
+    Rollout { nomad, recorder, target, watch, .. }: Rollout,
+    edit: impl Fn(&mut Value),
+) -> Result<(), Failure> {
+    let (reply, _) = copy::of_current(&target.job, edit, nomad, recorder)?;
+    watch.refresh()?;
+    // If someone else has come after us, the next verdict says so.
+    if let Some(job) =
+        watch.snapshot().job.as_ref().filter(|job| job.job_modify_index <= reply.job_modify_index)
+    {
+        recorder.tell(Fact::Judging(job.into(), VersionOrigin::OwnCopy));
+        target.evaluation_index = job.job_modify_index;
+        target.job = job.clone();
+    }
+    Ok(())
+}

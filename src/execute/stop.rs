@@ -1,0 +1,252 @@
+//! `Change::Stop`: stops a job and proves it, then its children, and only then purges.
+
+use crate::cluster::Cluster;
+use crate::result::Failure;
+use super::intent::Intent;
+use super::pin;
+use crate::result::Recorder;
+use crate::deadline::Deadline;
+use crate::nomad::Nomad;
+use crate::nomad::model::Job;
+use crate::result::{
+    Change, Code, Ending, Fact, Finding, Outcome, Progress, Status, Step, Stop, VersionOrigin, Write,
+};
+use crate::verdict::stop::{self, StoppedJob};
+use crate::verdict::{Judgement, Verdict};
+use crate::watch::{JobSource, UnreachableNodes, Watch};
+use crate::{diagnose, parallel, words};
+
+const MAX_NAMED: usize = 5;
+const CHILDREN_AT_ONCE: usize = 16;
+
+pub fn decide(id: &str, options: Stop, cluster: &Cluster) -> Result<Intent, Failure> {
+    let job = cluster.nomad.job(id)?;
+    let mut what = match &job {
+        None if !options.if_exists => {
+            return Err(pin::no_such_job(&cluster.nomad, id).hint("give the job's whole ID, or --if-exists"));
+        }
+        None => "find no such job".to_owned(),
+        Some(job) if job.stop => format!("check that v{}, which is a stop, has ended", job.version),
+        Some(job) => format!("stop v{}", job.version),
+    };
+    let children = children(id, job.as_ref(), options, &cluster.nomad)?;
+    if !children.is_empty() {
+        what += &format!(", {} {}", if options.children { "stop" } else { "leave" }, names(&children));
+    }
+    if options.purge && job.is_some() {
+        what += ", and purge the job";
+    }
+    Ok(Intent::Change(Change::Stop(options), what))
+}
+
+pub fn run(
+    id: &str,
+    options: Stop,
+    deadline: Deadline,
+    cluster: &Cluster,
+    recorder: &Recorder,
+) -> Result<Ending, Failure> {
+    let nomad = &cluster.nomad;
+    recorder.check(Step::Stop.is(Status::Pending("Nomad to stop the job".into())));
+    let Some(mut stopping) = Stopping::begin(id, deadline, cluster, recorder)? else {
+        if !options.if_exists {
+            return Err(Failure::superseded("someone else has purged the job"));
+        }
+        recorder.check(Step::Stop.is(Status::Skipped("there is no such job".into())));
+        let ending = see_to_children(id, None, options, deadline, cluster, recorder)?;
+        return Ok(ending.unwrap_or_else(|| Ending::new(Outcome::Passed, "there is no such job")));
+    };
+    let job = stopping.stopped.job.clone();
+    let arrival = if job.stop { VersionOrigin::StoppedEarlier } else { VersionOrigin::Stopped };
+    let stop = stopping.watch.snapshot().job.as_ref().filter(|now| now.stop).unwrap_or(&job);
+    recorder.tell(Fact::Judging(stop.into(), arrival));
+    recorder.tell(Fact::Resumable(None));
+    recorder.check(Step::Stop.is(Status::Passed(format!("v{} is the stop", stop.version))));
+    if !job.stop {
+        recorder.tell(Fact::Replaced { previous_version: job.version, changes: Vec::new() });
+    }
+    let ending = stopping.wait(deadline, recorder, |judgement, running| {
+        recorder.tell(judgement.fact());
+        if running > 0 {
+            recorder.tell(Fact::Progressed(Progress::Stopping { running }));
+        }
+    })?;
+    if !ending.outcome.is_pass() {
+        recorder.tell(Fact::Observed(stopping.what_is_left()));
+        return Ok(ending);
+    }
+    recorder.tell(Fact::Observed(diagnose::what_runs(stopping.watch.snapshot())));
+    if let Some(ending) = see_to_children(id, Some(&job), options, deadline, cluster, recorder)? {
+        return Ok(ending);
+    }
+    if !options.purge {
+        return Ok(ending);
+    }
+    recorder.check(Step::Purge.is(Status::Pending("Nomad to purge the job".into())));
+    purge(id, nomad, recorder)?;
+    recorder.tell(Fact::Purged);
+    recorder.tell(Fact::Observed("nothing is running; the job no longer exists".into()));
+    recorder.check(Step::Purge.is(Status::Passed("purged".into())));
+    Ok(Ending::new(Outcome::Passed, "stopped and purged"))
+}
+
+/// The job, if it is there and still stopped.
+pub fn require_stopped(id: &str, nomad: &Nomad) -> Result<Option<Job>, Failure> {
+    match nomad.job(id)? {
+        Some(job) if !job.stop => {
+            Err(Failure::superseded(format!("someone has started {id} again, as v{}", job.version)))
+        }
+        job => Ok(job),
+    }
+}
+
+/// Nomad cannot make a purge conditional, so the job is read just before it and just after.
+fn purge(id: &str, nomad: &Nomad, recorder: &Recorder) -> Result<(), Failure> {
+    if let Some(job) = require_stopped(id, nomad)? {
+        recorder.write(Write::Purge, || nomad.purge(&job))?;
+    }
+    require_stopped(id, nomad).map(drop)
+}
+
+struct Stopping {
+    nomad: Nomad,
+    stopped: StoppedJob,
+    watch: Watch<JobSource>,
+}
+
+impl Stopping {
+    /// `None` if there is no such job. One that is stopped already is not stopped again.
+    fn begin(
+        id: &str,
+        deadline: Deadline,
+        cluster: &Cluster,
+        recorder: &Recorder,
+    ) -> Result<Option<Self>, Failure> {
+        let nomad = &cluster.nomad;
+        let mut source = JobSource::new(id, &cluster.consul);
+        source.count_marks_after(0);
+        let mut watch = Watch::start(nomad, source)?;
+        let Some(job) = watch.snapshot().job.clone() else { return Ok(None) };
+        let stopped = StoppedJob::new(job, watch.snapshot());
+        if !stopped.job.stop {
+            if deadline.has_passed() {
+                return Err(Failure::too_late("the job was stopped"));
+            }
+            recorder.write(Write::Stop, || nomad.stop(&stopped.job))?;
+            watch.refresh()?;
+        }
+        Ok(Some(Self { nomad: nomad.clone(), stopped, watch }))
+    }
+
+    /// `tell` is given each new judgement, and how many allocations still run.
+    fn wait(
+        &mut self,
+        deadline: Deadline,
+        recorder: &Recorder,
+        tell: impl Fn(&Judgement, usize),
+    ) -> Result<Ending, Failure> {
+        let Self { nomad, stopped, watch } = self;
+        let mut silence = UnreachableNodes::new();
+        let mut awaited = String::new();
+        let ending = watch.until(deadline, |seen| {
+            let running = stop::still_running(seen.snapshot);
+            stopped.out_of_reach = silence.nodes(&running, nomad);
+            let judgement = stopped.judge(seen.snapshot);
+            if seen.is_new {
+                tell(&judgement, running.len());
+            }
+            if let Verdict::Waiting(what) = &judgement.verdict {
+                awaited.clone_from(what);
+            }
+            judgement.verdict.ending()
+        })?;
+        watch.pause();
+        if let Some(nodes) = stopped.lost_earlier_on(watch.snapshot()) {
+            let message = format!(
+                "an allocation of {} was lost on {nodes} before the stop, and may still run there",
+                stopped.job.id
+            );
+            recorder.found(Finding::warning(Code::NodeLost, message));
+        }
+        let ending = ending.unwrap_or_else(|| Ending::timed_out(awaited));
+        if ending.outcome == Outcome::Failed {
+            let finding = Finding::error(Code::NodeLost, &ending.reason)
+                .hint("the node stops its tasks when it is back; if it is gone for good, `nomad job stop -purge` forgets them");
+            recorder
+                .note(Finding { node: stopped.silent_nodes(watch.snapshot()).map(Into::into), ..finding });
+        }
+        Ok(ending)
+    }
+
+    fn what_is_left(&self) -> String {
+        let snapshot = self.watch.snapshot();
+        if !snapshot.job.as_ref().is_some_and(|job| job.stop) {
+            return diagnose::what_runs(snapshot);
+        }
+        match stop::still_running(snapshot).len() {
+            0 => "the job is stopped in Nomad, and was not purged".into(),
+            running => format!(
+                "the job is stopped in Nomad, with {} yet to end",
+                words::count(running, "allocation")
+            ),
+        }
+    }
+}
+
+/// Children outlive their parent, and its purge too.
+fn children(id: &str, job: Option<&Job>, options: Stop, nomad: &Nomad) -> Result<Vec<Job>, Failure> {
+    if !job.map_or(options.children, |job| job.kind().has_children()) {
+        return Ok(Vec::new());
+    }
+    Ok(nomad.unfinished_children(id)?)
+}
+
+fn names(children: &[Job]) -> String {
+    words::some_of(children.iter().map(|child| &child.id), MAX_NAMED)
+}
+
+/// The ending, if one of them has not passed. The parent is stopped by now, so no more can come.
+fn see_to_children(
+    id: &str,
+    job: Option<&Job>,
+    options: Stop,
+    deadline: Deadline,
+    cluster: &Cluster,
+    recorder: &Recorder,
+) -> Result<Option<Ending>, Failure> {
+    let nomad = &cluster.nomad;
+    let children = children(id, job, options, nomad)?;
+    if children.is_empty() {
+        return Ok(None);
+    }
+    if !options.children {
+        let message = format!("its children go on running: {}", names(&children));
+        recorder.found(Finding::warning(Code::ChildrenRunning, message).hint("--children stops them too"));
+        return Ok(None);
+    }
+    recorder.check(Step::Children.is(Status::Pending(format!("{} to end", names(&children)))));
+    let stop_child = |child: &Job| {
+        let Some(mut stopping) = Stopping::begin(&child.id, deadline, cluster, recorder)? else {
+            return Ok(None);
+        };
+        recorder.tell(Fact::ChildStopped((&child.id).into()));
+        let ending = stopping.wait(deadline, recorder, |_, _| {})?;
+        if !ending.outcome.is_pass() {
+            return Ok(Some(Ending::new(ending.outcome, format!("{}: {}", child.id, ending.reason))));
+        }
+        if options.purge {
+            purge(&child.id, nomad, recorder)?;
+        }
+        Ok::<_, Failure>(None)
+    };
+    let endings: Result<Vec<_>, _> =
+        parallel::map(&children, CHILDREN_AT_ONCE, stop_child).into_iter().collect();
+    let worst = endings?.into_iter().flatten().max_by_key(|ending| ending.outcome);
+    let ended =
+        if worst.is_none() { "and so are its children" } else { "but not all its children have ended" };
+    recorder.tell(Fact::Observed(format!("the job is stopped, {ended}")));
+    if worst.is_none() {
+        recorder.check(Step::Children.is(Status::Passed(format!("stopped {}", names(&children)))));
+    }
+    Ok(worst)
+}

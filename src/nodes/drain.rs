@@ -1,0 +1,84 @@
+//! Drains nodes one at a time. All are made ineligible first, or work would move to a node that is
+//! about to be drained.
+
+use crate::cluster::Cluster;
+use super::evacuation::Evacuation;
+pub use super::evacuation::{DrainDeadline, DrainOptions};
+use crate::result::Failure;
+use super::nodes;
+use crate::result::Recorder;
+use crate::http;
+use crate::nomad::Nomad;
+use crate::nomad::model::Node;
+use crate::result::{Code, Events, Fact, Finding, NodeFacts, Record, Write};
+
+struct Entry {
+    /// The node as it was before this run touched it.
+    listed: Node,
+    recorder: Recorder,
+    /// We made it ineligible, or may have, and no drain of ours has started on it.
+    is_held_back: bool,
+}
+
+pub fn run(
+    names: &[String],
+    options: &DrainOptions,
+    cluster: &Cluster,
+    events: &Events,
+) -> Result<Vec<Record>, Failure> {
+    let limited = cluster.retrying_until(options.run_deadline.unwrap_or_default());
+    let nomad = &limited.nomad;
+    let chosen = nodes::resolve(nomad, names)?;
+    nomad.require_all_namespaces()?;
+    let mut entries = Vec::new();
+    for listed in chosen {
+        let recorder = Recorder::open(events, Record::of_node((&listed).into()));
+        entries.push(Entry { listed, recorder, is_held_back: false });
+    }
+
+    if options.is_dry_run {
+        for Entry { listed, recorder, .. } in &entries {
+            recorder.run(|| Ok(Evacuation::prepare(listed, options, &limited, recorder)?.dry_run()));
+        }
+    } else if !drain_all(&mut entries, options, &limited) {
+        for entry in entries.iter().filter(|entry| entry.is_held_back) {
+            if let Err(error) = entry.set_eligibility(&cluster.nomad, true) {
+                let message = format!("it could not be made eligible again: {error}");
+                entry.recorder.note(Finding::warning(Code::Unreachable, message));
+            }
+        }
+    }
+    Ok(entries.iter().map(|entry| entry.recorder.record()).collect())
+}
+
+/// Returns whether every drain passed. The first that does not stops the rest.
+fn drain_all(entries: &mut [Entry], options: &DrainOptions, cluster: &Cluster) -> bool {
+    for entry in entries.iter_mut().filter(|entry| entry.listed.is_eligible()) {
+        let made_ineligible = entry.set_eligibility(&cluster.nomad, false);
+        entry.is_held_back = !made_ineligible.as_ref().is_err_and(http::Error::changed_nothing);
+        if let Err(error) = made_ineligible {
+            entry.recorder.run(|| Err(error.into()));
+            return false;
+        }
+    }
+    for Entry { listed, recorder, is_held_back } in entries {
+        let outcome = recorder.run(|| {
+            let evacuation = Evacuation::prepare(listed, options, cluster, recorder)?;
+            evacuation.start()?;
+            *is_held_back = false;
+            evacuation.wait_until_done()
+        });
+        if !outcome.is_pass() {
+            return false;
+        }
+    }
+    true
+}
+
+impl Entry {
+    fn set_eligibility(&self, nomad: &Nomad, eligible: bool) -> http::Result<()> {
+        self.recorder.write(Write::Eligibility, || nomad.set_eligibility(&self.listed.id, eligible))?;
+        self.recorder.tell(Fact::NodeSeen(NodeFacts { eligible, ..(&self.listed).into() }));
+        Ok(())
+    }
+}

@@ -1,0 +1,7 @@
+//! Emptying nodes, putting them back, and removing those that have left.
+
+pub mod drain;
+mod evacuation;
+mod names;
+pub mod prune;
+pub mod undrain;

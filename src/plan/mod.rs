@@ -1,0 +1,31 @@
+//! Deciding a whole run by reads alone. Nothing here is given the permit that a write needs.
+
+mod deploy;
+mod digests;
+mod dispatch;
+mod existing;
+mod gates;
+mod go_back;
+mod job;
+mod load;
+mod operands;
+pub mod order;
+mod planner;
+pub mod preflight;
+pub mod render;
+mod request;
+mod required_checks;
+mod saved;
+pub mod show;
+mod subjects;
+mod submission;
+mod undo;
+
+pub use deploy::replan;
+pub use job::{GateSpec, Plan, PlannedJob, Revert, Write};
+pub use planner::{Refusal, make};
+pub use request::{
+    Action, Canary, Deploy, Dispatch, Goal, Limits, OnFailure, RegisterOptions, Request, RunOptions, Sources,
+    Stop, Verify,
+};
+pub use submission::{Needed, Submission, nomad_warnings};

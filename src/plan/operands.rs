@@ -1,0 +1,61 @@
+//! From the operands of `deploy` and `plan` to jobspecs: a directory stands for those in it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+
+use crate::result::Failure;
+
+const SUFFIXES: [&str; 3] = [".nomad", ".nomad.hcl", ".nomad.json"];
+
+pub struct Operands {
+    pub paths: Vec<String>,
+    /// How many of them were given with `--first`.
+    pub first: usize,
+}
+
+pub fn expand(first: &[String], rest: &[String]) -> Result<Operands, Failure> {
+    let mut paths: Vec<String> = Vec::new();
+    let mut files = Vec::new();
+    for path in expand_each(first)? {
+        if !files.contains(&identity(&path)) {
+            files.push(identity(&path));
+            paths.push(path);
+        }
+    }
+    paths.extend(expand_each(rest)?.into_iter().filter(|path| !files.contains(&identity(path))));
+    Ok(Operands { paths, first: files.len() })
+}
+
+/// The same for `jobs/a.nomad` and `./jobs/a.nomad`.
+fn identity(path: &str) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| path.into())
+}
+
+fn expand_each(operands: &[String]) -> Result<Vec<String>, Failure> {
+    let mut paths = Vec::new();
+    for operand in operands {
+        if operand != "-" && Path::new(operand).is_dir() {
+            paths.extend(jobspecs_in(operand).map_err(|error| Failure::usage(format!("{error:#}")))?);
+        } else {
+            paths.push(operand.clone());
+        }
+    }
+    Ok(paths)
+}
+
+/// As a shell's `*` does, this leaves out hidden files, such as an editor's lock or macOS's `._api.nomad`.
+fn jobspecs_in(directory: &str) -> anyhow::Result<Vec<String>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(directory).with_context(|| format!("cannot read {directory}"))? {
+        let path = entry.with_context(|| format!("cannot read {directory}"))?.path();
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if SUFFIXES.iter().any(|suffix| name.ends_with(suffix)) && !name.starts_with('.') && !path.is_dir() {
+            paths.push(path.to_string_lossy().into_owned());
+        }
+    }
+    ensure!(!paths.is_empty(), "{directory} has no *.nomad, *.nomad.hcl or *.nomad.json file");
+    paths.sort();
+    Ok(paths)
+}

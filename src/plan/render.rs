@@ -1,0 +1,70 @@
+//! `render`: print the job that `deploy` would send.
+
+use std::mem::take;
+
+use serde_json::Value;
+
+use super::request::Deploy;
+use super::{load, operands};
+use crate::cluster::Cluster;
+use crate::result::{Ending, Event, Events, Failure, Outcome};
+use crate::{jobspec, secrets};
+
+pub fn run(deploy: &Deploy, cluster: &Cluster, events: &Events) -> Result<(), Failure> {
+    let paths = operands::expand(&deploy.sources.first, &deploy.sources.paths)?.paths;
+    let mut jobs = load::jobs(&paths, deploy, &[], cluster, events).unwrap_or_default();
+    for job in &mut jobs {
+        if mask(&mut job.registration.job) {
+            events.warn("secrets are masked in this job, so it is not fit to be deployed");
+        }
+        events.send(Event::Document(jobspec::render(&job.registration.job)));
+        job.recorder.end(Ok(Ending::new(Outcome::Passed, "rendered")));
+    }
+    Ok(())
+}
+
+/// Masking the printed text could break its syntax, so values are masked first. Returns whether any was.
+fn mask(value: &mut Value) -> bool {
+    let any = |found: bool, inner: &mut Value| mask(inner) | found;
+    match value {
+        Value::String(text) if secrets::is_in(text) => *text = secrets::mask(take(text)),
+        Value::Number(number) if secrets::mask(number.to_string()) == secrets::MASK => {
+            *value = secrets::MASK.into();
+        }
+        Value::Object(fields) => {
+            let has_secret_key = fields.keys().any(|key| secrets::is_in(key));
+            if has_secret_key {
+                *fields = take(fields).into_iter().map(|(key, inner)| (secrets::mask(key), inner)).collect();
+            }
+            return fields.values_mut().fold(has_secret_key, any);
+        }
+        Value::Array(items) => return items.iter_mut().fold(false, any),
+        _ => return false,
+    }
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn masks_every_key_text_and_number_and_says_whether_it_did() {
+        secrets::register("render-key");
+        secrets::register("80417733");
+        for (mut job, masked) in [
+            (
+                json!({"a": ["x render-key", 80417733], "b": "render-key"}),
+                json!({"a": ["x ***", "***"], "b": "***"}),
+            ),
+            (json!({"render-key": {"a": "render-key"}}), json!({"***": {"a": "***"}})),
+            (json!({"a": ["render-key", "plain"], "b": 1}), json!({"a": ["***", "plain"], "b": 1})),
+        ] {
+            assert!(mask(&mut job));
+            assert_eq!(job, masked);
+            assert!(!mask(&mut job));
+        }
+    }
+}
