@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::cli::Invocation;
 use crate::report::Reporter;
 use crate::result::{Code, Ending, Event, Events, Outcome, RunResult};
-use crate::{commands, engine, http, signals};
+use crate::{execute, http, run, signals};
 
 /// A jobspec's nesting is walked recursively, up to a limit that needs more than a thread's default.
 const STACK_BYTES: usize = 64 << 20;
@@ -18,14 +18,17 @@ const EXIT_AFTER: Duration = Duration::from_secs(3);
 pub fn run(invocation: Invocation) -> Outcome {
     let (events, receiver) = Events::channel();
     let command = invocation.command.clone();
-    let mut reporter = Reporter::new(invocation.reports.clone());
+    let mut reporter = Reporter::new(&command, invocation.reports.clone());
     if let Err(error) = start(invocation, &events) {
         events.send(Event::Panicked(format!("cannot start a thread: {error}").into()));
     }
 
-    let mut result = match await_result(&receiver, &mut reporter) {
-        Ok(result) => result,
-        Err(ending) => RunResult::cut_short(&command, reporter.records(), ending),
+    let mut result = match await_end(&receiver, &mut reporter) {
+        Ok(()) => RunResult::new(&command, reporter.records()),
+        Err(ending) => {
+            let code = if ending.outcome == Outcome::Unknown { Code::InternalError } else { Code::Interrupted };
+            RunResult::cut_short(&command, reporter.records(), ending, code)
+        }
     };
     drop(receiver);
     // Files come first: the console may be a pipe that nobody reads.
@@ -38,9 +41,7 @@ pub fn run(invocation: Invocation) -> Outcome {
     }
     reporter.finish(&result);
 
-    if let Outcome::Interrupted(signal) = result.outcome() {
-        engine::stop_children(signal);
-    }
+    execute::stop_children(result.outcome());
     result.outcome()
 }
 
@@ -48,12 +49,13 @@ fn start(invocation: Invocation, events: &Events) -> std::io::Result<()> {
     let on_panic = events.clone();
     // The hook never returns: a release build would then abort, before the reports are written.
     std::panic::set_hook(Box::new(move |panic| {
+        http::forbid_writes();
         if std::thread::current().name() != Some("main") {
             let (on_panic, panic) = (on_panic.clone(), Event::Panicked(panic.to_string().into()));
             let _ = std::thread::Builder::new().spawn(move || on_panic.send(panic));
             std::thread::sleep(EXIT_AFTER);
         }
-        std::process::exit(Outcome::Unknown.exit_code().into());
+        exit(Outcome::Unknown);
     }));
 
     let on_signal = events.clone();
@@ -61,23 +63,27 @@ fn start(invocation: Invocation, events: &Events) -> std::io::Result<()> {
         http::forbid_writes();
         std::thread::spawn(move || on_signal.send(Event::Signal(signal)));
         std::thread::sleep(EXIT_AFTER);
-        engine::stop_children(signal);
-        std::process::exit(Outcome::Interrupted(signal).exit_code().into());
+        exit(Outcome::Interrupted(signal));
     })?;
 
     let events = events.clone();
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-        let result = commands::run(&invocation, &events);
-        events.send(Event::Finished(Box::new(result)));
+        run::run(invocation, &events);
+        events.send(Event::Finished);
     })?;
     Ok(())
 }
 
-/// Feeds the reporter until the command gives its result, or something cuts it short.
-fn await_result(events: &Receiver<Event>, reporter: &mut Reporter) -> Result<RunResult, Ending> {
+fn exit(outcome: Outcome) -> ! {
+    execute::stop_children(outcome);
+    std::process::exit(outcome.exit_code().into())
+}
+
+/// Feeds the reporter until the command returns, or something cuts it short.
+fn await_end(events: &Receiver<Event>, reporter: &mut Reporter) -> Result<(), Ending> {
     loop {
         match events.recv_timeout(Duration::from_secs(1)) {
-            Ok(Event::Finished(result)) => return Ok(*result),
+            Ok(Event::Finished) => return Ok(()),
             Ok(Event::Signal(signal)) => {
                 return Err(Ending::new(
                     Outcome::Interrupted(signal),

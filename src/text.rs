@@ -8,9 +8,14 @@ use crate::secrets;
 const MAX_CHARS: usize = 2000;
 /// Far more than is shown of a line. The rest of a longer one is passed over.
 const LONGEST_LINE: usize = 256 << 10;
+/// Each with a harmless spelling. GitHub obeys the first anywhere in a line, Azure the second, and GitLab
+/// links the third after one more bracket, such as the one that opens a CDATA section.
+pub const RUNNER_COMMANDS: [(&str, &str); 3] =
+    [("##[", "## ["), ("##vso[", "##vso ["), ("[ATTACHMENT|", "[ATTACHMENT |")];
 
 /// One line of text that is safe to show anywhere: no control characters, no runner commands, no secrets.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(from = "String")]
 pub struct Line(String);
 
 impl Line {
@@ -81,9 +86,7 @@ fn printable_start(line: &str) -> String {
 /// Breaks what a runner would obey. Whoever joins `Line`s calls this again, since a command can
 /// form across the join.
 pub fn defuse(mut text: String) -> String {
-    // GitHub obeys the first anywhere in a line, Azure the second, and GitLab links the third
-    // after one more bracket, such as the one that opens a CDATA section.
-    for (command, harmless) in [("##[", "## ["), ("##vso[", "##vso ["), ("[ATTACHMENT|", "[ATTACHMENT |")] {
+    for (command, harmless) in RUNNER_COMMANDS {
         if text.contains(command) {
             text = text.replace(command, harmless);
         }

@@ -47,11 +47,7 @@ fn review(submission: &Submission, options: Options, cluster: &Cluster, recorder
     });
     let job = submission.typed();
     let actions = actions(submission);
-    let what = match (changed, &submission.current) {
-        (false, _) => "no changes",
-        (true, None) => "a new job",
-        (true, Some(_)) => "has changes",
-    };
+    let what = recorder.job().plan_finding();
     let summary = actions.iter().fold(what.to_owned(), |what, actions| format!("{what}; {actions}"));
     recorder.tell(Fact::WouldDo(actions.map(Into::into)));
     let mut drift = changed.then(|| format!("Nomad does not have what the jobspec says: {summary}"));

@@ -70,10 +70,10 @@ impl Console {
         self.print_unless_quiet(defuse(format!("{title}: {text}")) + "\n");
     }
 
-    /// A job's bars go when it ends, and a terminal shows no counts, so it would leave no trace until the last has.
-    pub fn ended(&mut self, title: &Line, text: &Line) {
-        if self.bars.is_some() {
-            self.print(&(defuse(format!("{title}: {text}")) + "\n"));
+    /// One job of several. A failure shows at once, and so does a pass whose bars have just gone.
+    pub fn ended(&mut self, title: &Line, text: &Line, has_passed: bool) {
+        if !has_passed || self.bars.is_some() {
+            self.print_unless_quiet(defuse(format!("{title}: {text}")) + "\n");
         }
     }
 
@@ -190,7 +190,7 @@ impl Console {
         let label = match state {
             _ if section.is_passed_plan() => "PLAN".to_owned(),
             _ if section.has_passed() && section.has_rollback() => state.words().to_uppercase(),
-            State::NotRolledBack => state.words().to_uppercase(),
+            State::RolledBack | State::NotRolledBack => state.words().to_uppercase(),
             _ => section.outcome_name().replace('_', " ").to_uppercase(),
         };
         let aside = if section.is_passed_plan() && stands_alone {

@@ -17,6 +17,11 @@ pub fn is_device(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
+/// Whether it can be written more than once, each time in place of the last.
+pub fn can_be_replaced(path: &Path) -> bool {
+    !(is_stdout(path) || is_device(path) || path.starts_with("/dev"))
+}
+
 pub fn check(path: &Path) -> io::Result<()> {
     if is_stdout(path) || is_written_in_place(path) {
         return Ok(());

@@ -6,7 +6,6 @@ mod console;
 mod dotenv;
 mod files;
 mod github;
-mod json;
 mod junit;
 mod markdown;
 mod narration;

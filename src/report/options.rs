@@ -31,7 +31,7 @@ pub struct Options {
     pub repository: Repository,
 }
 
-#[derive(Clone, Copy, strum::Display)]
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
 pub(super) enum Format {
     #[strum(serialize = "--junit")]
     Junit,

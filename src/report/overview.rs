@@ -42,15 +42,15 @@ pub fn of<'a>(run: &'a Run) -> Option<Overview<'a>> {
     for (section, job) in jobs {
         let mut name = section.name.to_string();
         if has_namespaces && let Some(namespace) = &job.namespace {
-            name = format!("{namespace}/{name}");
+            name = format!("{}/{name}", Line::from(namespace));
         }
         if has_regions && let Some(region) = &job.region {
-            name = format!("{name} ({region})");
+            name = format!("{name} ({})", Line::from(region));
         }
         let cells = if is_plan {
             vec![versions(job), planned(section)]
         } else {
-            vec![versions(job), now(section, job), rests_on(section, job).to_owned()]
+            vec![versions(job), now(section, job), rests_on(job).to_owned()]
         };
         rows.push(OverviewRow { section, job: name, cells });
     }
@@ -81,8 +81,8 @@ pub fn place<'a>(jobs: impl Iterator<Item = &'a JobFacts> + Clone) -> String {
     if parts.is_empty() { String::new() } else { format!(" in {}", parts.join(", ")) }
 }
 
-fn distinct<'a>(names: impl Iterator<Item = &'a Option<Line>>) -> Vec<&'a str> {
-    let mut names: Vec<&str> = names.flatten().map(Line::as_str).collect();
+fn distinct<'a>(names: impl Iterator<Item = &'a Option<String>>) -> Vec<String> {
+    let mut names: Vec<String> = names.flatten().map(|name| Line::from(name).to_string()).collect();
     names.sort_unstable();
     names.dedup();
     names
@@ -120,7 +120,7 @@ fn now(section: &Section, job: &JobFacts) -> String {
     let what = match job.live_basis() {
         _ if job.is_batch() => "completed",
         _ if section.counts_canaries() => "canaries healthy",
-        Some(Basis::Running) => "running",
+        Some(Basis::Running | Basis::RunningUnread) => "running",
         _ => "healthy",
     };
     let mut text = format!("{} {what}", GroupCount::total(counts));
@@ -129,22 +129,17 @@ fn now(section: &Section, job: &JobFacts) -> String {
         text += &format!(", {} still on the old version", old.running);
     }
     // These endings say that the counts are no longer the cluster's.
-    let ending = job.rollback.as_ref().map_or(section.outcome(), |rollback| rollback.outcome);
-    if matches!(ending, Some(Outcome::Superseded | Outcome::Unknown | Outcome::Interrupted(_))) {
+    let ending = job.rollback.as_ref().map_or(section.outcome(), |rollback| rollback.summary.outcome());
+    if matches!(ending, Some(Outcome::Skipped | Outcome::Superseded | Outcome::Unknown | Outcome::Interrupted(_))) {
         text += " when last seen";
     }
     text
 }
 
-fn rests_on(section: &Section, job: &JobFacts) -> &'static str {
-    let said = if job.rollback.is_some() { section.now.as_ref() } else { Some(&section.reason) };
-    let has_no_check = said.is_some_and(|said| said.as_str().contains("no health check"));
-    if section.outcome().is_none() {
-        return "";
-    }
+fn rests_on(job: &JobFacts) -> &'static str {
     match job.live_basis() {
         Some(Basis::Checks) => "health checks",
-        Some(Basis::Running) if !has_no_check => "running, checks not read",
+        Some(Basis::RunningUnread) => "running, checks not read",
         Some(Basis::Running) => "running, no health check",
         Some(Basis::Completed) => "exit codes",
         Some(Basis::Registered) => "registration only",

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 
@@ -11,13 +11,15 @@ use super::console::Console;
 use super::narration::{Narration, narrate};
 use super::options::{Format, Options, Platform};
 use super::run::{Run, TimelineEntry};
-use super::{dotenv, files, github, json, junit, markdown};
-use crate::result::{Event, Fact, Outcome, Record, RunResult, State, SubjectId};
+use super::{dotenv, files, github, junit, markdown};
+use crate::result::{self, Code, Ending, Event, Fact, Outcome, Record, RunResult, State, SubjectId};
 use crate::text::Line;
 
 const MAX_TIMELINE: usize = 60;
+const SAVE_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Reporter {
+    command: String,
     options: Options,
     console: Console,
     started: Instant,
@@ -26,11 +28,14 @@ pub struct Reporter {
     timeline: Vec<TimelineEntry>,
     /// Each output that could not be written, and why.
     unwritten: Vec<String>,
+    /// When the first fact came that the result file lacks.
+    unsaved_since: Option<Instant>,
 }
 
 impl Reporter {
-    pub fn new(options: Options) -> Self {
+    pub fn new(command: &str, options: Options) -> Self {
         Self {
+ command: command.to_owned(),
             console: Console::new(&options),
             options,
             started: Instant::now(),
@@ -38,12 +43,20 @@ impl Reporter {
             last_counts: BTreeMap::new(),
             timeline: Vec::new(),
             unwritten: Vec::new(),
+ unsaved_since: None,
         }
     }
 
     pub fn take(&mut self, event: Event) {
         match event {
-            Event::Opened(id, record) => _ = self.records.insert(id, *record),
+            Event::Opened(id, record) => {
+                self.records.insert(id, *record);
+                // No sooner, because the run may have had to read one of these files.
+                if self.records.len() == 1 {
+                    self.save(|_| true);
+                }
+            }
+            Event::Save(_when_saved) => self.save(|format| format == Format::Json),
             Event::Happened(id, fact) => self.take_fact(id, fact),
             Event::Output { label, line } => self.console.output(&label, &line),
             Event::Warning(text) => self.console.warning(&text),
@@ -54,13 +67,28 @@ impl Reporter {
                 );
             }
             Event::Connected(url) => _ = self.options.ui_url.get_or_insert(url.to_string()),
-            Event::Finished(_) | Event::Signal(_) | Event::Panicked(_) => {}
+            Event::Finished | Event::Signal(_) | Event::Panicked(_) => {}
         }
     }
 
     /// Shows what is due with time alone.
     pub fn tick(&mut self) {
         self.console.tick(self.records.values().map(|record| &record.summary));
+        if self.unsaved_since.is_some_and(|since| since.elapsed() >= SAVE_EVERY) {
+            self.save(|format| format == Format::Json);
+        }
+    }
+
+    /// Writes what would be true if the process were killed now, so that it never leaves an older run's
+    /// reports. A failure shows when they are written for the last time.
+    fn save(&mut self, is_wanted: impl Fn(Format) -> bool) {
+        self.unsaved_since = None;
+        let wanted = self.options.files().filter(|(format, path)| is_wanted(*format) && files::can_be_replaced(path));
+        for (format, path) in wanted {
+            let ending = Ending::new(Outcome::Unknown, "the run was killed, or has yet to end");
+            let result = RunResult::cut_short(&self.command, self.records(), ending, Code::Interrupted);
+            let _ = render(format, &self.run(&result)).and_then(|bytes| files::write(path, &bytes));
+        }
     }
 
     /// What the facts so far add up to.
@@ -71,6 +99,7 @@ impl Reporter {
     fn take_fact(&mut self, id: SubjectId, fact: Fact) {
         let Some(record) = self.records.get_mut(&id) else { return };
         record.apply(fact.clone());
+        self.unsaved_since.get_or_insert_with(Instant::now);
         self.console.updated(id, &record.summary);
         let title = record.summary.title.clone();
         let outcome = record.summary.outcome();
@@ -91,17 +120,20 @@ impl Reporter {
             return;
         }
         let Some(record) = self.records.get(&id) else { return };
-        let (what, detail) = match (&fact, outcome) {
+        let (what, detail, has_passed) = match (&fact, outcome) {
             (Fact::Ended(_), Some(outcome)) => {
-                (outcome.words().to_owned(), format!(", {}", record.summary.message()))
+                (outcome.words().to_owned(), format!(", {}", record.summary.message()), outcome.is_pass())
             }
-            (Fact::RollbackEnded(Outcome::Passed), _) => (State::RolledBack.words(), String::new()),
-            (Fact::RollbackEnded(outcome), _) => (State::RollbackNotPassed(*outcome).words(), String::new()),
+            (Fact::InRollback(fact), _) => match &**fact {
+                Fact::Ended(Ending { outcome: Outcome::Passed, .. }) => (State::RolledBack.words(), String::new(), true),
+                Fact::Ended(ending) => (State::RollbackNotPassed(ending.outcome).words(), String::new(), false),
+                _ => return,
+            },
             _ => return,
         };
         self.add_to_timeline(&title, &what);
         if self.records.len() > 1 {
-            self.console.ended(&title, &(what + &detail).into());
+            self.console.ended(&title, &(what + &detail).into(), has_passed);
         }
     }
 
@@ -181,6 +213,6 @@ fn render(format: Format, run: &Run) -> io::Result<Vec<u8>> {
         Format::Junit => junit::render(run),
         Format::Markdown => Ok(markdown::render(run).into_bytes()),
         Format::Dotenv => Ok(dotenv::render(run).into_bytes()),
-        Format::Json => json::render(run.result),
+        Format::Json => Ok(result::to_json(run.result).into_bytes()),
     }
 }

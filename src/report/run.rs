@@ -60,8 +60,7 @@ impl<'a> Section<'a> {
 
     /// What a plan found, and then what the scheduler would do: `has changes`, `web: 1 to replace`.
     pub fn plan_finding(&self) -> (&str, &str) {
-        let reason = self.reason.as_str();
-        reason.split_once("; ").unwrap_or((reason, ""))
+        self.job.map_or(("", ""), |job| (job.plan_finding(), job.would_do.as_ref().map_or("", Line::as_str)))
     }
 
     /// For a heading, which says by itself that it is a plan's.
@@ -72,8 +71,8 @@ impl<'a> Section<'a> {
     /// The message, as of the end of the run.
     pub fn headline(&self) -> String {
         match self.state() {
-            State::Skipped => "the run had already ended".into(),
-            State::RolledBack => "it passed, but the release did not".into(),
+            State::Skipped if self.started.is_none() => "the run had already ended".into(),
+            State::RolledBack if self.has_passed() => "it passed, but the release did not".into(),
             _ => self.message(),
         }
     }
@@ -137,9 +136,9 @@ impl<'a> Run<'a> {
         let number = |number: Option<u64>| number.map(|number| number.to_string()).unwrap_or_default();
         [
             ("outcome", self.result.outcome().name().to_owned()),
-            ("job-id", job.id.unwrap_or_default().to_string()),
+            ("job-id", Line::from(job.id.unwrap_or_default()).to_string()),
             ("job-version", number(job.version)),
-            ("deployment-id", job.deployment_id.unwrap_or_default().to_string()),
+            ("deployment-id", Line::from(job.deployment_id.unwrap_or_default()).to_string()),
             ("changed", self.result.has_changed().to_string()),
             ("message", Line::from(self.result.message()).to_string()),
             ("rolled-back", self.has_rolled_back().to_string()),
@@ -154,19 +153,19 @@ impl<'a> Run<'a> {
             return self.result.outcome().is_pass() && self.result.has_changed();
         }
         let mut rollbacks = self.result.jobs.iter().filter_map(|one| one.job.rollback.as_ref()).peekable();
-        rollbacks.peek().is_some() && rollbacks.all(|rollback| rollback.outcome == Some(Outcome::Passed))
+        rollbacks.peek().is_some() && rollbacks.all(|rollback| rollback.summary.outcome() == Some(Outcome::Passed))
     }
 
     pub fn link(&self, section: &Section) -> Option<String> {
         if let Some(node) = section.node {
-            return self.ui(&format!("clients/{}", escape(node.id.as_str())));
+            return self.ui(&format!("clients/{}", escape(Line::from(&node.id).as_str())));
         }
         // A job with no version is not in Nomad, and has no page.
         let job = section.job.filter(|job| job.version.is_some())?;
         self.ui(&format!(
             "jobs/{}@{}",
-            escape(job.id.as_ref()?.as_str()),
-            escape(job.namespace.as_ref()?.as_str())
+            escape(Line::from(job.id.as_ref()?).as_str()),
+            escape(Line::from(job.namespace.as_ref()?).as_str())
         ))
     }
 

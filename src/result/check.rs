@@ -1,60 +1,40 @@
 //! The checks that a run is made of. Their names are public interface: JUnit's cases have them.
 
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
 use super::outcome::Outcome;
+use crate::text::Line;
 
 /// The kinds of check. Reports list them in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Step {
-    #[strum(serialize = "setup")]
     Setup,
-    #[strum(serialize = "jobspec")]
     Jobspec,
-    #[strum(serialize = "images")]
     Images,
-    #[strum(serialize = "plan")]
     Plan,
-    #[strum(serialize = "preflight")]
     Preflight,
-    #[strum(serialize = "drift")]
     Drift,
-    #[strum(serialize = "register")]
     Register,
-    #[strum(serialize = "stop")]
     Stop,
-    #[strum(serialize = "evaluation")]
     Evaluation,
-    #[strum(serialize = "drain")]
     Drain,
-    #[strum(serialize = "placement")]
     Placement,
-    #[strum(serialize = "evacuation")]
     Evacuation,
-    #[strum(serialize = "system")]
     System,
-    #[strum(serialize = "canary")]
     Canary,
-    #[strum(serialize = "health")]
     Health,
-    #[strum(serialize = "completion")]
     Completion,
-    #[strum(serialize = "shutdown")]
     Shutdown,
-    #[strum(serialize = "children")]
     Children,
-    #[strum(serialize = "purge")]
     Purge,
-    #[strum(serialize = "soak")]
     Soak,
-    #[strum(serialize = "verify")]
     Verify,
-    #[strum(serialize = "eligibility")]
     Eligibility,
-    #[strum(serialize = "prune")]
     Prune,
     /// Stands in when a run ends badly between checks.
-    #[strum(serialize = "verdict")]
     Verdict,
-    #[strum(serialize = "rollback")]
     Rollback,
 }
 
@@ -115,5 +95,11 @@ impl GroupCount {
     pub fn total(counts: &[Self]) -> String {
         let sum = |part: fn(&Self) -> usize| counts.iter().map(part).fold(0, usize::saturating_add);
         format!("{} of {}", sum(|count| count.healthy.min(count.desired)), sum(|count| count.desired))
+    }
+}
+
+impl Serialize for GroupCount {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        json!({"name": Line::from(&self.group), "desired": self.desired, "healthy": self.healthy}).serialize(serializer)
     }
 }

@@ -6,7 +6,6 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use super::fact::Fact;
 use super::record::Record;
-use super::run::RunResult;
 use crate::text::Line;
 
 /// Subjects are numbered in the order in which the run takes them up.
@@ -28,7 +27,9 @@ pub enum Event {
     Document(String),
     /// Where Nomad's UI is, unless the user said otherwise.
     Connected(Line),
-    Finished(Box<RunResult>),
+    /// The result so far is to be put on disk. The sender is dropped once it is.
+    Save(SyncSender<()>),
+    Finished,
     Signal(u8),
     Panicked(Line),
 }
@@ -53,6 +54,13 @@ impl Events {
 
     pub fn warn(&self, warning: impl Into<Line>) {
         self.send(Event::Warning(warning.into()));
+    }
+
+    /// Returns once the result file has every fact so far.
+    pub fn save(&self) {
+        let (sender, receiver) = sync_channel(0);
+        self.send(Event::Save(sender));
+        let _ = receiver.recv();
     }
 
     pub fn open(&self, record: &Record) -> SubjectId {

@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use super::check::{Check, GroupCount};
-use super::earlier::Fingerprint;
 use super::finding::Finding;
-use super::outcome::{Ending, Outcome};
-use super::subject::{Basis, NodeFacts, OldVersion, PinnedImage, PrunedNode, Reverter, TaskExit};
+use super::outcome::Ending;
+use super::subject::{Basis, Fingerprint, NodeFacts, OldVersion, PinnedImage, PrunedNode, Reverter, Sent, TaskExit};
 use crate::nomad::model::Job;
 use crate::text::Line;
 
@@ -49,7 +48,9 @@ pub enum Fact {
         kind: String,
     },
     /// `None` if neither the jobspec nor the user has named one.
-    InRegion(Option<Line>),
+    InRegion(Option<String>),
+    /// The IDs of the jobs that go before it.
+    Needs(Vec<String>),
     ImagePinned(PinnedImage),
     Planned {
         changed: bool,
@@ -58,16 +59,20 @@ pub enum Fact {
         current_version: Option<u64>,
         diff: Vec<Line>,
     },
+    /// What the scheduler would do, by the plan: `web: 1 to replace`.
+    WouldDo(Option<Line>),
+    /// A register is about to be sent.
+    Registering(Sent),
     /// From here on, the write may have landed.
-    WriteSent(Write),
+    WriteSent(WriteKind),
     WriteRefused,
     Dispatched {
         child: String,
         is_new: bool,
     },
     /// The verdict is going to be about this version.
-    Pinned(JobVersion, VersionOrigin),
-    /// The pinned version is of this run's making, and this is how it differs from the one before.
+    Judging(JobVersion, VersionOrigin),
+    /// The judged version is of this run's making, and this is how it differs from the one before.
     Replaced {
         previous_version: u64,
         changes: Vec<Line>,
@@ -76,7 +81,8 @@ pub enum Fact {
     DeploymentSeen(String),
     SoakStarted(Stage, Duration),
     VerifyStarted(Stage),
-    VerifyPrinted(Vec<Line>),
+    /// With the group that its check has.
+    VerifyPrinted(Option<String>, Vec<Line>),
     PromotionAwaited,
     Promoted,
     /// A system rollout has stalled, and we are asking Nomad to go on.
@@ -95,7 +101,7 @@ pub enum Fact {
     RollbackDue {
         to_version: u64,
     },
-    /// Nomad has taken a revert. `Pinned` follows, but only after some reads.
+    /// Nomad has taken a revert. `Judging` follows, but only after some reads.
     Reverted {
         as_version: u64,
     },
@@ -103,9 +109,8 @@ pub enum Fact {
         by: Reverter,
         to_version: u64,
     },
-    /// A fact of the operation that takes this job back.
+    /// A fact of the rollback that takes this job back.
     InRollback(Box<Fact>),
-    RollbackEnded(Outcome),
     /// It turned out that there was nothing of ours to take back.
     RollbackDeclined,
 
@@ -124,10 +129,11 @@ pub enum Fact {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Write {
+pub enum WriteKind {
     Register,
     Dispatch,
     Promote,
+    FailDeployment,
     Evaluate,
     Revert,
     Stop,

@@ -1,11 +1,11 @@
 //! Why a command could not get as far as a verdict. A bad workload is not one: that is a value.
 
+use super::code::Code;
+use super::finding::Finding;
+use super::outcome::Outcome;
 use crate::http::{self, ErrorKind};
 use crate::nomad;
-use crate::result::{Code, Finding, Outcome};
 use crate::text::Line;
-
-pub type Result<T> = std::result::Result<T, Failure>;
 
 pub struct Failure {
     pub outcome: Outcome,

@@ -1,16 +1,17 @@
 //! One cause, as every report shows it.
 
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
 use super::code::Code;
 use crate::jobspec::{Location, Problem};
 use crate::text::Line;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Severity {
-    #[strum(serialize = "error")]
     Error,
-    #[strum(serialize = "warning")]
     Warning,
-    #[strum(serialize = "notice")]
     Notice,
 }
 
@@ -42,7 +43,7 @@ pub struct Finding {
     pub more: Option<Line>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Excerpt {
     /// `events`, `stderr`, `stdout`, `check`, `source`, `output`, or `note` for what could not be fetched.
     pub source: &'static str,
@@ -111,5 +112,26 @@ impl Finding {
             }
             _ => self.message.to_string(),
         }
+    }
+}
+
+impl Serialize for Finding {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let written = json!({
+            "code": self.code.name(),
+            "severity": self.severity.name(),
+            "message": self.message,
+            "group": self.group,
+            "task": self.task,
+            "allocation": self.allocation,
+            "node": self.node,
+            "allocations": self.spread.map(|(affected, _)| affected),
+            "exit_code": self.exit_code,
+            "file": self.at.as_ref().map(|(file, _)| file),
+            "line": self.at.as_ref().map(|(_, line)| line),
+            "hint": self.hint,
+            "evidence": self.evidence,
+        });
+        written.serialize(serializer)
     }
 }

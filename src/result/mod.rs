@@ -1,14 +1,15 @@
-//! The values that the other modules pass to each other: what to do, what happened, and how it ended.
+//! What happened in a run and how it ended: facts, findings, and the result that they add up to.
 
 mod check;
 mod code;
-mod earlier;
 mod event;
 mod fact;
+mod failure;
+mod file;
 mod finding;
-mod operation;
 mod outcome;
 mod record;
+mod recorder;
 mod run;
 mod state;
 mod subject;
@@ -18,21 +19,20 @@ mod tests;
 
 pub use check::{Check, GroupCount, Status, Step};
 pub use code::Code;
-pub use earlier::{EarlierJob, Fingerprint, PlannedJob};
 pub use event::{Event, Events, SubjectId};
 #[cfg(test)]
 pub use fact::JobVersion;
-pub use fact::{Fact, NextStep, Progress, Stage, VersionOrigin, Write};
+pub use fact::{Fact, NextStep, Progress, Stage, VersionOrigin, WriteKind};
+pub use failure::Failure;
+pub use file::{read, to_json};
 pub use finding::{Excerpt, Finding, Severity};
-pub use operation::{
-    Canary, Change, Dispatch, Gate, Goal, JobName, Limits, OnFailure, Operation, RegisterOptions,
-    Registration, Stop, Terms,
-};
 pub use outcome::{Ending, Outcome};
 pub use record::Record;
+pub use recorder::Recorder;
 pub use run::{JobResult, RunResult};
 pub use state::State;
 pub use subject::{
-    Basis, JobFacts, NodeFacts, OldVersion, PinnedImage, PruneAction, PrunedNode, Reverter, Subject, TaskExit,
+    Basis, Fingerprint, JobFacts, JobKey, NodeFacts, OldVersion, PinnedImage, PruneAction, PrunedNode, Reverter,
+    Rollback, Sent, Subject, TaskExit,
 };
 pub use summary::{CheckRecord, CheckState, Summary};

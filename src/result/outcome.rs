@@ -2,37 +2,33 @@
 
 use std::cmp::Ordering;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+#[serde(into = "&str", try_from = "String")]
 pub enum Outcome {
     /// Healthy, completed, or (periodic, parameterized) registered.
-    #[strum(serialize = "passed")]
     Passed,
     /// Every canary is healthy and the jobspec asks for manual promotion.
-    #[strum(serialize = "awaiting_promotion")]
     AwaitingPromotion,
     /// Registered, not judged.
-    #[strum(serialize = "detached")]
     Detached,
+    /// The run had failed elsewhere before this job had a verdict. Never the outcome of a run.
+    Skipped,
     /// The workload is bad.
-    #[strum(serialize = "failed")]
     Failed,
     /// Nomad has nowhere to run it.
-    #[strum(serialize = "unplaced")]
     Unplaced,
     /// `--timeout` passed with no verdict.
-    #[strum(serialize = "timed_out")]
     TimedOut,
     /// Someone else replaced, stopped, purged or cancelled it.
-    #[strum(serialize = "superseded")]
     Superseded,
     /// Bad usage, jobspec, variable, TLS file or report path.
-    #[strum(serialize = "invalid")]
     Invalid,
     /// Nomad was unreachable, denied us or made no sense; also a panic.
-    #[strum(serialize = "unknown")]
     Unknown,
     /// Ended by this signal.
-    #[strum(serialize = "interrupted")]
     Interrupted(u8),
 }
 
@@ -45,7 +41,7 @@ impl Outcome {
             Self::TimedOut => 3,
             Self::Superseded => 4,
             Self::Invalid => 5,
-            Self::Unknown => 6,
+            Self::Unknown | Self::Skipped => 6,
             Self::Interrupted(signal) => signal.saturating_add(128),
         }
     }
@@ -56,13 +52,14 @@ impl Outcome {
             Self::Passed => 0,
             Self::Detached => 1,
             Self::AwaitingPromotion => 2,
-            Self::Unknown => 3,
-            Self::Invalid => 4,
-            Self::Superseded => 5,
-            Self::TimedOut => 6,
-            Self::Unplaced => 7,
-            Self::Failed => 8,
-            Self::Interrupted(_) => 9,
+            Self::Skipped => 3,
+            Self::Unknown => 4,
+            Self::Invalid => 5,
+            Self::Superseded => 6,
+            Self::TimedOut => 7,
+            Self::Unplaced => 8,
+            Self::Failed => 9,
+            Self::Interrupted(_) => 10,
         }
     }
 
@@ -79,7 +76,7 @@ impl Outcome {
             Self::TimedOut => "timed out",
             Self::Invalid => "refused",
             Self::Unknown => "left without a verdict",
-            Self::Passed | Self::Failed | Self::Superseded | Self::Interrupted(_) => self.name(),
+            Self::Passed | Self::Skipped | Self::Failed | Self::Superseded | Self::Interrupted(_) => self.name(),
         }
     }
 
@@ -95,6 +92,14 @@ impl Outcome {
     /// Whether `--rollback` applies.
     pub fn calls_for_rollback(self) -> bool {
         matches!(self, Self::Failed | Self::Unplaced | Self::TimedOut)
+    }
+}
+
+impl TryFrom<String> for Outcome {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        name.parse().map_err(|_| format!("{name} is no outcome"))
     }
 }
 

@@ -1,12 +1,10 @@
-//! What the facts about one subject add up to. The engine keeps a record to make its result, and the
-//! reporter keeps one from the same facts, so that a signal finds every report ready to be written.
+//! What the facts about one subject add up to. The reporter keeps a record of each, so that a signal finds
+//! every report ready to be written.
 
 use std::time::Instant;
 
 use super::check::{GroupCount, Status, Step};
-use super::code::Code;
-use super::fact::{Fact, NextStep, VersionOrigin, Write};
-use super::finding::Finding;
+use super::fact::{Fact, NextStep, VersionOrigin, WriteKind};
 use super::subject::{JobFacts, NodeFacts, Rollback, Subject};
 use super::summary::Summary;
 use crate::text::Line;
@@ -15,10 +13,6 @@ use crate::text::Line;
 pub struct Record {
     pub subject: Subject,
     pub summary: Summary,
-    /// The findings that the next `Fact::Diagnosed` replaces.
-    provisional: Vec<Finding>,
-    /// What `now` goes back to if the write under way is refused.
-    before_write: Option<Line>,
     /// How many writes were sent, and not refused.
     writes: usize,
 }
@@ -28,8 +22,6 @@ impl Record {
         Self {
             subject,
             summary: Summary::named(name),
-            provisional: Vec::new(),
-            before_write: None,
             writes: 0,
         }
     }
@@ -76,16 +68,21 @@ impl Record {
                 _ => {}
             },
         }
-        self.apply_to_summary(fact);
+        match fact {
+            Fact::WriteSent(_) => self.writes += 1,
+            Fact::WriteRefused => self.writes = self.writes.saturating_sub(1),
+            _ => {}
+        }
+        apply_to_summary(&mut self.summary, fact);
         if let Subject::Job(job) = &mut self.subject
             && self.summary.outcome().is_some_and(|outcome| !outcome.is_pass())
         {
             job.basis = None;
         }
     }
+}
 
-    fn apply_to_summary(&mut self, fact: Fact) {
-        let summary = &mut self.summary;
+    fn apply_to_summary(summary: &mut Summary, fact: Fact) {
         match fact {
             Fact::Started => summary.started = Some(Instant::now()),
             Fact::Queued => summary.started = None,
@@ -113,14 +110,14 @@ impl Record {
             Fact::Observed(now) => summary.now = Some(now.into()),
             Fact::Found(finding) | Fact::Noted(finding) => summary.findings.push(*finding),
             Fact::Suspected(finding) => {
-                self.provisional.push((*finding).clone());
+                summary.provisional.push((*finding).clone());
                 summary.findings.push(*finding);
             }
             Fact::Diagnosed(findings) => {
-                summary.findings.retain(|finding| !self.provisional.contains(finding));
+                summary.findings.retain(|finding| !summary.provisional.contains(finding));
                 summary.findings.extend(findings.iter().cloned());
                 summary.findings.sort_by_key(|finding| (finding.severity, finding.code));
-                self.provisional = findings;
+                summary.provisional = findings;
             }
             Fact::Resumable(step) => summary.next = step.map(|step| step.to_string().into()),
             Fact::Ended(ending) => summary.end(ending),
@@ -133,34 +130,31 @@ impl Record {
                 summary.details = diff;
             }
             Fact::WriteSent(write) => {
-                self.writes += 1;
-                self.before_write = summary.now.replace(in_doubt(write).into());
+                summary.before_write = summary.now.replace(in_doubt(write).into());
             }
             Fact::WriteRefused => {
-                self.writes = self.writes.saturating_sub(1);
-                summary.now = self.before_write.take();
+                summary.now = summary.before_write.take();
             }
             Fact::Judging(job, _) => {
                 summary.title = format!("{} v{}", job.id, job.version).into();
                 summary.next = Some(NextStep::Wait(job).to_string().into());
             }
-            Fact::VerifyPrinted(output) => summary.set_output(Step::Verify, output),
+            Fact::VerifyPrinted(group, output) => summary.set_output(Step::Verify, group.map(Line::from), output),
             Fact::RollbackStarted { to_version, .. } => {
                 summary
                     .set_check(&Step::Rollback.is(Status::Pending(format!("the rollback to v{to_version}"))));
             }
             // The checks and findings stay those of the version that was taken back.
             Fact::InRollback(fact) => match *fact {
-                Fact::Reverted { .. } => self.start_counting_rollback(),
+                Fact::Reverted { .. } => start_counting_rollback(summary),
                 Fact::Judging(job, _) => {
-                    self.start_counting_rollback();
-                    self.apply_to_summary(Fact::Resumable(Some(NextStep::Wait(job))));
+                    start_counting_rollback(summary);
+                    apply_to_summary(summary, Fact::Resumable(Some(NextStep::Wait(job))));
                 }
                 Fact::Judged { groups, .. } if !groups.is_empty() => summary.reverted_groups = Some(groups),
-                Fact::CanariesCounted { .. } => self.apply_to_summary(*fact),
-                Fact::Found(finding) if finding.code == Code::MutableImage => summary.findings.push(*finding),
+                Fact::CanariesCounted { .. } => apply_to_summary(summary, *fact),
                 Fact::Observed(_) | Fact::Resumable(_) | Fact::WriteSent(_) | Fact::WriteRefused => {
-                    self.apply_to_summary(*fact);
+                    apply_to_summary(summary, *fact);
                 }
                 _ => {}
             },
@@ -170,24 +164,24 @@ impl Record {
         }
     }
 
-    fn start_counting_rollback(&mut self) {
-        self.summary.canaries = None;
-        self.summary.reverted_groups = Some(Vec::new());
-    }
+fn start_counting_rollback(summary: &mut Summary) {
+    summary.canaries = None;
+    summary.reverted_groups = Some(Vec::new());
 }
 
-fn in_doubt(write: Write) -> &'static str {
+fn in_doubt(write: WriteKind) -> &'static str {
     match write {
-        Write::Register => "the job may have been registered, and then its rollout goes on in Nomad",
-        Write::Dispatch => "the job may have been started, and then it goes on in Nomad",
-        Write::Promote => "the canaries may have been promoted, and then the rollout goes on in Nomad",
-        Write::Evaluate => "Nomad may have been asked for the next batch, and then it replaces that one",
-        Write::Revert => "the job may have been reverted, and then that rollout goes on in Nomad",
-        Write::Stop => "the job may have been stopped",
-        Write::Purge => "the job is stopped, and may have been purged",
-        Write::Drain => "the drain may have been started, and then it goes on in Nomad",
-        Write::Eligibility => "the node's eligibility may have been changed: see `nomad node status`",
-        Write::PurgeNode => "one more node than is listed as removed may have been purged",
+        WriteKind::Register => "the job may have been registered, and then its rollout goes on in Nomad",
+        WriteKind::Dispatch => "the job may have been started, and then it goes on in Nomad",
+        WriteKind::Promote => "the canaries may have been promoted, and then the rollout goes on in Nomad",
+        WriteKind::FailDeployment => "the deployment may have been failed; if not, its rollout goes on in Nomad",
+        WriteKind::Evaluate => "Nomad may have been asked to evaluate the job, and then it places what is missing",
+        WriteKind::Revert => "the job may have been reverted, and then that rollout goes on in Nomad",
+        WriteKind::Stop => "the job may have been stopped",
+        WriteKind::Purge => "the job is stopped, and may have been purged",
+        WriteKind::Drain => "the drain may have been started, and then it goes on in Nomad",
+        WriteKind::Eligibility => "the node's eligibility may have been changed: see `nomad node status`",
+        WriteKind::PurgeNode => "one more node than is listed as removed may have been purged",
     }
 }
 
@@ -208,12 +202,17 @@ fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
             job.id = Some(child.into());
             job.changed = *is_new;
         }
-        Fact::Judging(pinned, arrival) => {
-            job.id = Some(Line::from(&pinned.id));
-            job.namespace = Some(Line::from(&pinned.namespace));
-            job.kind = Some(Line::from(&pinned.kind));
-            job.version = Some(pinned.version);
-            job.modify_index.get_or_insert(pinned.modify_index);
+        Fact::Needs(ids) => job.needs = Some(ids.clone()),
+        Fact::WouldDo(actions) => job.would_do = actions.clone(),
+        Fact::Registering(sent) => job.sent = Some(sent.clone()),
+        Fact::WriteRefused => job.sent = None,
+        Fact::Judging(judged, arrival) => {
+            job.id = Some(judged.id.clone());
+            job.namespace = Some(judged.namespace.clone());
+            job.kind = Some(Line::from(&judged.kind));
+            job.version = Some(judged.version);
+            job.modify_index.get_or_insert(judged.modify_index);
+            job.sent = None;
             job.changed |= matches!(
                 arrival,
                 VersionOrigin::Registered
@@ -234,32 +233,28 @@ fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
         Fact::Promoted => job.was_promoted = true,
         Fact::RollbackDue { to_version } => job.rollback_due = Some(*to_version),
         Fact::DeploymentSeen(id) => job.deployment_id = Some(id.into()),
-        Fact::TasksExited(exits) => job.task_exits = exits.clone(),
+        Fact::TasksExited(exits) => {
+            job.task_exit_code = exits.first().map(|exit| exit.code);
+            job.task_exits = exits.clone();
+        }
         Fact::RollbackStarted { by, to_version } => {
-            job.rollback = Some(Rollback {
-                by: *by,
-                to_version: *to_version,
-                as_version: None,
-                outcome: None,
-                basis: None,
-            });
+            let summary = Summary::default();
+            job.rollback = Some(Box::new(Rollback { by: *by, to_version: *to_version, as_version: None, basis: None, summary }));
             job.rollback_due = None;
         }
         Fact::RestsOn(basis) => job.basis = Some(*basis),
         Fact::RollbackDeclined => job.rollback = None,
+        Fact::InRollback(fact) => job.rollback.iter_mut().for_each(|rollback| apply_to_rollback(rollback, fact)),
         _ => {}
     }
-    let Some(rollback) = &mut job.rollback else { return };
+}
+
+fn apply_to_rollback(rollback: &mut Rollback, fact: &Fact) {
     match fact {
-        Fact::InRollback(fact) => match &**fact {
-            Fact::Reverted { as_version } => rollback.as_version = Some(*as_version),
-            Fact::Judging(pinned, _) => rollback.as_version = Some(pinned.version),
-            Fact::RestsOn(basis) => rollback.basis = Some(*basis),
-            _ => {}
-        },
-        Fact::RollbackEnded(outcome) => rollback.outcome = Some(*outcome),
-        // The run was cut short in the middle of the rollback.
-        Fact::Ended(ending) => _ = rollback.outcome.get_or_insert(ending.outcome),
+        Fact::Reverted { as_version } => rollback.as_version = Some(*as_version),
+        Fact::Judging(judged, _) => rollback.as_version = Some(judged.version),
+        Fact::RestsOn(basis) => rollback.basis = Some(*basis),
         _ => {}
     }
+    apply_to_summary(&mut rollback.summary, fact.clone());
 }

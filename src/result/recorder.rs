@@ -1,37 +1,34 @@
-//! Where the engine tells the facts about one subject. Each goes out as an event, and into the result.
+//! Where a run tells the facts about one subject. Each goes out as an event, and into the result.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::result::Failure;
-use crate::http;
-use crate::result::{
-    Check, Ending, Event, Events, Fact, Finding, JobFacts, JobResult, Outcome, Record, Subject, SubjectId,
-    Write,
-};
+use super::check::Check;
+use super::event::{Event, Events, SubjectId};
+use super::fact::Fact;
+use super::failure::Failure;
+use super::finding::Finding;
+use super::outcome::{Ending, Outcome};
+use super::record::Record;
+use super::subject::{JobFacts, Subject};
+use super::summary::Summary;
 
 #[derive(Clone)]
 pub struct Recorder {
     record: Arc<Mutex<Record>>,
-    audience: Audience,
+    id: SubjectId,
     events: Events,
-}
-
-#[derive(Clone)]
-enum Audience {
-    Reporter(SubjectId),
-    /// A rollback is reported as a part of the job that it takes back.
-    RolledBackJob(Box<Recorder>),
+    is_of_rollback: bool,
 }
 
 impl Recorder {
     pub fn open(events: &Events, record: Record) -> Self {
-        let audience = Audience::Reporter(events.open(&record));
-        Self { record: Arc::new(Mutex::new(record)), audience, events: events.clone() }
+        let id = events.open(&record);
+        Self { record: Arc::new(Mutex::new(record)), id, events: events.clone(), is_of_rollback: false }
     }
 
-    pub(super) fn for_rollback(&self, record: Record) -> Self {
-        let audience = Audience::RolledBackJob(Box::new(self.clone()));
-        Self { record: Arc::new(Mutex::new(record)), audience, events: self.events.clone() }
+    /// A rollback has a result of its own, inside that of the job which it takes back.
+    pub fn for_rollback(&self) -> Self {
+        Self { is_of_rollback: true, ..self.clone() }
     }
 
     pub fn events(&self) -> &Events {
@@ -39,11 +36,9 @@ impl Recorder {
     }
 
     pub fn tell(&self, fact: Fact) {
+        let fact = if self.is_of_rollback { Fact::InRollback(Box::new(fact)) } else { fact };
         self.lock().apply(fact.clone());
-        match &self.audience {
-            Audience::Reporter(id) => self.events.send(Event::Happened(*id, fact)),
-            Audience::RolledBackJob(job) => job.tell(Fact::InRollback(Box::new(fact))),
-        }
+        self.events.send(Event::Happened(self.id, fact));
     }
 
     pub fn check(&self, check: Check) {
@@ -60,15 +55,6 @@ impl Recorder {
         self.tell(Fact::Noted(Box::new(finding)));
     }
 
-    /// Makes a write. Unless Nomad plainly refuses it, it may have landed whatever the error.
-    pub(super) fn write<T>(&self, write: Write, send: impl FnOnce() -> http::Result<T>) -> http::Result<T> {
-        self.tell(Fact::WriteSent(write));
-        let reply = send();
-        if reply.as_ref().is_err_and(http::Error::changed_nothing) {
-            self.tell(Fact::WriteRefused);
-        }
-        reply
-    }
 
     /// Takes the subject from its start to its outcome, whichever way that comes.
     pub fn run(&self, work: impl FnOnce() -> Result<Ending, Failure>) -> Outcome {
@@ -86,18 +72,22 @@ impl Recorder {
             ending
         });
         self.tell(Fact::Ended(ending));
-        self.lock().summary.outcome().unwrap_or(Outcome::Unknown)
+        self.summary().outcome().unwrap_or(Outcome::Unknown)
     }
 
-    pub fn record(&self) -> Record {
-        self.lock().clone()
+    pub fn summary(&self) -> Summary {
+        match &*self.lock() {
+            Record { subject: Subject::Job(job), .. } if self.is_of_rollback => {
+                job.rollback.as_ref().map(|rollback| rollback.summary.clone()).unwrap_or_default()
+            }
+            record => record.summary.clone(),
+        }
     }
 
-    pub(super) fn job_result(&self) -> JobResult {
-        let Record { subject, summary, .. } = self.record();
-        let job = if let Subject::Job(job) = subject { *job } else { JobFacts::default() };
-        JobResult { job, summary }
+    pub fn job(&self) -> JobFacts {
+        if let Subject::Job(job) = &self.lock().subject { (**job).clone() } else { JobFacts::default() }
     }
+
 
     fn lock(&self) -> MutexGuard<'_, Record> {
         self.record.lock().unwrap_or_else(PoisonError::into_inner)

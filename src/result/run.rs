@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::check::{Status, Step};
 use super::code::Code;
 use super::fact::Fact;
@@ -12,52 +14,69 @@ use super::state::State;
 use super::subject::{JobFacts, NodeFacts, PruneAction, PrunedNode, Subject};
 use super::summary::Summary;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JobResult {
+    #[serde(flatten)]
     pub job: JobFacts,
+    #[serde(flatten)]
     pub summary: Summary,
 }
 
-#[derive(Clone, Debug)]
+impl JobResult {
+    /// The run ended with a write under way, or before it could read what it had made.
+    pub fn is_in_doubt(&self) -> bool {
+        let was_cut_short =
+            matches!(self.summary.outcome(), Some(Outcome::Unknown | Outcome::Interrupted(_) | Outcome::TimedOut));
+        self.job.version.is_none() && was_cut_short
+    }
+
+    /// Its canaries were held, or nobody waited to see.
+    pub fn was_left_waiting(&self) -> bool {
+        matches!(self.summary.outcome(), Some(Outcome::AwaitingPromotion | Outcome::Detached))
+            && self.job.rollback.is_none()
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
 pub struct NodeResult {
+    #[serde(flatten)]
     pub node: NodeFacts,
+    #[serde(flatten)]
     pub summary: Summary,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct RunResult {
     pub command: String,
+    outcome: Outcome,
     pub jobs: Vec<JobResult>,
+    #[serde(skip)]
     pub nodes: Vec<NodeResult>,
     /// About no one job or node.
+    #[serde(skip)]
     pub general: Vec<Summary>,
+    #[serde(skip)]
     pub pruned: Vec<PrunedNode>,
 }
 
 impl RunResult {
     /// The result of a command that has returned.
     pub fn new(command: &str, records: Vec<Record>) -> Self {
-        let has_no_verdict = |record: &Record| record.summary.outcome().is_none();
-        let has_cause = records.iter().any(|record| !has_no_verdict(record) && !record.summary.has_passed());
-        let is_unfinished = records.is_empty()
+        let outcomes = || records.iter().map(|record| record.summary.outcome().unwrap_or(Outcome::Skipped));
+        if outcomes().max().is_none_or(|worst| worst == Outcome::Skipped)
             || records.iter().any(|record| record.summary.is_waiting())
-            || (records.iter().any(has_no_verdict) && !has_cause);
-        if is_unfinished {
-            return Self::cut_short(
-                command,
-                records,
-                Ending::new(Outcome::Unknown, "the run ended without a verdict"),
-            );
+        {
+            let ending = Ending::new(Outcome::Unknown, "the run ended without a verdict");
+            return Self::cut_short(command, records, ending, Code::InternalError);
         }
         Self::collect(command, records)
     }
 
     /// A run that a signal or a panic ended is never a pass, even between two jobs.
-    pub fn cut_short(command: &str, mut records: Vec<Record>, ending: Ending) -> Self {
+    pub fn cut_short(command: &str, mut records: Vec<Record>, ending: Ending, code: Code) -> Self {
         let Ending { outcome, reason } = ending;
-        let code = if outcome == Outcome::Unknown { Code::InternalError } else { Code::Interrupted };
         for record in &mut records {
-            note_unfinished_rollback(record, &reason);
+            end_unfinished_rollback(record, outcome, &reason);
         }
         let was_waiting = records.iter().any(|record| record.summary.is_waiting());
         for record in records.iter_mut().filter(|record| record.summary.is_waiting()) {
@@ -79,6 +98,7 @@ impl RunResult {
     fn collect(command: &str, records: Vec<Record>) -> Self {
         let mut result = Self {
             command: command.to_owned(),
+            outcome: Outcome::Passed,
             jobs: Vec::new(),
             nodes: Vec::new(),
             general: Vec::new(),
@@ -86,9 +106,10 @@ impl RunResult {
         };
         for mut record in records {
             if record.summary.outcome().is_none() {
-                record.apply(Fact::Checked(Step::Verdict.is(Status::Skipped(record.summary.message()))));
+                record.apply(Fact::Ended(Ending::new(Outcome::Skipped, "skipped, because the run had already ended")));
             }
             let summary = record.summary;
+            result.outcome = result.outcome.max(summary.outcome().unwrap_or(Outcome::Unknown));
             match record.subject {
                 Subject::Job(job) => result.jobs.push(JobResult { job: *job, summary }),
                 Subject::Node(node) => result.nodes.push(NodeResult { node, summary }),
@@ -106,6 +127,7 @@ impl RunResult {
         let mut record = Record::of_run(&self.command);
         fail(&mut record, outcome, code, why);
         self.general.push(record.summary);
+        self.outcome = self.outcome.max(outcome);
     }
 
     pub fn summaries(&self) -> impl Iterator<Item = &Summary> {
@@ -119,7 +141,7 @@ impl RunResult {
     }
 
     pub fn outcome(&self) -> Outcome {
-        self.decisive().and_then(Summary::outcome).unwrap_or(Outcome::Unknown)
+        self.outcome
     }
 
     /// The run in one line: `1 changed, 6 unchanged`. With one job or none, it is the decisive message.
@@ -160,7 +182,7 @@ impl RunResult {
 }
 
 /// Says what a run that ends now leaves behind: a revert that nobody judged, or a version that was to be taken back.
-fn note_unfinished_rollback(record: &mut Record, reason: &str) {
+fn end_unfinished_rollback(record: &mut Record, outcome: Outcome, reason: &str) {
     let Subject::Job(job) = &record.subject else { return };
     if let (Some(to), Some(version)) = (job.rollback_due, job.version) {
         let why = format!("{reason} before its turn, so v{version} stays");
@@ -168,13 +190,13 @@ fn note_unfinished_rollback(record: &mut Record, reason: &str) {
             .hint(format!("v{to} is the version to go back to"));
         record.apply(Fact::Checked(Step::Rollback.is(Status::Skipped(why))));
         record.apply(Fact::Noted(Box::new(finding)));
-    } else if let Some(rollback) = job.rollback.as_ref().filter(|rollback| rollback.outcome.is_none())
-        && let Some(version) = rollback.as_version
-    {
-        let to = rollback.to_version;
-        record.apply(Fact::Observed(format!(
-            "reverted to v{to} (as v{version}), which goes on in Nomad and was not judged"
-        )));
+    } else if let Some(rollback) = job.rollback.as_ref().filter(|rollback| rollback.summary.outcome().is_none()) {
+        let (to, made) = (rollback.to_version, rollback.as_version);
+        record.apply(Fact::InRollback(Box::new(Fact::Ended(Ending::new(outcome, reason)))));
+        if let Some(version) = made {
+            let now = format!("reverted to v{to} (as v{version}), which goes on in Nomad and was not judged");
+            record.apply(Fact::Observed(now));
+        }
     }
 }
 

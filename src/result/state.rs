@@ -30,12 +30,13 @@ pub enum State {
 
 impl State {
     pub fn of(summary: &Summary, job: Option<&JobFacts>) -> Self {
-        let Some(outcome) = summary.outcome() else { return Self::Skipped };
+        let outcome = summary.outcome().unwrap_or(Outcome::Skipped);
+        let is_blameless = outcome.is_pass() || outcome == Outcome::Skipped;
         let no_job = JobFacts::default();
         let job = job.unwrap_or(&no_job);
         if let Some(rollback) = &job.rollback {
-            return match rollback.outcome.unwrap_or(Outcome::Unknown) {
-                Outcome::Passed if outcome.is_pass() => Self::RolledBack,
+            return match rollback.summary.outcome().unwrap_or(Outcome::Unknown) {
+                Outcome::Passed if is_blameless => Self::RolledBack,
                 Outcome::Passed => Self::NotPassedAndRolledBack(outcome),
                 other => Self::RollbackNotPassed(other),
             };
@@ -43,8 +44,9 @@ impl State {
         let was_left = summary.findings.iter().any(|finding| finding.code == Code::NotRolledBack);
         match outcome {
             Outcome::Unplaced if job.is_planned() => Self::WouldNotFit,
-            _ if !outcome.is_pass() => Self::NotPassed(outcome),
+            _ if !is_blameless => Self::NotPassed(outcome),
             _ if was_left && (job.changed || job.was_promoted) => Self::NotRolledBack,
+            Outcome::Skipped => Self::Skipped,
             Outcome::AwaitingPromotion => Self::AwaitingPromotion,
             Outcome::Detached => Self::Detached,
             _ if job.is_planned() && !job.changed => Self::Unchanged,

@@ -1,7 +1,8 @@
 //! What a result is about, and what is known of that job or node apart from its verdict.
 
-use super::earlier::Fingerprint;
-use super::outcome::Outcome;
+use serde::{Deserialize, Serialize};
+
+use super::summary::Summary;
 use crate::nomad::model::Node;
 use crate::text::Line;
 
@@ -13,42 +14,89 @@ pub enum Subject {
     Run(Vec<PrunedNode>),
 }
 
-#[derive(Clone, Debug, Default)]
+/// A namespace or region of `None` is the run's own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct JobKey {
+    pub id: String,
+    pub namespace: Option<String>,
+    pub region: Option<String>,
+}
+
+impl JobKey {
+    pub fn new(id: &str) -> Self {
+        Self { id: id.to_owned(), namespace: None, region: None }
+    }
+}
+
+/// Its `String`s are data that a later run relies on, so they are neither masked nor sanitised.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct JobFacts {
-    pub id: Option<Line>,
-    pub namespace: Option<Line>,
+    pub id: Option<String>,
+    pub namespace: Option<String>,
+    #[serde(rename = "type")]
     pub kind: Option<Line>,
     pub jobspec: Option<Line>,
+    pub region: Option<String>,
+    /// The IDs of the jobs that go before it. `None` if the run never got to its order.
+    pub needs: Option<Vec<String>>,
+    /// The last that the run judged, which may be an autoscaler's.
     pub version: Option<u64>,
-    pub changed: bool,
-    pub deployment_id: Option<Line>,
-    pub check_index: Option<u64>,
-    pub fingerprint: Option<Fingerprint>,
-    /// Of the first version that the run judged.
-    pub modify_index: Option<u64>,
-    pub task_exits: Vec<TaskExit>,
-    pub images: Vec<PinnedImage>,
-    pub rollback: Option<Rollback>,
-    /// `None` unless the job has passed.
-    pub basis: Option<Basis>,
-    pub region: Option<Line>,
     /// The version that this run replaced.
     pub previous_version: Option<u64>,
-    /// How `version` differs from that.
+    pub changed: bool,
+    /// How `version` differs from the one that it replaced.
+    #[serde(default)]
     pub changes: Vec<Line>,
+    /// `None` unless the job has passed.
+    pub basis: Option<Basis>,
+    pub deployment_id: Option<String>,
+    pub check_index: Option<u64>,
+    pub fingerprint: Option<Fingerprint>,
+    /// Of the first version that the run judged. Unlike a number, no purge lets it come again.
+    pub modify_index: Option<u64>,
+    /// A register whose version is not known yet.
+    pub sent: Option<Sent>,
+    /// Of the first of `task_exits`.
+    pub task_exit_code: Option<i64>,
+    #[serde(default, rename = "tasks")]
+    pub task_exits: Vec<TaskExit>,
+    #[serde(default)]
+    pub images: Vec<PinnedImage>,
+    pub rollback: Option<Box<Rollback>>,
+    #[serde(skip)]
     pub old_version: Option<OldVersion>,
+    /// What the scheduler would do, by the plan.
+    #[serde(skip)]
+    pub would_do: Option<Line>,
     /// The run submitted the job, and Nomad had it already.
+    #[serde(skip)]
     pub was_unchanged: bool,
+    #[serde(skip)]
     pub was_promoted: bool,
     /// The version that it is going to be taken back to, until that starts.
+    #[serde(skip)]
     pub rollback_due: Option<u64>,
 }
 
 impl JobFacts {
+    /// `None` for a jobspec that was never parsed.
+    pub fn key(&self) -> Option<JobKey> {
+        Some(JobKey { id: self.id.clone()?, namespace: self.namespace.clone(), region: self.region.clone() })
+    }
+
     pub fn is_planned(&self) -> bool {
         self.check_index.is_some()
     }
 
+    pub fn plan_finding(&self) -> &'static str {
+        match (self.changed, self.version) {
+            (false, _) => "no changes",
+            (true, None) => "a new job",
+            (true, Some(_)) => "has changes",
+        }
+    }
+
+    /// Also true of a periodic or parameterized job.
     pub fn is_batch(&self) -> bool {
         self.kind.as_ref().is_some_and(|kind| kind.as_str().ends_with("batch"))
     }
@@ -56,11 +104,28 @@ impl JobFacts {
     /// What the health of the version that the run leaves behind rests on.
     pub fn live_basis(&self) -> Option<Basis> {
         match &self.rollback {
-            Some(rollback) if rollback.outcome.is_some_and(Outcome::is_pass) => rollback.basis,
-            Some(_) => None,
+            Some(rollback) => rollback.basis.filter(|_| rollback.summary.has_passed()),
             None => self.basis,
         }
     }
+}
+
+/// SHA-256 digests, which show whether two jobs are the same and none of their values.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fingerprint {
+    /// Of the job that would be sent.
+    pub planned: String,
+    /// Of the job in Nomad, if there was one.
+    pub base: Option<String>,
+}
+
+/// What tells the version that a register made from someone else's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sent {
+    /// The modify index that the register was conditional on.
+    pub after_index: u64,
+    /// A digest of its diff.
+    pub changes: String,
 }
 
 /// The versions before one that has not passed.
@@ -73,59 +138,60 @@ pub struct OldVersion {
 }
 
 /// What a pass rests on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Basis {
     /// Every group's health checks were seen to pass, by us or by Nomad during this run.
-    #[strum(serialize = "checks")]
     Checks,
-    /// Of some group, all that is known is that its tasks run.
-    #[strum(serialize = "running")]
+    /// Some group has no check, so all that is known is that its tasks run.
     Running,
-    #[strum(serialize = "completed")]
+    /// Some group's tasks run, and its checks were not read.
+    #[serde(rename = "running", skip_deserializing)]
+    RunningUnread,
     Completed,
     /// Nomad has the job, and nothing of it was seen to run.
-    #[strum(serialize = "registered")]
     Registered,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TaskExit {
     pub group: Line,
     pub task: Line,
+    #[serde(rename = "exit_code")]
     pub code: i64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PinnedImage {
     pub group: Line,
     pub task: Line,
     /// As the jobspec has it.
     pub image: Line,
-    pub digest: Line,
+    pub digest: String,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rollback {
     pub by: Reverter,
     pub to_version: u64,
     /// The new version that the revert made.
     pub as_version: Option<u64>,
-    /// `None` while it is under way.
-    pub outcome: Option<Outcome>,
     pub basis: Option<Basis>,
+    #[serde(flatten)]
+    pub summary: Summary,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Reverter {
-    #[strum(serialize = "nomad-gate")]
+    #[serde(rename = "nomad-gate")]
     NomadGate,
-    #[strum(serialize = "auto_revert")]
     AutoRevert,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct NodeFacts {
-    pub id: Line,
+    pub id: String,
     pub name: Line,
     pub datacenter: Line,
     pub node_pool: Line,
@@ -134,13 +200,14 @@ pub struct NodeFacts {
     pub eligible: bool,
     pub draining: bool,
     /// By this run.
+    #[serde(skip)]
     pub changed: bool,
 }
 
 impl From<&Node> for NodeFacts {
     fn from(node: &Node) -> Self {
         Self {
-            id: Line::from(&node.id),
+            id: node.id.clone(),
             name: Line::from(&node.name),
             datacenter: Line::from(&node.datacenter),
             node_pool: Line::from(&node.node_pool),
@@ -165,19 +232,19 @@ impl NodeFacts {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct PrunedNode {
+    #[serde(flatten)]
     pub node: NodeFacts,
     pub action: PruneAction,
     pub reason: Line,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
+#[serde(into = "&str")]
+#[strum(serialize_all = "snake_case")]
 pub enum PruneAction {
-    #[strum(serialize = "removed")]
     Removed,
-    #[strum(serialize = "would_remove")]
     WouldRemove,
-    #[strum(serialize = "kept")]
     Kept,
 }

@@ -2,6 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::json;
+
 use super::check::{Check, GroupCount, Status, Step};
 use super::code::Code;
 use super::finding::{Finding, Severity};
@@ -34,6 +37,10 @@ pub struct Summary {
     pub findings: Vec<Finding>,
     /// A plan's diff, or a list of what would move.
     pub details: Vec<Line>,
+    /// The findings that the next `Fact::Diagnosed` replaces.
+    pub(super) provisional: Vec<Finding>,
+    /// What `now` goes back to if the write under way is refused.
+    pub(super) before_write: Option<Line>,
 }
 
 #[derive(Clone, Debug)]
@@ -49,14 +56,11 @@ pub struct CheckRecord {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum CheckState {
-    #[strum(serialize = "pending")]
     Pending,
-    #[strum(serialize = "passed")]
     Passed,
-    #[strum(serialize = "skipped")]
     Skipped,
-    #[strum(serialize = "failed")]
     Failed(Outcome),
 }
 
@@ -89,7 +93,7 @@ impl Summary {
         Self { title: name.clone(), name, ..Self::default() }
     }
 
-    /// `None` until it has ended, and for one that was skipped.
+    /// `None` until it has ended.
     pub fn outcome(&self) -> Option<Outcome> {
         self.outcome
     }
@@ -107,7 +111,7 @@ impl Summary {
     pub fn live_counts(&self) -> &[GroupCount] {
         match &self.canaries {
             Some(canaries) => std::slice::from_ref(canaries),
-            None => self.reverted_groups().unwrap_or(&self.groups),
+            None => self.reverted_groups.as_ref().unwrap_or(&self.groups),
         }
     }
 
@@ -115,9 +119,6 @@ impl Summary {
         self.canaries.is_some()
     }
 
-    pub fn reverted_groups(&self) -> Option<&[GroupCount]> {
-        self.reverted_groups.as_deref()
-    }
 
     /// A check that stops passing takes a pass back with it.
     pub(super) fn set_check(&mut self, check: &Check) {
@@ -149,19 +150,22 @@ impl Summary {
         self.checks.insert(position, record);
     }
 
-    pub(super) fn set_output(&mut self, step: Step, output: Vec<Line>) {
-        if let Some(check) = self.checks.iter_mut().find(|check| check.step == step) {
+    pub(super) fn set_output(&mut self, step: Step, group: Option<Line>, output: Vec<Line>) {
+        if let Some(check) = self.checks.iter_mut().find(|check| check.step == step && check.group == group) {
             check.output = output;
         }
     }
 
-    /// Sets the outcome. A pass stands only if every check has passed or was skipped. Any other
-    /// outcome always leaves a failed check and an error finding, so that no report can look green.
+    /// Sets the outcome. A pass stands only if every check has passed or was skipped. A failure
+    /// always leaves a failed check and an error finding, so that no report can look green.
     pub(super) fn end(&mut self, ending: Ending) {
         let Ending { outcome, reason } = self.supported(ending);
         let reason = Line::from(reason);
         self.took = self.started.map_or(Duration::ZERO, |started| started.elapsed());
-        if !outcome.is_pass() {
+        if outcome == Outcome::Skipped {
+            self.skip_pending_checks();
+            self.set_check(&Step::Verdict.is(Status::Skipped(reason.to_string())));
+        } else if !outcome.is_pass() {
             self.fail_checks(outcome, &reason);
             self.add_cause(outcome, &reason);
         }
@@ -184,17 +188,21 @@ impl Summary {
     }
 
     fn fail_checks(&mut self, outcome: Outcome, reason: &Line) {
-        let had_failure = self.checks.iter().any(CheckRecord::has_failed);
+        if self.checks.iter().any(CheckRecord::has_failed) {
+            return self.skip_pending_checks();
+        }
         for check in self.checks.iter_mut().filter(|check| check.state == CheckState::Pending) {
-            if had_failure {
-                let why = format!("the run ended while waiting for {}", check.detail);
-                check.set(CheckState::Skipped, why.into());
-            } else {
-                check.set(CheckState::Failed(outcome), reason.clone());
-            }
+            check.set(CheckState::Failed(outcome), reason.clone());
         }
         if !self.checks.iter().any(CheckRecord::has_failed) {
             self.set_check(&Step::Verdict.is(Status::Failed(outcome, reason.to_string())));
+        }
+    }
+
+    fn skip_pending_checks(&mut self) {
+        for check in self.checks.iter_mut().filter(|check| check.state == CheckState::Pending) {
+            let why = format!("the run ended while waiting for {}", check.detail);
+            check.set(CheckState::Skipped, why.into());
         }
     }
 
@@ -234,14 +242,42 @@ impl Summary {
 
     /// The result in one line.
     pub fn message(&self) -> String {
-        match self.outcome {
-            None => "skipped, because the run had already ended".into(),
-            Some(_) => self.cause().map_or_else(|| self.reason.to_string(), Finding::headline),
-        }
+        let cause = self.cause().filter(|_| self.outcome != Some(Outcome::Skipped));
+        cause.map_or_else(|| self.reason.to_string(), Finding::headline)
     }
 
     pub fn outcome_name(&self) -> &'static str {
-        self.outcome.map_or("skipped", Outcome::name)
+        self.outcome.unwrap_or(Outcome::Unknown).name()
+    }
+}
+
+impl Serialize for Summary {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let check = |check: &CheckRecord| {
+            let status: &str = check.state.into();
+            json!({"name": check.step.name(), "group": check.group, "status": status, "detail": check.detail})
+        };
+        let written = json!({
+            "outcome": self.outcome_name(),
+            "message": self.message(),
+            "now": self.now,
+            "seconds": self.took.as_millis() as f64 / 1000.0,
+            "groups": self.groups,
+            "checks": Vec::from_iter(self.checks.iter().map(check)),
+            "findings": self.findings,
+        });
+        written.serialize(serializer)
+    }
+}
+
+/// A later run needs only the outcome. The rest is for people.
+impl<'de> Deserialize<'de> for Summary {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Ended {
+            outcome: Outcome,
+        }
+        Ok(Self { outcome: Some(Ended::deserialize(deserializer)?.outcome), ..Self::default() })
     }
 }
 

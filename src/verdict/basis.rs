@@ -13,12 +13,9 @@ pub fn basis(view: &VersionView) -> Basis {
     }
     let running = running_groups(view);
     if running.is_empty() {
-        Basis::Registered
-    } else if running.iter().all(|group| gap(view, group).is_none()) {
-        Basis::Checks
-    } else {
-        Basis::Running
+        return Basis::Registered;
     }
+    running.iter().find_map(|group| gap(view, group)).unwrap_or(Basis::Checks)
 }
 
 /// Words to follow "3 of 3 healthy", when that is not by checks.
@@ -27,6 +24,7 @@ pub fn qualification(view: &VersionView) -> Option<String> {
     let first_gap = running.iter().find_map(|group| gap(view, group))?;
     let alike: Vec<&Group> =
         running.iter().copied().filter(|group| gap(view, group) == Some(first_gap)).collect();
+    let first_gap = if first_gap == Basis::Running { "no health check" } else { "health checks not read" };
     if alike.len() == running.len() {
         return Some(format!(" (running, {first_gap})"));
     }
@@ -41,12 +39,12 @@ fn running_groups<'a>(view: &VersionView<'a>) -> Vec<&'a Group> {
 }
 
 /// Why all that is known of the group is that it runs.
-fn gap<'a>(view: &VersionView<'a>, group: &'a Group) -> Option<&'static str> {
+fn gap<'a>(view: &VersionView<'a>, group: &'a Group) -> Option<Basis> {
     let rules = view.health_rules(group);
     if !rules.has_checks() {
-        return Some("no health check");
+        return Some(Basis::Running);
     }
     let was_checked =
         |allocation| matches!(rules.checks(allocation), Reading::Passing) || rules.has_fresh_mark(allocation);
-    if view.healthy(group).into_iter().all(was_checked) { None } else { Some("health checks not read") }
+    if view.healthy(group).into_iter().all(was_checked) { None } else { Some(Basis::RunningUnread) }
 }
