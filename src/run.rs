@@ -1,70 +1,56 @@
-//! One short file a command: it turns flags into operations, and has the engine run them.
+//! One run, from what the command line asks for to the last fact.
 
-mod deploy;
-mod dispatch;
-mod drain;
-mod operands;
-mod options;
-mod plan;
-mod promote;
-mod prune;
-mod render;
-mod restart;
-mod result_file;
-mod rollback;
-mod stop;
-mod undrain;
-mod wait;
+use crate::cli::{Invocation, Settings, Task};
+use crate::cluster::Cluster;
+use crate::execute::{self, Writer};
+use crate::nodes::{drain, prune, undrain};
+use crate::plan::{self, Action, Plan, Refusal, Request, render, show};
+use crate::result::{Ending, Events, Fact, Failure, Outcome, Record, Recorder, Status, Step};
 
-use crate::cli::{Command, Invocation};
-use crate::engine::{Cluster, Failure, Recorder};
-use crate::result::{Events, Fact, Record, RunResult, Status, Step};
-
-pub fn run(invocation: &Invocation, events: &Events) -> RunResult {
-    let records = run_command(invocation, events).unwrap_or_else(|mut failure| {
-        if let Some(inputs) = &invocation.action_inputs {
-            inputs.reword(&invocation.command, &mut failure.findings);
-        }
-        // A failure that gets this far is about no job or node in particular.
-        let recorder = Recorder::open(events, Record::of_run(&invocation.command));
-        recorder.check(Step::Setup.is(Status::Pending("the setup".into())));
-        recorder.tell(Fact::Observed("nothing was changed".into()));
-        recorder.end(Err(failure));
-        vec![recorder.record()]
+pub fn run(Invocation { command, task, reports, action_inputs }: Invocation, events: &Events) {
+    let ready = task.and_then(|task| match reports.check_paths() {
+        Ok(()) => Ok(task),
+        Err(error) => Err(Failure::usage(format!("{error:#}"))),
     });
-    RunResult::new(&invocation.command, records)
+    // A failure that gets this far is about no job or node in particular.
+    let Err(mut failure) = ready.and_then(|(task, settings)| run_task(&command, task, &settings, events)) else { return };
+    if let Some(inputs) = action_inputs {
+        inputs.reword(&command, &mut failure.findings);
+    }
+    let recorder = Recorder::open(events, Record::of_run(&command));
+    recorder.check(Step::Setup.is(Status::Pending("the setup".into())));
+    recorder.tell(Fact::Observed("nothing was changed".into()));
+    recorder.end(Err(failure));
 }
 
-fn run_command(invocation: &Invocation, events: &Events) -> Result<Vec<Record>, Failure> {
-    let (command, settings) = invocation.request.as_ref().map_err(|error| {
-        let help = format!("see `nomad-gate {} --help`", invocation.command);
-        Failure::usage(format!("{error:#}")).hint(help.replace("nomad-gate nomad-gate", "nomad-gate"))
-    })?;
-    invocation.reports.check_paths().map_err(|error| Failure::usage(format!("{error:#}")))?;
-    let cluster = &Cluster::new(&settings.nomad, &settings.consul, events)?;
-    match command {
-        Command::Deploy(args) if args.output => Ok(render::run(
-            &operands::expand(&args.first, &args.paths)?.paths,
-            &args.jobspecs,
-            args.pin_images,
-            cluster,
-            events,
-        )),
-        Command::Deploy(args) => deploy::run(args, cluster, events),
-        Command::Wait(args) => wait::run(args, cluster, events),
-        Command::Dispatch(args) => dispatch::run(args, cluster, events),
-        Command::Promote(args) => promote::run(args, cluster, events),
-        Command::Plan(args) => plan::run(args, cluster, events),
-        Command::Rollback(args) => rollback::run(args, cluster, events),
-        Command::Restart(args) => restart::run(args, cluster, events),
-        Command::Stop(args) => Ok(stop::run(args, cluster, events)),
-        Command::Render(args) => {
-            let paths = operands::expand(&[], std::slice::from_ref(&args.path))?.paths;
-            Ok(render::run(&paths, &args.jobspecs, args.pin_images, cluster, events))
-        }
-        Command::Drain(args) => drain::run(args, cluster, events),
-        Command::Undrain(args) => undrain::run(args, cluster, events),
-        Command::Prune(args) => Ok(prune::run(args, cluster, events)),
-        Command::Completions { .. } => Err(Failure::usage("completions are printed before any run")),
+fn run_task(command: &str, task: Task, settings: &Settings, events: &Events) -> Result<(), Failure> {
+    let (cluster, permit) = Cluster::new(&settings.nomad, &settings.consul, events)?;
+    let (cluster, writer) = (&cluster, &Writer::new(permit));
+    match task {
+        Task::Execute(request) => match plan::make(&request, cluster, events) {
+            Ok(plan) if plan.jobs.is_empty() => nothing_to_do(command, &request, events),
+            Ok(plan) => execute::run(&plan, cluster, writer),
+            Err(Refusal::OfJobs(_)) => {}
+            Err(Refusal::OfRun(failure)) => return Err(failure),
+        },
+        Task::Show(request, options) => match plan::make(&request, cluster, events) {
+            Ok(plan) if plan.jobs.is_empty() => nothing_to_do(command, &request, events),
+            Ok(Plan { jobs, .. }) | Err(Refusal::OfJobs(jobs)) => show::run(&jobs, options, cluster),
+            Err(Refusal::OfRun(failure)) => return Err(failure),
+        },
+        Task::Render(deploy) => render::run(&deploy, cluster, events)?,
+        Task::Drain(nodes, options) => drain::run(&nodes, &options, cluster, writer, events)?,
+        Task::Undrain { nodes, eligible, deadline } => undrain::run(&nodes, eligible, deadline, cluster, writer, events)?,
+        Task::Prune(options) => prune::run(&options, cluster, writer, events),
     }
+    Ok(())
+}
+
+/// Only an earlier run's result can leave a plan with no job.
+fn nothing_to_do(command: &str, request: &Request, events: &Events) {
+    let more = if matches!(request.action, Action::PromoteFrom(_)) { ", and left nothing waiting" } else { "" };
+    let reason = format!("that run changed nothing{more}");
+    let recorder = Recorder::open(events, Record::of_run(command));
+    recorder.check(Step::Plan.is(Status::Passed(reason.clone())));
+    recorder.run(|| Ok(Ending::new(Outcome::Passed, reason)));
 }

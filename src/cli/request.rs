@@ -1,147 +1,280 @@
-//! The flags that several commands share, in the engine's terms.
+//! From a command's flags to what it asks for. The clock of `--timeout` starts here.
 
-use std::collections::HashSet;
+use std::time::Duration;
 
-use crate::cli::{
-    CanaryMode, ChecksMode, JobspecArgs, PreserveArgs, RollbackArgs, ScheduleArgs, VerdictArgs, VerifyArgs,
-};
+use clap::ArgMatches;
+use clap::parser::ValueSource;
+
+use super::shared::{CanaryMode, ChecksMode, JobspecArgs, PreserveArgs, RollbackArgs, VerdictArgs, VerifyArgs};
+use super::{Command, jobs, nodes};
 use crate::deadline::Deadline;
-use crate::engine::load::Sources;
-use crate::engine::release::Order;
-use crate::engine::{Cluster, Failure};
-use crate::result::{Canary, Gate, Goal, Limits, OnFailure, RegisterOptions, Terms};
+use crate::nodes::drain::{DrainDeadline, DrainOptions};
+use crate::nodes::prune::{NodeFilter, PruneOptions};
+use crate::plan::{
+    Action, Canary, Deploy, Dispatch, Goal, Limits, OnFailure, RegisterOptions, Request, RunOptions, Sources, Stop, Verify, show,
+};
+use crate::result::Failure;
+use crate::verdict::prune::Policy;
 use crate::verdict::{CheckPolicy, Checks};
 use crate::{jobspec, words};
 
-/// Starts the clock of `--timeout`.
-pub fn limits(args: &VerdictArgs, cluster: &Cluster) -> Limits {
-    Limits {
+pub enum Task {
+    Execute(Request),
+    Show(Request, show::Options),
+    Render(Box<Deploy>),
+    Drain(Vec<String>, DrainOptions),
+    Undrain { nodes: Vec<String>, eligible: bool, deadline: Deadline },
+    Prune(PruneOptions),
+}
+
+/// What a command's own arguments do not hold.
+pub struct Flags<'a> {
+    /// Of the command.
+    pub matches: &'a ArgMatches,
+    pub retry_for: Duration,
+}
+
+impl Flags<'_> {
+    pub fn task(&self, command: Command) -> Result<Task, Failure> {
+        let (action, options, is_dry_run) = match command {
+            Command::Deploy(args) => return self.deploy(args),
+            Command::Plan(args) => return Ok(self.plan(args)),
+            Command::Render(args) => {
+                let sources = self.sources(vec![args.path], Vec::new(), args.jobspecs);
+                let register = RegisterOptions { pin_images: args.pin_images, ..RegisterOptions::default() };
+                return Ok(Task::Render(Box::new(Deploy { sources, register, saved_plan: None })));
+            }
+            Command::Wait(args) => {
+                if args.canary == CanaryMode::Promote {
+                    return Err(Failure::usage("wait never writes, so it cannot take --canary promote").hint("use `nomad-gate promote`"));
+                }
+                require_one_job("--job-version", args.job_version, &args.jobs)?;
+                let options = RunOptions { is_parallel: true, ..self.gated(args.canary.into(), args.verify, &args.verdict)? };
+                (Action::Wait { jobs: args.jobs, version: args.job_version }, options, false)
+            }
+            Command::Promote(args) => {
+                require_one_job("--job-version", args.job_version, &args.jobs)?;
+                let canary = if args.jobs.len() == 1 { Canary::Promote } else { Canary::PromoteTogether };
+                let options = RunOptions { on_failure: on_failure(&args.rollback), ..self.gated(canary, args.verify, &args.verdict)? };
+                let named = Action::Promote { jobs: args.jobs, version: args.job_version };
+                (args.from.map_or(named, Action::PromoteFrom), options, false)
+            }
+            Command::Rollback(args) => {
+                require_one_job("--to", args.to, &args.jobs)?;
+                let options = RunOptions { is_parallel: args.schedule.parallel, ..self.gated(Canary::Promote, args.verify, &args.verdict)? };
+                let named = Action::Rollback { jobs: args.jobs, to: args.to };
+                (args.from.map_or(named, Action::RollbackFrom), options, args.schedule.dry_run)
+            }
+            Command::Restart(args) => {
+                let options = RunOptions {
+                    on_failure: OnFailure::FailDeployment,
+                    is_parallel: args.schedule.parallel,
+                    ..self.gated(args.canary.into(), args.verify, &args.verdict)?
+                };
+                (Action::Restart(args.jobs), options, args.schedule.dry_run)
+            }
+            Command::Stop(args) => {
+                let limits = Limits { deadline: Deadline::after(args.timeout), ..Limits::default() };
+                let options = RunOptions { goal: Goal::Stopped, limits, is_parallel: args.schedule.parallel, ..RunOptions::default() };
+                let stop = Stop { purge: args.purge, if_exists: args.if_exists, children: args.children };
+                (Action::Stop(args.jobs, stop), options, args.schedule.dry_run)
+            }
+            Command::Dispatch(args) => return Ok(self.dispatch(args)),
+            Command::Drain(args) => return self.drain(args),
+            Command::Undrain(args) => {
+                let deadline = Deadline::after(args.timeout);
+                return Ok(Task::Undrain { nodes: args.nodes, eligible: !args.keep_ineligible, deadline });
+            }
+            Command::Prune(args) => return Ok(prune(args)),
+            Command::Completions { .. } => return Err(Failure::usage("completions are printed before any run")),
+        };
+        let request = Request { action, options };
+        Ok(if is_dry_run { Task::Show(request, show::Options::default()) } else { Task::Execute(request) })
+    }
+
+    fn deploy(&self, args: jobs::Deploy) -> Result<Task, Failure> {
+        let mut options = self.gated(args.canary.into(), args.verify, &args.verdict)?;
+        options.on_failure = on_failure(&args.rollback);
+        options.is_parallel = args.parallel;
+        if args.detach {
+            options.goal = Goal::Accepted;
+        }
+        let register = RegisterOptions {
+            preflight: args.preflight,
+            pin_images: args.pin_images,
+            rerun: args.rerun,
+            retry_failed: args.retry_failed,
+            submit_variables: args.submit_vars,
+            check_index: args.check_index,
+            eval_priority: args.eval_priority,
+            ..register(&args.preserve)
+        };
+        let sources = self.sources(args.paths, args.first, args.jobspecs);
+        let deploy = Box::new(Deploy { sources, register, saved_plan: args.plan });
+        Ok(if args.output { Task::Render(deploy) } else { Task::Execute(Request { action: Action::Deploy(deploy), options }) })
+    }
+
+    fn plan(&self, args: jobs::Plan) -> Task {
+        let register = RegisterOptions { preflight: args.preflight, pin_images: args.pin_images, ..register(&args.preserve) };
+        let sources = self.sources(args.paths, args.first, args.jobspecs);
+        let action = Action::Deploy(Box::new(Deploy { sources, register, saved_plan: None }));
+        let show = show::Options { shows_diff: args.diff != Some(false), fails_on_changes: args.fail_on_changes };
+        Task::Show(Request { action, options: RunOptions::default() }, show)
+    }
+
+    fn dispatch(&self, args: jobs::Dispatch) -> Task {
+        let dispatch = Dispatch {
+            meta: args.meta.into_iter().collect(),
+            payload: args.payload.or(args.payload_operand),
+            idempotency_token: args.idempotency_token,
+            id_prefix_template: args.id_prefix_template,
+            priority: args.priority,
+        };
+        let goal = if args.detach { Goal::Accepted } else { Goal::HealthyOrCompleted(Canary::Hold) };
+        let options = RunOptions { goal, limits: self.limits(&args.verdict), ..RunOptions::default() };
+        Task::Execute(Request { action: Action::Dispatch(args.job, dispatch), options })
+    }
+
+    fn drain(&self, args: nodes::Drain) -> Result<Task, Failure> {
+        if args.deadline.is_zero() {
+            return Err(Failure::usage("--deadline must be above 0s").hint("use --force or --no-deadline"));
+        }
+        let message = args.message.map(|message| ("message".to_owned(), message));
+        let options = DrainOptions {
+            deadline: match (args.force, args.no_deadline) {
+                (true, _) => DrainDeadline::Now,
+                (_, true) => DrainDeadline::Never,
+                _ => DrainDeadline::After(args.deadline),
+            },
+            ignore_system: args.ignore_system,
+            meta: args.meta.into_iter().chain(message).collect(),
+            cancels: !args.no_abort,
+            keep_ineligible: args.keep_ineligible,
+            is_dry_run: args.dry_run,
+            run_deadline: args.timeout.map(Deadline::after),
+            placement_timeout: args.placement_timeout,
+            checks: self.checks(args.checks),
+            log_lines: args.log_lines,
+        };
+        Ok(Task::Drain(args.nodes, options))
+    }
+
+    /// Refuses a soak that could only time out.
+    fn gated(&self, canary: Canary, gates: VerifyArgs, verdict: &VerdictArgs) -> Result<RunOptions, Failure> {
+        if let Some(soak) = gates.soak.filter(|soak| !verdict.timeout.is_zero() && *soak >= verdict.timeout) {
+            let (soak, timeout) = (words::span(soak), words::span(verdict.timeout));
+            return Err(Failure::usage(format!("--soak {soak} does not fit in --timeout {timeout}")));
+        }
+        Ok(RunOptions {
+            goal: Goal::HealthyOrCompleted(canary),
+            soak: gates.soak,
+            limits: Limits { rollback_timeout: gates.rollback_timeout, ..self.limits(verdict) },
+            verify: self.commands(gates)?,
+            ..RunOptions::default()
+        })
+    }
+
+    /// A `--verify-job` belongs to the `--verify` before it, or to the only one.
+    fn commands(&self, args: VerifyArgs) -> Result<Vec<Verify>, Failure> {
+        let positions = |flag| Vec::from_iter(self.matches.indices_of(flag).into_iter().flatten());
+        let of_commands = positions("verify");
+        let new = |command| Verify { command, jobs: Vec::new(), timeout: args.verify_timeout };
+        let mut commands: Vec<Verify> = args.verify.into_iter().map(new).collect();
+        for (job, position) in args.verify_job.into_iter().zip(positions("verify_job")) {
+            let before = of_commands.iter().rposition(|command| *command < position || commands.len() == 1);
+            let Some(command) = before.and_then(|before| commands.get_mut(before)) else {
+                return Err(Failure::usage(format!("--verify-job {job} comes before every --verify"))
+                    .hint("with several commands, put each --verify-job after its own --verify"));
+            };
+            command.jobs.push(job);
+        }
+        Ok(commands)
+    }
+
+    fn limits(&self, args: &VerdictArgs) -> Limits {
+        Limits {
+            deadline: Deadline::after(args.timeout),
+            placement_timeout: args.placement_timeout,
+            max_failures: if args.no_fail_fast { None } else { Some(args.max_failures.into()) },
+            log_lines: args.log_lines,
+            follows_logs: args.follow,
+            checks: self.checks(args.checks),
+            ..Limits::default()
+        }
+    }
+
+    fn checks(&self, mode: ChecksMode) -> CheckPolicy {
+        let mode = match mode {
+            ChecksMode::Auto => Checks::Auto,
+            ChecksMode::Required => Checks::Required,
+            ChecksMode::Optional => Checks::Optional,
+        };
+        CheckPolicy { mode, retry_for: self.retry_for }
+    }
+
+    fn sources(&self, paths: Vec<String>, first: Vec<String>, args: JobspecArgs) -> Sources {
+        let from_environment = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.to_str()?.strip_prefix("NOMAD_VAR_")?.to_owned(), value.to_string_lossy().into_owned()))
+        });
+        let flag = |name| {
+            let is_flag = self.matches.value_source(name) == Some(ValueSource::CommandLine);
+            self.matches.get_one::<String>(name).filter(|value| is_flag && !value.is_empty()).cloned()
+        };
+        Sources {
+            paths,
+            first,
+            variables: jobspec::Options {
+                vars: args.var,
+                var_files: args.var_file,
+                env: from_environment.collect(),
+                sensitive: args.sensitive_var,
+                json: args.json,
+                lenient: args.hcl2_strict == Some(false),
+            },
+            consul_namespace: args.consul_namespace,
+            vault_namespace: args.vault_namespace,
+            namespace_flag: flag("namespace"),
+            region_flag: flag("region"),
+        }
+    }
+}
+
+impl From<CanaryMode> for Canary {
+    fn from(mode: CanaryMode) -> Self {
+        match mode {
+            CanaryMode::Hold => Self::Hold,
+            CanaryMode::Promote => Self::Promote,
+            CanaryMode::Wait => Self::Wait,
+        }
+    }
+}
+
+fn prune(args: nodes::Prune) -> Task {
+    Task::Prune(PruneOptions {
+        policy: Policy { down_for: args.down_for, include_undrained: args.include_undrained },
+        filter: NodeFilter { datacenters: args.datacenter, node_pools: args.node_pool, classes: args.class, names: args.name },
+        max: args.max,
+        is_dry_run: !args.yes,
         deadline: Deadline::after(args.timeout),
-        placement_timeout: args.placement_timeout,
-        max_failures: if args.no_fail_fast { None } else { Some(args.max_failures.into()) },
-        log_lines: args.log_lines,
-        follows_logs: args.follow,
-        checks: checks(args.checks, cluster),
-    }
-}
-
-pub fn checks(mode: ChecksMode, cluster: &Cluster) -> CheckPolicy {
-    let mode = match mode {
-        ChecksMode::Auto => Checks::Auto,
-        ChecksMode::Required => Checks::Required,
-        ChecksMode::Optional => Checks::Optional,
-    };
-    CheckPolicy { mode, retry_for: cluster.nomad.retry_for() }
-}
-
-pub fn goal(detach: bool, canary: CanaryMode) -> Goal {
-    if detach {
-        return Goal::Accepted;
-    }
-    Goal::HealthyOrCompleted(match canary {
-        CanaryMode::Hold => Canary::Hold,
-        CanaryMode::Promote => Canary::Promote,
-        CanaryMode::Wait => Canary::Wait,
     })
 }
 
-pub fn terms(
-    goal: Goal,
-    verify: &VerifyArgs,
-    verdict: &VerdictArgs,
-    cluster: &Cluster,
-) -> Result<Terms, Failure> {
-    Ok(Terms {
-        gates: gates(verify, verdict)?,
-        verified_jobs: verify.verify_job.clone(),
-        ..Terms::new(goal, limits(verdict, cluster))
-    })
-}
-
-/// A mistyped name would leave the command unrun, and the run green.
-pub fn require_verified_jobs<'a>(
-    terms: &Terms,
-    jobs: impl IntoIterator<Item = &'a String>,
-) -> Result<(), Failure> {
-    let jobs: Vec<&String> = jobs.into_iter().collect();
-    let Some(unknown) = terms.verified_jobs.iter().find(|name| !jobs.contains(name)) else { return Ok(()) };
-    Err(Failure::usage(format!("--verify-job {unknown} names no job of this run"))
-        .hint(format!("it takes a job's ID: {}", words::some_of(jobs, 10))))
-}
-
-pub fn require_one_job<T>(flag: &str, is_given: bool, jobs: &[T]) -> Result<(), Failure> {
-    if is_given && jobs.len() > 1 {
+fn require_one_job(flag: &str, value: Option<u64>, jobs: &[String]) -> Result<(), Failure> {
+    if value.is_some() && jobs.iter().any(|job| *job != jobs[0]) {
         return Err(Failure::usage(format!("{flag} is about one job, and there are several")));
     }
     Ok(())
 }
 
-/// A job that is named twice is written to once.
-pub fn distinct(jobs: &[String]) -> Vec<String> {
-    let mut seen = HashSet::new();
-    jobs.iter().filter(|id| seen.insert(*id)).cloned().collect()
+fn on_failure(args: &RollbackArgs) -> OnFailure {
+    if args.rollback { OnFailure::Rollback } else { OnFailure::FailDeployment }
 }
 
-/// `None` for a dry run.
-pub fn order(args: &ScheduleArgs, usual: Order) -> Option<Order> {
-    (!args.dry_run).then_some(if args.parallel { Order::Together { after: 0 } } else { usual })
-}
-
-/// Refuses a soak that could only time out.
-fn gates(args: &VerifyArgs, verdict: &VerdictArgs) -> Result<Vec<Gate>, Failure> {
-    let mut gates = Vec::new();
-    if let Some(soak) = args.soak {
-        if !verdict.timeout.is_zero() && soak >= verdict.timeout {
-            let message = format!(
-                "--soak {} does not fit in --timeout {}",
-                words::span(soak),
-                words::span(verdict.timeout)
-            );
-            return Err(Failure::usage(message));
-        }
-        gates.push(Gate::Soak(soak));
-    }
-    if let Some(command) = &args.verify {
-        gates.push(Gate::Command { command: command.clone(), timeout: args.verify_timeout });
-    }
-    Ok(gates)
-}
-
-pub fn on_failure(args: &RollbackArgs) -> OnFailure {
-    if args.rollback {
-        OnFailure::Rollback { timeout: args.rollback_timeout }
-    } else {
-        OnFailure::FailDeployment
-    }
-}
-
-pub fn register(args: &PreserveArgs) -> RegisterOptions {
+fn register(args: &PreserveArgs) -> RegisterOptions {
     RegisterOptions {
         preserve_counts: args.preserve_counts,
         preserve_resources: args.preserve_resources,
         policy_override: args.policy_override,
         ..RegisterOptions::default()
-    }
-}
-
-pub fn sources(paths: &[String], args: &JobspecArgs) -> Sources {
-    let from_environment = std::env::vars_os().filter_map(|(name, value)| {
-        Some((name.to_str()?.strip_prefix("NOMAD_VAR_")?.to_owned(), value.to_string_lossy().into_owned()))
-    });
-    Sources {
-        paths: paths.to_vec(),
-        are_simultaneous: false,
-        variables: jobspec::Options {
-            vars: args.var.clone(),
-            var_files: args.var_file.clone(),
-            env: from_environment.collect(),
-            sensitive: args.sensitive_var.clone(),
-            json: args.json,
-            lenient: args.hcl2_strict == Some(false),
-        },
-        consul_namespace: args.consul_namespace.clone(),
-        vault_namespace: args.vault_namespace.clone(),
-        namespace_flag: args.namespace_flag.clone(),
-        region_flag: args.region_flag.clone(),
     }
 }

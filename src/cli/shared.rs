@@ -67,11 +67,6 @@ pub struct JobspecArgs {
     /// The Vault namespace for the job's secrets
     #[arg(long, value_name = "NAME")]
     pub vault_namespace: Option<String>,
-    /// `--namespace`, where it was given as a flag and not by its variable.
-    #[arg(skip)]
-    pub namespace_flag: Option<String>,
-    #[arg(skip)]
-    pub region_flag: Option<String>,
 }
 
 #[derive(Args)]
@@ -106,15 +101,18 @@ pub struct VerifyArgs {
     /// Once healthy, it must stay so for this long
     #[arg(long, value_parser = values::duration, value_name = "DURATION")]
     pub soak: Option<Duration>,
-    /// A shell command that must succeed against the canaries, or else the finished rollout
+    /// A shell command that must succeed against the canaries, or else the finished rollout; repeatable
     #[arg(long, value_name = "COMMAND", value_parser = values::name)]
-    pub verify: Option<String>,
-    /// Run that command for this job only; repeatable
+    pub verify: Vec<String>,
+    /// Run the --verify before this for this job only; repeatable
     #[arg(long, requires = "verify", value_name = "JOB", value_parser = values::name)]
     pub verify_job: Vec<String>,
-    /// How long that command may take; 0s is no limit
+    /// How long each command may take; 0s is no limit
     #[arg(long, default_value = "5m", requires = "verify", value_parser = values::duration, value_name = "DURATION")]
     pub verify_timeout: Duration,
+    /// How long each job's rollback may take, ours or auto_revert's, on top of --timeout; 0s is no limit
+    #[arg(long, default_value = "10m", value_parser = values::duration, value_name = "DURATION")]
+    pub rollback_timeout: Duration,
 }
 
 #[derive(Args)]
@@ -123,7 +121,4 @@ pub struct RollbackArgs {
     /// On failed, unplaced or timed_out, go back to the last good version
     #[arg(long)]
     pub rollback: bool,
-    /// How long each job's rollback may take, on top of --timeout; 0s is no limit
-    #[arg(long, default_value = "10m", requires = "rollback", value_parser = values::duration, value_name = "DURATION")]
-    pub rollback_timeout: Duration,
 }

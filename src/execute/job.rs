@@ -1,196 +1,131 @@
-//! Runs one operation: makes its change, follows the version to its goal, and gives the result.
+//! One job's part of a run: its write, and following the version to its goal.
 
 use std::time::{Duration, Instant};
 
-use crate::cluster::Cluster;
-use crate::result::Failure;
+use super::context::{Alarm, Context};
 use super::monitor::Monitor;
-use super::pin::{self, Pinned};
-use crate::result::Recorder;
-use super::{changes, dispatch, history, register, required_checks, restart, revert, rollout, stop};
+use super::{old_version, rollout, stop, write};
 use crate::nomad::Nomad;
-use crate::nomad::model::{Deployment, Kind};
-use crate::result::{
-    Basis, Change, Ending, Fact, Goal, JobResult, Limits, OnFailure, Operation, Outcome, Status, Step,
-    VersionOrigin,
-};
-use crate::verdict::{Rules, Target, VersionView, last_good, system};
+use crate::nomad::model::Kind;
+use crate::plan::{Goal, Write, preflight};
+use crate::result::{Basis, Ending, Fact, Failure, Outcome, Status, Step};
+use crate::verdict::Target;
 use crate::words;
 
 /// A verdict this young is as much about the end of the run as a new one would be.
 const STILL_CURRENT: Duration = Duration::from_millis(500);
+/// A job that falls ill and heals by turns would keep the others waiting for a common healthy moment.
+const MAX_RELAPSES: usize = 2;
 
-/// An operation that has been run: its result, and what a release needs to confirm it or take it back.
-pub struct Finished<'a> {
-    pub result: JobResult,
+pub struct JobRun<'a> {
+    pub context: Context<'a>,
     pub outcome: Outcome,
-    /// With `OnFailure::Rollback`: the version to go back to, or why there is none.
-    pub last_good: Option<anyhow::Result<u64>>,
-    judged_at: Instant,
-    operation: &'a Operation,
-    cluster: Cluster,
-    recorder: &'a Recorder,
     /// Set if it came to judging a version.
-    monitor: Option<Monitor<'a>>,
+    pub monitor: Option<Monitor<'a>>,
+    judged_at: Instant,
+    relapses: usize,
 }
 
-pub fn run<'a>(operation: &'a Operation, cluster: &Cluster, recorder: &'a Recorder) -> Finished<'a> {
-    let Operation { job, change, limits, .. } = operation;
-    let cluster = cluster.for_job(job).retrying_until(limits.deadline);
-    let nomad = &cluster.nomad;
-    recorder.tell(Fact::InRegion(nomad.region().map(Into::into)));
-    let mut last_good = None;
-    let mut monitor = None;
-    let outcome = recorder.run(|| {
-        if matches!(change, Change::Register(_) | Change::Restart(_)) {
-            recorder.check(Step::Register.is(Status::Pending("Nomad to register the job".into())));
+impl<'a> JobRun<'a> {
+    pub fn new(context: Context<'a>) -> Self {
+        Self { context, outcome: Outcome::Skipped, monitor: None, judged_at: Instant::now(), relapses: 0 }
+    }
+
+    pub fn start(&mut self) -> Outcome {
+        if !self.context.alarm.has_failed() {
+            self.context.recorder.tell(Fact::Started);
+            let ending = self.reach_goal();
+            self.end(ending);
         }
-        let history = match operation.on_failure {
-            OnFailure::Rollback { .. } => Some(history::read(&cluster, &job.id)?),
-            _ => None,
-        };
-        let pinned = match make_change(operation, &cluster, recorder)? {
-            Made::Version(pinned) => *pinned,
-            Made::Ending(ending) => return Ok(ending),
-        };
-        last_good = history.map(|history| match change {
-            Change::Adopt { .. } => last_good::for_undo(&pinned.target.job, &history)?.version(),
-            _ => last_good::for_rollback(&pinned.target.job, &history),
-        });
-        if operation.goal == Goal::Accepted {
-            return Ok(detach(operation, recorder));
+        self.outcome
+    }
+
+    pub fn reach_goal(&mut self) -> Result<Ending, Failure> {
+        let context @ Context { job, cluster, recorder, .. } = &self.context;
+        if let Some(submission) = job.submission() {
+            let registration = &submission.registration;
+            if registration.options.preflight && registration.follows_others {
+                preflight::at_turn(registration, cluster, recorder)?;
+            }
         }
-        let monitor = monitor.insert(Monitor::new(operation, cluster.clone(), pinned, recorder));
+        if context.alarm.has_failed() {
+            return Ok(Alarm::abandoned());
+        }
+        if let Write::Stop { read, options } = &job.write {
+            return stop::run(read.as_deref(), *options, context);
+        }
+        let Some(judged) = write::carry_out(context)? else {
+            return Ok(Ending::new(Outcome::Passed, &job.description));
+        };
+        if job.goal == Goal::Accepted {
+            recorder.check(Step::Verdict.is(Status::Skipped("--detach was given".into())));
+            recorder.tell(Fact::RestsOn(Basis::Registered));
+            let what = if matches!(job.write, Write::Dispatch { .. }) { "started" } else { "registered" };
+            return Ok(Ending::new(Outcome::Detached, format!("{what}, and not judged")));
+        }
+        let monitor = self.monitor.insert(Monitor::new(context.clone(), judged));
         let mut ending = rollout::follow(monitor)?;
         if ending.outcome.calls_for_rollback() {
-            changes::tell_of_old_version(&monitor.view(), &cluster, recorder);
+            old_version::tell_of_old_version(&monitor.view(), cluster, recorder);
         }
-        if ending.outcome == Outcome::Passed && monitor.target.job.kind() == Kind::Periodic {
-            ending.reason.extend(next_launch(operation, nomad));
-        }
-        if ending.outcome == Outcome::Passed && matches!(change, Change::Revert { .. }) {
-            ending.reason.extend(live_images(&monitor.target, nomad));
+        if ending.outcome == Outcome::Passed {
+            ending.reason.extend(match &job.write {
+                // Only a plan tells, since only the server knows the time zones.
+                Write::Submit(submission) if monitor.target.job.kind() == Kind::Periodic => {
+                    submission.plan.next_periodic_launch.0.map(|launch| format!(", next at {launch}"))
+                }
+                Write::Revert(_) => live_images(&monitor.target, &cluster.nomad),
+                _ => None,
+            });
         }
         Ok(ending)
-    });
-    if let Some(monitor) = &mut monitor {
-        monitor.watch.pause();
-    }
-    let result = recorder.job_result();
-    Finished { result, outcome, last_good, judged_at: Instant::now(), operation, cluster, recorder, monitor }
-}
-
-impl Finished<'_> {
-    pub fn target(&self) -> Option<&Target> {
-        self.monitor.as_ref().map(|monitor| &monitor.target)
     }
 
-    /// The version that Nomad's `auto_revert` has gone back to.
-    pub fn auto_reverted_to(&self) -> Option<u64> {
-        self.monitor.as_ref()?.view().auto_reverted_to()
-    }
-
-    /// Judges a job that has passed again, as of now. Returns whether it passed at once.
+    /// Judges a job that has passed again, as of now. Returns false if that took a wait.
     pub fn confirm(&mut self) -> bool {
         if self.judged_at.elapsed() < STILL_CURRENT {
             return true;
         }
+        let mut has_waited = false;
         let confirmed = match &mut self.monitor {
-            Some(monitor) if monitor.target.job.kind().is_long_lived() => {
-                rollout::confirm(monitor, self.outcome)
+            Some(monitor) => rollout::confirm(monitor, self.outcome, |monitor| {
+                has_waited = true;
+                self.relapses += 1;
+                if self.relapses <= MAX_RELAPSES {
+                    return monitor.wait_for_verdict();
+                }
+                let reason = format!("it has stopped being healthy {} times since it passed", self.relapses);
+                Ok(Ending::new(Outcome::Failed, reason))
+            }),
+            None if self.context.job.goal == Goal::Stopped => {
+                stop::require_stopped(&self.context.job.key.id, &self.context.cluster.nomad).map(|_| None)
             }
-            _ if self.operation.goal == Goal::Stopped => {
-                stop::require_stopped(&self.operation.job.id, &self.cluster.nomad).map(|_| None)
-            }
-            _ => return true,
+            None => Ok(None),
         };
         self.judged_at = Instant::now();
-        let Some(ending) = confirmed.transpose() else { return true };
-        self.end(ending);
-        false
+        if let Some(ending) = confirmed.transpose() {
+            self.end(ending);
+        }
+        !has_waited
     }
 
     /// For canaries that were held until those of the whole release had passed.
-    pub fn promote(&mut self) {
+    pub fn promote(&mut self) -> Outcome {
         if let (Outcome::AwaitingPromotion, Some(monitor)) = (self.outcome, &mut self.monitor) {
             let ending = rollout::promote_held(monitor);
-            monitor.watch.pause();
-            self.judged_at = Instant::now();
             self.end(ending);
         }
+        self.outcome
     }
 
-    fn end(&mut self, ending: Result<Ending, Failure>) {
-        self.outcome = self.recorder.end(ending);
-        self.result = self.recorder.job_result();
-    }
-}
-
-/// What a change leaves: a version to follow, or for a stop, which follows itself, its ending.
-enum Made {
-    Version(Box<JudgedVersion>),
-    Ending(Ending),
-}
-
-fn make_change(operation: &Operation, cluster: &Cluster, recorder: &Recorder) -> Result<Made, Failure> {
-    let Operation { job, change, limits, .. } = operation;
-    let existing = |version| {
-        let pinned = pin::existing(cluster, &job.id, version)?;
-        required_checks::verify(&pinned.target.job, None, limits)?;
-        Ok::<_, Failure>(pinned)
-    };
-    if matches!(change, Change::Restart(_) | Change::Revert { .. }) && limits.deadline.has_passed() {
-        return Err(Failure::too_late("its turn came"));
-    }
-    let pinned = match change {
-        Change::Register(registration) => register::register(registration, cluster, limits, recorder)?,
-        Change::Dispatch(request) => dispatch::dispatch(&job.id, request, cluster, recorder)?,
-        Change::Promote { version } => {
-            let pinned = existing(*version)?;
-            let job = &pinned.target.job;
-            if !job.kind().is_long_lived() {
-                let message =
-                    format!("{} is a {} job, which has no canaries to promote", job.id, job.scheduler);
-                return Err(Failure::usage(message));
-            }
-            take_over(pinned, limits, recorder)
+    pub fn end(&mut self, ending: Result<Ending, Failure>) {
+        if let Some(monitor) = &mut self.monitor {
+            monitor.watch.pause();
         }
-        Change::Adopt { version } => take_over(existing(Some(*version))?, limits, recorder),
-        Change::Restart(read) => restart::restart(read, cluster, limits, recorder)?,
-        Change::Revert { from, latest, to } => revert::revert(from, latest, *to, cluster, limits, recorder)?,
-        Change::Stop(options) => {
-            return stop::run(&job.id, *options, limits.deadline, cluster, recorder).map(Made::Ending);
-        }
-        Change::None { version } => existing(*version)?.announce(VersionOrigin::Watching, recorder),
-    };
-    Ok(Made::Version(Box::new(pinned)))
-}
-
-/// What is already promoted is only judged, which lets a pipeline's retry, and a first deploy, pass through.
-fn take_over(pinned: JudgedVersion, limits: &Limits, recorder: &Recorder) -> JudgedVersion {
-    let job = &pinned.target.job;
-    let snapshot = pinned.watch.snapshot();
-    let rules = Rules::from(limits);
-    let has_canaries = snapshot.deployment_of(job).is_some_and(Deployment::has_unpromoted_canaries)
-        || system::holds_canaries(&VersionView::new(&pinned.target, &rules, snapshot, pinned.watch.now()));
-    pinned.announce(
-        if has_canaries { VersionOrigin::WithCanaries } else { VersionOrigin::WithoutCanaries },
-        recorder,
-    )
-}
-
-fn detach(operation: &Operation, recorder: &Recorder) -> Ending {
-    recorder.check(Step::Verdict.is(Status::Skipped("--detach was given".into())));
-    recorder.tell(Fact::RestsOn(Basis::Registered));
-    let what = if matches!(operation.change, Change::Dispatch(_)) { "started" } else { "registered" };
-    Ending::new(Outcome::Detached, format!("{what}, and not judged"))
-}
-
-/// Only a plan tells, and only the server knows the time zones.
-fn next_launch(operation: &Operation, nomad: &Nomad) -> Option<String> {
-    let Change::Register(registration) = &operation.change else { return None };
-    let plan = nomad.for_evidence().plan(&registration.job, registration.options.policy_override).ok()?;
-    Some(format!(", next at {}", plan.next_periodic_launch.0?))
+        self.judged_at = Instant::now();
+        self.outcome = self.context.recorder.end(ending);
+        self.context.tell_release(self.outcome);
+    }
 }
 
 fn live_images(target: &Target, nomad: &Nomad) -> Option<String> {

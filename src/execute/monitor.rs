@@ -2,29 +2,22 @@
 
 use std::time::{Duration, Instant};
 
-use crate::cluster::Cluster;
-use super::failure::Result;
-use crate::watch::{FindingCollector, REEXAMINE_AFTER};
+use super::context::{Alarm, Context};
 use super::follow::Follower;
-use super::pin::JudgedVersion;
-use crate::result::Recorder;
 use super::stall::{Reach, Rollout, Stall};
 use crate::diagnose;
 use crate::nomad::model::Deployment;
 use crate::nomad::versions;
-use crate::result::{Canary, Ending, Fact, Operation, Outcome, VersionOrigin};
-use crate::verdict::soak::Soak;
+use crate::plan::Canary;
+use crate::result::{Ending, Fact, Failure, Outcome, Recorder, VersionOrigin};
 use crate::verdict::{self, Judgement, Rules, Target, Verdict, VersionView};
-use crate::watch::{JobSource, Watch};
-use crate::words;
+use crate::watch::{FindingCollector, JobSource, JudgedVersion, REEXAMINE_AFTER, Watch};
 
 /// How long a stalled rollout is left to whoever else may be carrying it on.
 const STALL_GRACE: Duration = Duration::from_secs(8);
 
 pub struct Monitor<'a> {
-    pub operation: &'a Operation,
-    pub cluster: Cluster,
-    pub recorder: &'a Recorder,
+    pub context: Context<'a>,
     pub target: Target,
     pub watch: Watch<JobSource>,
     rules: Rules,
@@ -34,17 +27,15 @@ pub struct Monitor<'a> {
 }
 
 impl<'a> Monitor<'a> {
-    pub fn new(operation: &'a Operation, cluster: Cluster, pinned: JudgedVersion, recorder: &'a Recorder) -> Self {
-        let limits = operation.limits;
+    pub fn new(context: Context<'a>, judged: JudgedVersion) -> Self {
+        let (limits, nomad) = (context.job.limits, &context.cluster.nomad);
         let mut monitor = Self {
-            operation,
-            recorder,
-            target: pinned.target,
-            watch: pinned.watch,
-            rules: Rules::from(&limits),
-            findings: FindingCollector::new(&cluster.nomad, operation.jobspec(), limits.log_lines),
-            follower: limits.follows_logs.then(|| Follower::new(&cluster.nomad, recorder.events())),
-            cluster,
+            target: judged.target,
+            watch: judged.watch,
+            rules: limits.rules(),
+            findings: FindingCollector::new(nomad, context.job.jobspec(), limits.log_lines),
+            follower: limits.follows_logs.then(|| Follower::new(nomad, context.recorder.events())),
+            context,
             stall: Stall::default(),
         };
         monitor.count_marks_after(monitor.target.marks_count_after);
@@ -65,18 +56,18 @@ impl<'a> Monitor<'a> {
         self.count_marks_after(self.watch.snapshot().latest_index());
     }
 
-    fn count_marks_after(&mut self, index: u64) {
+    pub fn count_marks_after(&mut self, index: u64) {
         self.target.marks_count_after = index;
         self.watch.source.count_marks_after(self.rules.checks.marks_count_after(index));
     }
 
     /// Healthy canaries that need a promotion are a verdict too.
-    pub fn wait_for_verdict(&mut self) -> Result<Ending> {
+    pub fn wait_for_verdict(&mut self) -> Result<Ending, Failure> {
         self.wait_until(|_, _, verdict| verdict)
     }
 
     /// Waits for a verdict on the whole rollout.
-    pub fn wait_past_promotion(&mut self) -> Result<Ending> {
+    pub fn wait_past_promotion(&mut self) -> Result<Ending, Failure> {
         self.wait_until(|_, _, verdict| match verdict.outcome() {
             Some(Outcome::AwaitingPromotion) => Verdict::Waiting("the canaries to be promoted".into()),
             _ => verdict,
@@ -84,47 +75,24 @@ impl<'a> Monitor<'a> {
     }
 
     /// What the rules say of a fresh read, if they say anything yet.
-    pub fn current_verdict(&mut self) -> Result<Option<Ending>> {
+    pub fn current_verdict(&mut self) -> Result<Option<Ending>, Failure> {
         loop {
             self.watch.refresh()?;
             let view = self.view();
             let judgement = verdict::judge(&view);
-            tell_state(self.recorder, &view, &judgement);
+            tell_state(self.context.recorder, &view, &judgement);
             if judgement.verdict.outcome() != Some(Outcome::Superseded) || !self.follow_same_release()? {
                 return Ok(judgement.verdict.ending());
             }
         }
     }
 
-    /// Waits until the version has been seen to stay healthy for `duration`, and gives the verdict as of then.
-    pub fn soak(&mut self, duration: Duration) -> Result<Ending> {
-        let mut soak = Soak::begin(&self.view());
-        self.count_marks_after(u64::MAX);
-        self.watch.source.set_soaking(true);
-        let ending = self.wait_until(|view, is_confirmed, verdict| {
-            // What happens to our allocations once someone else has taken over is not our doing.
-            if verdict.outcome() == Some(Outcome::Superseded) {
-                return verdict;
-            }
-            soak.observe(view, is_confirmed);
-            if let Some(breach) = soak.breach() {
-                return Verdict::reached(Outcome::Failed, breach);
-            }
-            if verdict.outcome().is_some_and(Outcome::is_pass) && soak.watched(Instant::now()) < duration {
-                return Verdict::Waiting(format!("the soak of {} to end", words::span(duration)));
-            }
-            verdict
-        });
-        self.watch.source.set_soaking(false);
-        self.distrust_marks_so_far();
-        ending
-    }
 
     /// Watches until there is an ending. `adjust` may hold back or overrule the verdict of the rules.
-    fn wait_until(
+    pub fn wait_until(
         &mut self,
         mut adjust: impl FnMut(&VersionView, bool, Verdict) -> Verdict,
-    ) -> Result<Ending> {
+    ) -> Result<Ending, Failure> {
         loop {
             match self.watch_until(&mut adjust)? {
                 Verdict::Waiting(what) => {
@@ -152,13 +120,13 @@ impl<'a> Monitor<'a> {
     fn watch_until(
         &mut self,
         adjust: &mut impl FnMut(&VersionView, bool, Verdict) -> Verdict,
-    ) -> Result<Verdict> {
-        let Self { operation, recorder, target, watch, rules, findings, follower, stall, .. } = self;
-        let leaves_stall_to_others = !operation.may_write() || operation.canary() == Canary::Wait;
+    ) -> Result<Verdict, Failure> {
+        let Self { context: Context { job, recorder, alarm, .. }, target, watch, rules, findings, follower, stall } = self;
+        let leaves_stall_to_others = !job.may_write() || job.canary() == Canary::Wait;
         let mut stalled_since = None;
         let mut last_verdict = None;
         let mut examined = Instant::now();
-        let reached = watch.until(operation.limits.deadline, |seen| {
+        let reached = watch.until(job.limits.deadline, |seen| {
             let view = VersionView::new(target, rules, seen.snapshot, seen.now);
             let mut judgement = verdict::judge(&view);
             judgement.verdict = adjust(&view, seen.is_confirmed, judgement.verdict);
@@ -169,6 +137,9 @@ impl<'a> Monitor<'a> {
                 }
             } else {
                 stalled_since = None;
+            }
+            if alarm.goes_back() && judgement.verdict.outcome().is_none() {
+                judgement.verdict = Verdict::Reached(Alarm::abandoned());
             }
             let outcome = judgement.verdict.outcome();
             if seen.is_new || last_verdict.as_ref() != Some(&judgement.verdict) {
@@ -194,18 +165,18 @@ impl<'a> Monitor<'a> {
 
     /// A newer version that differs only in counts, or not at all, is still our release. Returns
     /// whether there is one, which is judged from now on.
-    fn follow_same_release(&mut self) -> Result<bool> {
+    fn follow_same_release(&mut self) -> Result<bool, Failure> {
         let ours = &self.target.job;
         if self.watch.snapshot().job.as_ref().is_none_or(|latest| latest.version == ours.version) {
             return Ok(false);
         }
-        let versions = self.cluster.nomad.versions(&ours.id)?;
+        let versions = self.context.cluster.nomad.versions(&ours.id)?;
         let Some(latest) = versions::latest_of_same_release(&versions, ours) else { return Ok(false) };
         let was_failed = self.deployment().is_some_and(Deployment::has_failed);
         if latest.job.version == ours.version || was_failed {
             return Ok(false);
         }
-        self.recorder.tell(Fact::Judging((&latest.job).into(), VersionOrigin::SameRelease));
+        self.context.recorder.tell(Fact::Judging((&latest.job).into(), VersionOrigin::SameRelease));
         self.target.evaluation_index = latest.job.job_modify_index;
         self.target.job = latest.job.clone();
         Ok(true)
@@ -213,12 +184,12 @@ impl<'a> Monitor<'a> {
 
     fn stalled_rollout(&mut self) -> (&mut Stall, Rollout<'_>) {
         let reach = Reach::of(&self.view());
-        let Self { operation, cluster, recorder, target, watch, stall, .. } = self;
-        (stall, Rollout { operation, nomad: &cluster.nomad, recorder, target, watch, reach })
+        let Self { context, target, watch, stall, .. } = self;
+        (stall, Rollout { context, target, watch, reach })
     }
 
     /// A system rollout with no deployment is promoted by its next evaluation.
-    pub fn evaluate(&mut self) -> Result<()> {
+    pub fn evaluate(&mut self) -> Result<(), Failure> {
         let (stall, rollout) = self.stalled_rollout();
         stall.evaluate(rollout)
     }
@@ -233,10 +204,10 @@ impl<'a> Monitor<'a> {
         let symptoms = diagnose::job_symptoms(&view);
         let mut findings =
             diagnose::in_hindsight(self.findings.close(&symptoms, outcome), &symptoms, outcome);
-        findings.extend(diagnose::caveats(&view, outcome, self.operation.may_write()));
-        self.recorder.tell(Fact::Diagnosed(findings));
-        self.recorder.tell(Fact::TasksExited(diagnose::task_exits(&view)));
-        self.recorder.tell(Fact::RestsOn(verdict::basis(&view)));
+        findings.extend(diagnose::caveats(&view, outcome, self.context.job.may_write()));
+        self.context.recorder.tell(Fact::Diagnosed(findings));
+        self.context.recorder.tell(Fact::TasksExited(diagnose::task_exits(&view)));
+        self.context.recorder.tell(Fact::RestsOn(verdict::basis(&view)));
     }
 }
 

@@ -5,12 +5,11 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use crate::cluster::Cluster;
-use crate::result::Recorder;
 use crate::nomad::Nomad;
 use crate::nomad::model::{
     Allocation, ClientStatus, Group, Job, TaskEvent, TaskState, allocation_of_service,
 };
-use crate::result::{Fact, OldVersion};
+use crate::result::{Fact, OldVersion, Recorder};
 use crate::verdict::VersionView;
 use crate::{consul, diff, words};
 

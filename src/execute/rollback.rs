@@ -1,128 +1,136 @@
-//! Going back to an earlier version, or following Nomad as it does. Either is an operation like any
-//! other. Its result becomes the job's `rollback` check, and never changes the job's outcome.
+//! Going back to an earlier version, or following Nomad as it does. Either is a job like any other, in a
+//! plan whose order is reversed. Its result never changes the outcome of the job that it takes back.
 
-use crate::cluster::Cluster;
-use crate::result::Recorder;
-use super::run::{self, Finished};
+use super::context::{Alarm, Context};
+use super::job::JobRun;
+use super::schedule;
 use crate::deadline::Deadline;
-use crate::nomad::model::{Deployment, Job};
-use crate::result::{
-    Canary, Change, Code, Fact, Finding, Goal, JobResult, Limits, OnFailure, Operation, Outcome, Record,
-    Reverter, Status, Step,
-};
-use crate::watch::{JobSource, Watch};
+use crate::nomad::model::Deployment;
+use crate::plan::{Canary, Goal, Limits, OnFailure, PlannedJob, Revert, Write, order};
+use crate::result::{Code, Fact, Finding, Outcome, Recorder, Reverter, Severity, Status, Step};
+use crate::verdict::Target;
+use crate::watch::{self, judged};
 
-/// Says that `take_back` is to come, so that a run that is cut short first can name what it leaves live.
-pub fn announce(operation: &Operation, finished: &Finished, recorder: &Recorder) {
-    if let (OnFailure::Rollback { .. }, Some(Ok(to)), None) =
-        (operation.on_failure, &finished.last_good, finished.auto_reverted_to())
-    {
-        recorder.tell(Fact::RollbackDue { to_version: *to });
-    }
-}
-
-/// Takes back what `operation` did, if it asked for that.
-pub fn take_back(operation: &Operation, finished: &Finished, cluster: &Cluster, recorder: &Recorder) {
-    let (OnFailure::Rollback { timeout }, Some(target), Some(last_good), None) =
-        (operation.on_failure, finished.target(), &finished.last_good, finished.auto_reverted_to())
-    else {
-        return;
-    };
-    let to = match last_good {
-        Ok(to) => *to,
-        Err(why) => return decline(&why.to_string(), recorder),
-    };
-    let limits = Limits { deadline: Deadline::after(timeout), ..operation.limits };
-    let job = &target.job;
-    let change = Change::Revert { from: Box::new(target.first.clone()), latest: Box::new(job.clone()), to };
-    let revert = rollback_of(operation, change, Canary::Promote, limits);
-    let reverted = run_rollback(&revert, Reverter::NomadGate, to, cluster, recorder);
-    if reverted.summary.outcome() != Some(Outcome::Superseded) || reverted.job.version.is_some() {
-        return conclude(&reverted, to, recorder);
-    }
-    // The revert was never made, because the job had a newer version. That can be Nomad's own revert.
-    match auto_reverted_to(job, &cluster.for_job(&operation.job).retrying_until(limits.deadline)) {
-        Some(to) => follow(&revert, job, to, cluster, recorder),
-        None => decline(reverted.summary.reason.as_str(), recorder),
-    }
-}
-
-pub fn follow_auto_revert(
-    operation: &Operation,
-    finished: &Finished,
-    cluster: &Cluster,
-    recorder: &Recorder,
-) {
-    if let (Some(target), Some(to)) = (finished.target(), finished.auto_reverted_to()) {
-        follow(operation, &target.job, to, cluster, recorder);
-    }
-}
-
-fn follow(operation: &Operation, failed: &Job, to: u64, cluster: &Cluster, recorder: &Recorder) {
-    // Nomad fails the deployment and makes the next version in one step.
-    let version = Some(failed.version + 1);
-    let change = if operation.may_write() { Change::Promote { version } } else { Change::None { version } };
-    let canary = match operation.canary() {
-        Canary::Promote | Canary::PromoteTogether => Canary::Promote,
-        Canary::Hold | Canary::Wait => Canary::Hold,
-    };
-    let watch = rollback_of(operation, change, canary, operation.limits);
-    conclude(&run_rollback(&watch, Reverter::AutoRevert, to, cluster, recorder), to, recorder);
-}
-
-fn auto_reverted_to(job: &Job, cluster: &Cluster) -> Option<u64> {
-    let watch = Watch::start(&cluster.nomad, JobSource::new(&job.id, &cluster.consul)).ok()?;
-    watch.snapshot().deployment_of(job).and_then(Deployment::reverted_to)
-}
-
-fn rollback_of(operation: &Operation, change: Change, canary: Canary, limits: Limits) -> Operation {
-    Operation {
-        job: operation.job.clone(),
-        change,
-        goal: Goal::HealthyOrCompleted(canary),
-        gates: Vec::new(),
-        on_failure: OnFailure::Leave,
-        limits,
-    }
-}
-
-fn run_rollback(
-    rollback: &Operation,
+struct WayBack<'a> {
+    /// Of the job that is taken back.
+    context: &'a Context<'a>,
+    target: &'a Target,
     by: Reverter,
-    to_version: u64,
-    cluster: &Cluster,
-    recorder: &Recorder,
-) -> JobResult {
-    recorder.tell(Fact::RollbackStarted { by, to_version });
-    let record = Record::of_job(&rollback.job.id, cluster.for_job(&rollback.job).nomad.namespace());
-    run::run(rollback, cluster, &recorder.for_rollback(record)).result
+    to: u64,
+}
+
+/// Follows every `auto_revert`, and if the release `goes_back`, reverts the other jobs that it changed.
+pub fn run(runs: &[JobRun], needs: &[Vec<usize>], goes_back: bool) {
+    let each = runs.iter().enumerate().rev();
+    let (positions, mut ways): (Vec<usize>, Vec<WayBack>) =
+        each.filter_map(|(position, run)| Some((position, way_back(run, goes_back)?))).unzip();
+    schedule::run(&mut ways, &order::reversed(needs, &positions), true, |way| way.take());
+}
+
+fn way_back<'a>(run: &'a JobRun, goes_back: bool) -> Option<WayBack<'a>> {
+    let (context, monitor) = (&run.context, run.monitor.as_ref()?);
+    let target = &monitor.target;
+    if let Some(to) = monitor.view().auto_reverted_to() {
+        return Some(WayBack { context, target, by: Reverter::AutoRevert, to });
+    }
+    match context.job.rollback_to.as_ref().filter(|_| goes_back)? {
+        Ok(to) if *to < target.first.version => {
+            context.recorder.tell(Fact::RollbackDue { to_version: *to });
+            return Some(WayBack { context, target, by: Reverter::NomadGate, to: *to });
+        }
+        Ok(_) => decline("this run did not change the job", context.recorder),
+        Err(why) => decline(why, context.recorder),
+    }
+    None
+}
+
+impl WayBack<'_> {
+    fn take(&self) -> Outcome {
+        let Self { context, target, by, to } = *self;
+        let limits = Limits { deadline: Deadline::after(context.job.limits.rollback_timeout), ..context.job.limits };
+        let cluster = context.cluster.retrying_until(limits.deadline);
+        let recorder = context.recorder.for_rollback();
+        context.recorder.tell(Fact::RollbackStarted { by, to_version: to });
+        recorder.tell(Fact::Started);
+        let write = match by {
+            Reverter::NomadGate => {
+                Ok(Write::Revert(Box::new(Revert { from: target.first.clone(), latest: target.job.clone(), to })))
+            }
+            // Nomad fails the deployment and makes the next version in one step.
+            Reverter::AutoRevert => judged::existing(&cluster, &target.job.id, Some(target.job.version + 1))
+                .map(|next| Box::new(next.target))
+                .map(if context.job.may_write() { Write::Promote } else { Write::None }),
+        };
+        let ending = write.and_then(|write| {
+            let job = self.planned(write, limits, &recorder);
+            JobRun::new(Context::new(&job, &cluster, context.writer, &Alarm::default())).reach_goal()
+        });
+        let was_made = context.recorder.job().rollback.is_some_and(|rollback| rollback.as_version.is_some());
+        match ending {
+            // The job had a newer version, which can be Nomad's own revert.
+            Err(failure) if failure.outcome == Outcome::Superseded && by == Reverter::NomadGate && !was_made => {
+                let now = watch::read_without_checks(&cluster.nomad, &target.job.id).ok();
+                match now.as_ref().and_then(|now| now.deployment_of(&target.job)).and_then(Deployment::reverted_to) {
+                    Some(to) => return Self { by: Reverter::AutoRevert, to, ..*self }.take(),
+                    None => decline(failure.message().as_str(), context.recorder),
+                }
+                Outcome::Superseded
+            }
+            ending => self.conclude(recorder.end(ending)),
+        }
+    }
+
+    fn planned(&self, write: Write, limits: Limits, recorder: &Recorder) -> PlannedJob {
+        let undone = self.context.job;
+        let promotes = self.by == Reverter::NomadGate
+            || undone.on_failure == OnFailure::Rollback
+            || matches!(undone.canary(), Canary::Promote | Canary::PromoteTogether);
+        PlannedJob {
+            key: undone.key.clone(),
+            needs: Vec::new(),
+            write,
+            goal: Goal::HealthyOrCompleted(if promotes { Canary::Promote } else { Canary::Hold }),
+            gates: Vec::new(),
+            on_failure: OnFailure::Leave,
+            rollback_to: None,
+            limits,
+            description: format!("go back to v{}", self.to),
+            recorder: recorder.clone(),
+        }
+    }
+
+    fn conclude(&self, outcome: Outcome) -> Outcome {
+        let recorder = self.context.recorder;
+        let Some(rollback) = recorder.job().rollback else { return outcome };
+        let summary = &rollback.summary;
+        let known = recorder.summary().findings;
+        for warning in summary.findings.iter().filter(|one| one.severity == Severity::Warning && !known.contains(one)) {
+            recorder.note(warning.clone());
+        }
+        let what = match rollback.as_version {
+            Some(version) => format!("v{} (as v{version})", self.to),
+            None => format!("v{}", self.to),
+        };
+        if outcome.is_pass() {
+            let held = if outcome == Outcome::Passed { "" } else { ", awaiting promotion" };
+            let now = format!("reverted to {what}, {}{held}", summary.reason);
+            recorder.tell(Fact::Observed(now.clone()));
+            recorder.check(Step::Rollback.is(Status::Passed(now)));
+            return outcome;
+        }
+        let message = format!("the rollback to {what} did not work: {}", summary.message());
+        let plain = Finding::error(Code::RollbackFailed, &message);
+        recorder.note(match summary.cause() {
+            Some(cause) => Finding { code: plain.code, message: plain.message, spread: None, ..cause.clone() },
+            None => plain,
+        });
+        recorder.check(Step::Rollback.is(Status::Failed(outcome, message)));
+        outcome
+    }
 }
 
 fn decline(why: &str, recorder: &Recorder) {
     recorder.tell(Fact::RollbackDeclined);
     recorder.check(Step::Rollback.is(Status::Skipped(why.into())));
     recorder.note(Finding::notice(Code::NotRolledBack, format!("not rolled back: {why}")));
-}
-
-fn conclude(result: &JobResult, to: u64, recorder: &Recorder) {
-    let outcome = result.summary.outcome().unwrap_or(Outcome::Unknown);
-    recorder.tell(Fact::RollbackEnded(outcome));
-    let what = match result.job.version {
-        Some(version) => format!("v{to} (as v{version})"),
-        None => format!("v{to}"),
-    };
-    if outcome.is_pass() {
-        let held = if outcome == Outcome::Passed { "" } else { ", awaiting promotion" };
-        let now = format!("reverted to {what}, {}{held}", result.summary.reason);
-        recorder.tell(Fact::Observed(now.clone()));
-        recorder.check(Step::Rollback.is(Status::Passed(now)));
-        return;
-    }
-    let message = format!("the rollback to {what} did not work: {}", result.summary.message());
-    let plain = Finding::error(Code::RollbackFailed, &message);
-    recorder.note(match result.summary.cause() {
-        Some(cause) => Finding { code: plain.code, message: plain.message, spread: None, ..cause.clone() },
-        None => plain,
-    });
-    recorder.check(Step::Rollback.is(Status::Failed(outcome, message)));
 }

@@ -1,26 +1,29 @@
 //! Takes a job version from registered to its ending: canaries, gates, promotion, and stopping a
 //! rollout that has failed.
 
-use super::failure::Result;
-use super::gates::{self, Gates};
+use super::context::Context;
+use super::gates;
 use super::monitor::Monitor;
 use crate::diagnose;
 use crate::http::ErrorKind;
 use crate::nomad::model::Deployment;
-use crate::result::{
-    Canary, Code, Ending, Fact, Finding, NextStep, OnFailure, Outcome, Progress, Stage, Status, Step, Write,
-};
+use crate::plan::{Canary, OnFailure};
+use crate::result::{Code, Ending, Fact, Failure, Finding, NextStep, Outcome, Progress, Stage, Status, Step, WriteKind};
 
-pub fn follow(monitor: &mut Monitor) -> Result<Ending> {
+pub fn follow(monitor: &mut Monitor) -> Result<Ending, Failure> {
     gates::list_checks(monitor);
-    monitor.recorder.check(Step::Rollback.is(Status::Skipped("nothing was rolled back".into())));
+    monitor.context.recorder.check(Step::Rollback.is(Status::Skipped("nothing was rolled back".into())));
     warn_of_limits(monitor);
     let ending = reach_ending(monitor)?;
     Ok(conclude(monitor, ending))
 }
 
 /// Judges a version that has passed once more. `None` if it passes in the same way at once.
-pub fn confirm(monitor: &mut Monitor, outcome: Outcome) -> Result<Option<Ending>> {
+pub fn confirm(
+    monitor: &mut Monitor,
+    outcome: Outcome,
+    on_relapse: impl FnOnce(&mut Monitor) -> Result<Ending, Failure>,
+) -> Result<Option<Ending>, Failure> {
     monitor.watch.resume();
     monitor.distrust_marks_so_far();
     let ending = match monitor.current_verdict()? {
@@ -30,63 +33,59 @@ pub fn confirm(monitor: &mut Monitor, outcome: Outcome) -> Result<Option<Ending>
         }
         Some(ending) if ending.outcome.is_pass() || ending.outcome == Outcome::Superseded => ending,
         _ => {
-            monitor.recorder.tell(Fact::Relapsed);
-            monitor.wait_for_verdict()?
+            monitor.context.recorder.tell(Fact::Relapsed);
+            on_relapse(monitor)?
         }
     };
     Ok(Some(conclude(monitor, ending)))
 }
 
 /// Goes on from canaries that have passed their gates, and were held for the rest of the release.
-pub fn promote_held(monitor: &mut Monitor) -> Result<Ending> {
+pub fn promote_held(monitor: &mut Monitor) -> Result<Ending, Failure> {
     monitor.watch.resume();
     monitor.distrust_marks_so_far();
-    let mut ending = monitor.wait_for_verdict()?;
-    if ending.outcome == Outcome::AwaitingPromotion {
-        promote(monitor)?;
-        ending = monitor.wait_past_promotion()?;
-    }
-    let ending = pass_last_gates(monitor, Gates::after_canaries(), ending)?;
+    let ending = monitor.wait_for_verdict()?;
+    let ending = past_canaries(monitor, Canary::Promote, ending)?;
     Ok(conclude(monitor, ending))
 }
 
 fn conclude(monitor: &mut Monitor, ending: Ending) -> Ending {
+    monitor.context.tell_release(ending.outcome);
     monitor.diagnose(ending.outcome);
-    if ending.outcome == Outcome::Failed && monitor.operation.on_failure != OnFailure::Leave {
+    if ending.outcome == Outcome::Failed && monitor.context.job.on_failure != OnFailure::Leave {
         fail_deployment(monitor);
     }
-    monitor.recorder.tell(Fact::Resumable(next_step(monitor, ending.outcome)));
+    monitor.context.recorder.tell(Fact::Resumable(next_step(monitor, ending.outcome)));
     ending
 }
 
-fn reach_ending(monitor: &mut Monitor) -> Result<Ending> {
-    let mut gates = Gates::default();
-    let mut ending = monitor.wait_for_verdict()?;
-    if ending.outcome == Outcome::AwaitingPromotion {
-        monitor.recorder.tell(Fact::Progressed(Progress::Reached(ending.reason.clone())));
-        ending = gates.run(monitor, Stage::Canary, ending)?;
+fn reach_ending(monitor: &mut Monitor) -> Result<Ending, Failure> {
+    let ending = monitor.wait_for_verdict()?;
+    if ending.outcome != Outcome::AwaitingPromotion {
+        return gates::run(monitor, Stage::Rollout, true, ending);
     }
+    monitor.context.recorder.tell(Fact::Progressed(Progress::Reached(ending.reason.clone())));
+    let ending = gates::run(monitor, Stage::Canary, true, ending)?;
+    past_canaries(monitor, monitor.context.job.canary(), ending)
+}
+
+/// `ending` is that of the canaries' gates, during which someone else may have promoted them.
+fn past_canaries(monitor: &mut Monitor, canary: Canary, mut ending: Ending) -> Result<Ending, Failure> {
     if ending.outcome == Outcome::AwaitingPromotion {
-        match monitor.operation.canary() {
+        match canary {
+            _ if monitor.context.alarm.has_failed() => return Ok(ending),
             Canary::Hold | Canary::PromoteTogether => return Ok(ending),
             Canary::Promote => promote(monitor)?,
-            Canary::Wait => monitor.recorder.tell(Fact::PromotionAwaited),
+            Canary::Wait => monitor.context.recorder.tell(Fact::PromotionAwaited),
         }
         ending = monitor.wait_past_promotion()?;
     }
-    pass_last_gates(monitor, gates, ending)
-}
-
-fn pass_last_gates(monitor: &mut Monitor, mut gates: Gates, ending: Ending) -> Result<Ending> {
-    if ending.outcome == Outcome::Passed && monitor.target.job.kind().is_long_lived() {
-        return gates.run(monitor, Stage::Rollout, ending);
-    }
-    Ok(ending)
+    gates::run(monitor, Stage::Rollout, false, ending)
 }
 
 fn warn_of_limits(monitor: &Monitor) {
-    let Monitor { operation, target, recorder, .. } = monitor;
-    let holds_canaries = !operation.gates.is_empty() || operation.canary() == Canary::Wait;
+    let (Context { job, recorder, .. }, target) = (&monitor.context, &monitor.target);
+    let holds_canaries = !job.gates.is_empty() || job.canary() == Canary::Wait;
     if holds_canaries && target.job.promotes_itself() {
         let message = "auto_promote is on, so Nomad will promote the canaries before they are soaked, verified or approved";
         let hint = "set auto_promote = false, and use --canary promote";
@@ -99,14 +98,14 @@ fn warn_of_limits(monitor: &Monitor) {
 }
 
 /// If the deployment has moved on meanwhile, the next verdict will say how.
-fn promote(monitor: &mut Monitor) -> Result<()> {
+fn promote(monitor: &mut Monitor) -> Result<(), Failure> {
     let Some(id) = monitor.deployment().map(|deployment| deployment.id.clone()) else {
         monitor.evaluate()?;
-        monitor.recorder.tell(Fact::Promoted);
+        monitor.context.recorder.tell(Fact::Promoted);
         return Ok(());
     };
-    match monitor.recorder.write(Write::Promote, || monitor.cluster.nomad.promote(&id)) {
-        Ok(()) => monitor.recorder.tell(Fact::Promoted),
+    match monitor.context.write(WriteKind::Promote, |permit| monitor.context.cluster.nomad.promote(permit, &id)) {
+        Ok(()) => monitor.context.recorder.tell(Fact::Promoted),
         Err(error) if matches!(error.kind, ErrorKind::Rejected | ErrorKind::NotFound) => {
             monitor.watch.refresh()?;
             if monitor.deployment().is_some_and(|now| now.is_active() && now.has_unpromoted_canaries()) {
@@ -121,7 +120,8 @@ fn promote(monitor: &mut Monitor) -> Result<()> {
 /// The verdict stands whether or not this works.
 fn fail_deployment(monitor: &mut Monitor) {
     let Some(deployment) = monitor.deployment().filter(|deployment| deployment.is_active()) else { return };
-    let failed = monitor.cluster.nomad.fail_deployment(&deployment.id);
+    let nomad = &monitor.context.cluster.nomad;
+    let failed = monitor.context.write(WriteKind::FailDeployment, |permit| nomad.fail_deployment(permit, &deployment.id));
     let refreshed = monitor.watch.refresh();
     let now = match failed {
         Err(error) if monitor.deployment().is_some_and(Deployment::is_active) => {
@@ -130,7 +130,7 @@ fn fail_deployment(monitor: &mut Monitor) {
         _ if refreshed.is_err() => "the rollout has been stopped".to_owned(),
         _ => diagnose::what_runs(monitor.watch.snapshot()),
     };
-    monitor.recorder.tell(Fact::Observed(now));
+    monitor.context.recorder.tell(Fact::Observed(now));
 }
 
 fn next_step(monitor: &Monitor, outcome: Outcome) -> Option<NextStep> {

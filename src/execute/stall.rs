@@ -5,11 +5,10 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::copy;
-use crate::result::Failure;
-use crate::result::Recorder;
-use crate::nomad::{Nomad, version};
-use crate::result::{Code, Ending, Fact, Finding, NextStep, Operation, Outcome, VersionOrigin, Write};
+use super::context::Context;
+use super::write::copy;
+use crate::nomad::version;
+use crate::result::{Code, Ending, Fact, Failure, Finding, NextStep, Outcome, VersionOrigin, WriteKind};
 use crate::verdict::{Target, VersionView, system};
 use crate::watch::{JobSource, Watch};
 
@@ -24,9 +23,7 @@ pub struct Stall {
 
 /// The rollout that has stalled.
 pub struct Rollout<'a> {
-    pub operation: &'a Operation,
-    pub nomad: &'a Nomad,
-    pub recorder: &'a Recorder,
+    pub context: &'a Context<'a>,
     pub target: &'a mut Target,
     pub watch: &'a mut Watch<JobSource>,
     pub reach: Reach,
@@ -57,43 +54,43 @@ impl Stall {
     /// Moves the rollout on by a batch, or gives the ending if we cannot.
     pub fn carry_on(&mut self, why: String, rollout: Rollout) -> Result<Option<Ending>, Failure> {
         let is_stuck = self.last_evaluation.is_some_and(|(reach, _)| reach == rollout.reach);
-        let hint = if !rollout.operation.may_write() {
+        let hint = if !rollout.context.job.may_write() {
             format!(
                 "after a failed deployment, Nomad replaces one batch of a system job and stops; `{}` carries it on",
                 NextStep::Promote((&rollout.target.job).into())
             )
         } else if is_stuck && !rollout.target.job.has_canaries() {
             "another evaluation replaced nothing: see `nomad node status` for those nodes".into()
-        } else if rollout.operation.limits.deadline.has_passed() {
+        } else if rollout.context.job.limits.deadline.has_passed() {
             return Ok(Some(Ending::timed_out(format!("the next batch; {why}"))));
         } else if is_stuck {
             return self.lift_canaries(rollout).map(|()| None);
         } else {
-            rollout.recorder.tell(Fact::NextBatchRequested);
+            rollout.context.recorder.tell(Fact::NextBatchRequested);
             return self.evaluate(rollout).map(|()| None);
         };
-        rollout.recorder.note(Finding::error(Code::RolloutStalled, &why).hint(hint));
+        rollout.context.recorder.note(Finding::error(Code::RolloutStalled, &why).hint(hint));
         Ok(Some(Ending::new(Outcome::Failed, why)))
     }
 
     /// Asks for the evaluation that gives the next batch of nodes our version.
     pub fn evaluate(
         &mut self,
-        Rollout { nomad, recorder, target, watch, reach, .. }: Rollout,
+        Rollout { context, target, watch, reach, .. }: Rollout,
     ) -> Result<(), Failure> {
         self.last_evaluation = Some((reach, Instant::now()));
         let seen_until = watch.snapshot().latest_index();
         target.evaluation_index =
-            recorder.write(Write::Evaluate, || nomad.evaluate(&target.job.id, seen_until))?;
+            context.write(WriteKind::Evaluate, |permit| context.cluster.nomad.evaluate(permit, &target.job.id, seen_until))?;
         Ok(watch.refresh()?)
     }
 
     /// If the failed deployment was never promoted, Nomad still counts canaries against it, and refuses
     /// to promote it. Only a version that has no canaries gets past them.
     fn lift_canaries(&mut self, rollout: Rollout) -> Result<(), Failure> {
-        rollout.recorder.tell(Fact::CanariesLifted);
+        rollout.context.recorder.tell(Fact::CanariesLifted);
         self.last_evaluation = None;
-        let versions = rollout.nomad.versions(&rollout.target.job.id)?;
+        let versions = rollout.context.cluster.nomad.versions(&rollout.target.job.id)?;
         let ours =
             versions.iter().find(|one| one.job.job_modify_index == rollout.target.job.job_modify_index);
         self.with_canaries = ours.map(version::Version::specification);
@@ -109,16 +106,16 @@ impl Stall {
 }
 
 fn register_copy(
-    Rollout { nomad, recorder, target, watch, .. }: Rollout,
+    Rollout { context, target, watch, .. }: Rollout,
     edit: impl Fn(&mut Value),
 ) -> Result<(), Failure> {
-    let (reply, _) = copy::of_current(&target.job, edit, nomad, recorder)?;
+    let (reply, _) = copy::of_current(&target.job, edit, context)?;
     watch.refresh()?;
     // If someone else has come after us, the next verdict says so.
     if let Some(job) =
         watch.snapshot().job.as_ref().filter(|job| job.job_modify_index <= reply.job_modify_index)
     {
-        recorder.tell(Fact::Judging(job.into(), VersionOrigin::OwnCopy));
+        context.recorder.tell(Fact::Judging(job.into(), VersionOrigin::OwnCopy));
         target.evaluation_index = job.job_modify_index;
         target.job = job.clone();
     }

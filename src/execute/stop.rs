@@ -1,16 +1,10 @@
-//! `Change::Stop`: stops a job and proves it, then its children, and only then purges.
+//! Stopping a job and proving it, then its children, and only then purging.
 
-use crate::cluster::Cluster;
-use crate::result::Failure;
-use super::intent::Intent;
-use super::pin;
-use crate::result::Recorder;
-use crate::deadline::Deadline;
-use crate::nomad::Nomad;
+use super::context::Context;
 use crate::nomad::model::Job;
-use crate::result::{
-    Change, Code, Ending, Fact, Finding, Outcome, Progress, Status, Step, Stop, VersionOrigin, Write,
-};
+use crate::nomad::{Nomad, versions};
+use crate::plan::Stop;
+use crate::result::{Code, Ending, Fact, Failure, Finding, Outcome, Progress, Status, Step, VersionOrigin, WriteKind};
 use crate::verdict::stop::{self, StoppedJob};
 use crate::verdict::{Judgement, Verdict};
 use crate::watch::{JobSource, UnreachableNodes, Watch};
@@ -19,41 +13,17 @@ use crate::{diagnose, parallel, words};
 const MAX_NAMED: usize = 5;
 const CHILDREN_AT_ONCE: usize = 16;
 
-pub fn decide(id: &str, options: Stop, cluster: &Cluster) -> Result<Intent, Failure> {
-    let job = cluster.nomad.job(id)?;
-    let mut what = match &job {
-        None if !options.if_exists => {
-            return Err(pin::no_such_job(&cluster.nomad, id).hint("give the job's whole ID, or --if-exists"));
-        }
-        None => "find no such job".to_owned(),
-        Some(job) if job.stop => format!("check that v{}, which is a stop, has ended", job.version),
-        Some(job) => format!("stop v{}", job.version),
-    };
-    let children = children(id, job.as_ref(), options, &cluster.nomad)?;
-    if !children.is_empty() {
-        what += &format!(", {} {}", if options.children { "stop" } else { "leave" }, names(&children));
-    }
-    if options.purge && job.is_some() {
-        what += ", and purge the job";
-    }
-    Ok(Intent::Change(Change::Stop(options), what))
-}
 
-pub fn run(
-    id: &str,
-    options: Stop,
-    deadline: Deadline,
-    cluster: &Cluster,
-    recorder: &Recorder,
-) -> Result<Ending, Failure> {
-    let nomad = &cluster.nomad;
+/// `read` is the job as the plan found it.
+pub fn run(read: Option<&Job>, options: Stop, context: &Context) -> Result<Ending, Failure> {
+    let (id, recorder) = (&context.job.key.id, context.recorder);
     recorder.check(Step::Stop.is(Status::Pending("Nomad to stop the job".into())));
-    let Some(mut stopping) = Stopping::begin(id, deadline, cluster, recorder)? else {
+    let Some(mut stopping) = Stopping::begin(id, read, context)? else {
         if !options.if_exists {
             return Err(Failure::superseded("someone else has purged the job"));
         }
         recorder.check(Step::Stop.is(Status::Skipped("there is no such job".into())));
-        let ending = see_to_children(id, None, options, deadline, cluster, recorder)?;
+        let ending = see_to_children(id, None, options, context)?;
         return Ok(ending.unwrap_or_else(|| Ending::new(Outcome::Passed, "there is no such job")));
     };
     let job = stopping.stopped.job.clone();
@@ -65,7 +35,7 @@ pub fn run(
     if !job.stop {
         recorder.tell(Fact::Replaced { previous_version: job.version, changes: Vec::new() });
     }
-    let ending = stopping.wait(deadline, recorder, |judgement, running| {
+    let ending = stopping.wait(context, |judgement, running| {
         recorder.tell(judgement.fact());
         if running > 0 {
             recorder.tell(Fact::Progressed(Progress::Stopping { running }));
@@ -76,14 +46,14 @@ pub fn run(
         return Ok(ending);
     }
     recorder.tell(Fact::Observed(diagnose::what_runs(stopping.watch.snapshot())));
-    if let Some(ending) = see_to_children(id, Some(&job), options, deadline, cluster, recorder)? {
+    if let Some(ending) = see_to_children(id, Some(&job), options, context)? {
         return Ok(ending);
     }
     if !options.purge {
         return Ok(ending);
     }
     recorder.check(Step::Purge.is(Status::Pending("Nomad to purge the job".into())));
-    purge(id, nomad, recorder)?;
+    purge(id, context)?;
     recorder.tell(Fact::Purged);
     recorder.tell(Fact::Observed("nothing is running; the job no longer exists".into()));
     recorder.check(Step::Purge.is(Status::Passed("purged".into())));
@@ -101,27 +71,23 @@ pub fn require_stopped(id: &str, nomad: &Nomad) -> Result<Option<Job>, Failure> 
 }
 
 /// Nomad cannot make a purge conditional, so the job is read just before it and just after.
-fn purge(id: &str, nomad: &Nomad, recorder: &Recorder) -> Result<(), Failure> {
+fn purge(id: &str, context: &Context) -> Result<(), Failure> {
+    let nomad = &context.cluster.nomad;
     if let Some(job) = require_stopped(id, nomad)? {
-        recorder.write(Write::Purge, || nomad.purge(&job))?;
+        context.write(WriteKind::Purge, |permit| nomad.purge(permit, &job))?;
     }
     require_stopped(id, nomad).map(drop)
 }
 
 struct Stopping {
-    nomad: Nomad,
     stopped: StoppedJob,
     watch: Watch<JobSource>,
 }
 
 impl Stopping {
     /// `None` if there is no such job. One that is stopped already is not stopped again.
-    fn begin(
-        id: &str,
-        deadline: Deadline,
-        cluster: &Cluster,
-        recorder: &Recorder,
-    ) -> Result<Option<Self>, Failure> {
+    fn begin(id: &str, read: Option<&Job>, context: &Context) -> Result<Option<Self>, Failure> {
+        let cluster = &context.cluster;
         let nomad = &cluster.nomad;
         let mut source = JobSource::new(id, &cluster.consul);
         source.count_marks_after(0);
@@ -129,28 +95,26 @@ impl Stopping {
         let Some(job) = watch.snapshot().job.clone() else { return Ok(None) };
         let stopped = StoppedJob::new(job, watch.snapshot());
         if !stopped.job.stop {
-            if deadline.has_passed() {
-                return Err(Failure::too_late("the job was stopped"));
-            }
-            recorder.write(Write::Stop, || nomad.stop(&stopped.job))?;
+            context.require_time("the job was stopped")?;
+            require_same_release(read, &stopped.job, nomad)?;
+            context.write(WriteKind::Stop, |permit| nomad.stop(permit, &stopped.job))?;
             watch.refresh()?;
         }
-        Ok(Some(Self { nomad: nomad.clone(), stopped, watch }))
+        Ok(Some(Self { stopped, watch }))
     }
 
     /// `tell` is given each new judgement, and how many allocations still run.
     fn wait(
         &mut self,
-        deadline: Deadline,
-        recorder: &Recorder,
+        Context { job, cluster, recorder, .. }: &Context,
         tell: impl Fn(&Judgement, usize),
     ) -> Result<Ending, Failure> {
-        let Self { nomad, stopped, watch } = self;
-        let mut silence = UnreachableNodes::new();
+        let Self { stopped, watch } = self;
+        let mut unreachable = UnreachableNodes::new();
         let mut awaited = String::new();
-        let ending = watch.until(deadline, |seen| {
+        let ending = watch.until(job.limits.deadline, |seen| {
             let running = stop::still_running(seen.snapshot);
-            stopped.out_of_reach = silence.nodes(&running, nomad);
+            stopped.out_of_reach = unreachable.nodes(&running, &cluster.nomad);
             let judgement = stopped.judge(seen.snapshot);
             if seen.is_new {
                 tell(&judgement, running.len());
@@ -193,12 +157,15 @@ impl Stopping {
     }
 }
 
-/// Children outlive their parent, and its purge too.
-fn children(id: &str, job: Option<&Job>, options: Stop, nomad: &Nomad) -> Result<Vec<Job>, Failure> {
-    if !job.map_or(options.children, |job| job.kind().has_children()) {
-        return Ok(Vec::new());
+/// Nomad cannot make a stop conditional, so the job is compared with what the plan read.
+fn require_same_release(read: Option<&Job>, now: &Job, nomad: &Nomad) -> Result<(), Failure> {
+    if let Some(read) = read
+        && (read.job_modify_index == now.job_modify_index
+            || versions::latest_of_same_release(&nomad.versions(&now.id)?, read).is_some())
+    {
+        return Ok(());
     }
-    Ok(nomad.unfinished_children(id)?)
+    Err(Failure::superseded(format!("someone else has registered v{} since this run began", now.version)))
 }
 
 fn names(children: &[Job]) -> String {
@@ -210,12 +177,10 @@ fn see_to_children(
     id: &str,
     job: Option<&Job>,
     options: Stop,
-    deadline: Deadline,
-    cluster: &Cluster,
-    recorder: &Recorder,
+    context: &Context,
 ) -> Result<Option<Ending>, Failure> {
-    let nomad = &cluster.nomad;
-    let children = children(id, job, options, nomad)?;
+    let recorder = context.recorder;
+    let children = context.cluster.nomad.unfinished_children(id, job, options.children)?;
     if children.is_empty() {
         return Ok(None);
     }
@@ -226,16 +191,16 @@ fn see_to_children(
     }
     recorder.check(Step::Children.is(Status::Pending(format!("{} to end", names(&children)))));
     let stop_child = |child: &Job| {
-        let Some(mut stopping) = Stopping::begin(&child.id, deadline, cluster, recorder)? else {
+        let Some(mut stopping) = Stopping::begin(&child.id, Some(child), context)? else {
             return Ok(None);
         };
         recorder.tell(Fact::ChildStopped((&child.id).into()));
-        let ending = stopping.wait(deadline, recorder, |_, _| {})?;
+        let ending = stopping.wait(context, |_, _| {})?;
         if !ending.outcome.is_pass() {
             return Ok(Some(Ending::new(ending.outcome, format!("{}: {}", child.id, ending.reason))));
         }
         if options.purge {
-            purge(&child.id, nomad, recorder)?;
+            purge(&child.id, context)?;
         }
         Ok::<_, Failure>(None)
     };

@@ -1,16 +1,15 @@
 //! Drains nodes one at a time. All are made ineligible first, or work would move to a node that is
 //! about to be drained.
 
-use crate::cluster::Cluster;
 use super::evacuation::Evacuation;
 pub use super::evacuation::{DrainDeadline, DrainOptions};
-use crate::result::Failure;
-use super::nodes;
-use crate::result::Recorder;
+use super::names;
+use crate::cluster::Cluster;
+use crate::execute::Writer;
 use crate::http;
 use crate::nomad::Nomad;
 use crate::nomad::model::Node;
-use crate::result::{Code, Events, Fact, Finding, NodeFacts, Record, Write};
+use crate::result::{Code, Events, Fact, Failure, Finding, NodeFacts, Record, Recorder, WriteKind};
 
 struct Entry {
     /// The node as it was before this run touched it.
@@ -24,11 +23,12 @@ pub fn run(
     names: &[String],
     options: &DrainOptions,
     cluster: &Cluster,
+    writer: &Writer,
     events: &Events,
-) -> Result<Vec<Record>, Failure> {
+) -> Result<(), Failure> {
     let limited = cluster.retrying_until(options.run_deadline.unwrap_or_default());
     let nomad = &limited.nomad;
-    let chosen = nodes::resolve(nomad, names)?;
+    let chosen = names::resolve(nomad, names)?;
     nomad.require_all_namespaces()?;
     let mut entries = Vec::new();
     for listed in chosen {
@@ -38,23 +38,23 @@ pub fn run(
 
     if options.is_dry_run {
         for Entry { listed, recorder, .. } in &entries {
-            recorder.run(|| Ok(Evacuation::prepare(listed, options, &limited, recorder)?.dry_run()));
+            recorder.run(|| Ok(Evacuation::prepare(listed, options, &limited, writer, recorder)?.dry_run()));
         }
-    } else if !drain_all(&mut entries, options, &limited) {
+    } else if !drain_all(&mut entries, options, &limited, writer) {
         for entry in entries.iter().filter(|entry| entry.is_held_back) {
-            if let Err(error) = entry.set_eligibility(&cluster.nomad, true) {
+            if let Err(error) = entry.set_eligibility(true, &cluster.nomad, writer) {
                 let message = format!("it could not be made eligible again: {error}");
                 entry.recorder.note(Finding::warning(Code::Unreachable, message));
             }
         }
     }
-    Ok(entries.iter().map(|entry| entry.recorder.record()).collect())
+    Ok(())
 }
 
 /// Returns whether every drain passed. The first that does not stops the rest.
-fn drain_all(entries: &mut [Entry], options: &DrainOptions, cluster: &Cluster) -> bool {
+fn drain_all(entries: &mut [Entry], options: &DrainOptions, cluster: &Cluster, writer: &Writer) -> bool {
     for entry in entries.iter_mut().filter(|entry| entry.listed.is_eligible()) {
-        let made_ineligible = entry.set_eligibility(&cluster.nomad, false);
+        let made_ineligible = entry.set_eligibility(false, &cluster.nomad, writer);
         entry.is_held_back = !made_ineligible.as_ref().is_err_and(http::Error::changed_nothing);
         if let Err(error) = made_ineligible {
             entry.recorder.run(|| Err(error.into()));
@@ -63,7 +63,7 @@ fn drain_all(entries: &mut [Entry], options: &DrainOptions, cluster: &Cluster) -
     }
     for Entry { listed, recorder, is_held_back } in entries {
         let outcome = recorder.run(|| {
-            let evacuation = Evacuation::prepare(listed, options, cluster, recorder)?;
+            let evacuation = Evacuation::prepare(listed, options, cluster, writer, recorder)?;
             evacuation.start()?;
             *is_held_back = false;
             evacuation.wait_until_done()
@@ -76,8 +76,8 @@ fn drain_all(entries: &mut [Entry], options: &DrainOptions, cluster: &Cluster) -
 }
 
 impl Entry {
-    fn set_eligibility(&self, nomad: &Nomad, eligible: bool) -> http::Result<()> {
-        self.recorder.write(Write::Eligibility, || nomad.set_eligibility(&self.listed.id, eligible))?;
+    fn set_eligibility(&self, eligible: bool, nomad: &Nomad, writer: &Writer) -> http::Result<()> {
+        writer.send(WriteKind::Eligibility, &self.recorder, |permit| nomad.set_eligibility(permit, &self.listed.id, eligible))?;
         self.recorder.tell(Fact::NodeSeen(NodeFacts { eligible, ..(&self.listed).into() }));
         Ok(())
     }

@@ -4,16 +4,14 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use crate::cluster::Cluster;
-use crate::result::Failure;
-use crate::watch::{FindingCollector, REEXAMINE_AFTER};
-use crate::result::Recorder;
 use crate::deadline::Deadline;
+use crate::execute::Writer;
 use crate::nomad::model::Node;
 use crate::nomad::{DrainSpec, Nomad};
-use crate::result::{Check, Ending, Fact, NextStep, NodeFacts, Outcome, Progress, Status, Step, Write};
+use crate::result::{Check, Ending, Fact, Failure, Finding, NextStep, NodeFacts, Outcome, Progress, Recorder, Status, Step, WriteKind};
 use crate::verdict::drain::{self, DrainPeriod, Inventory, NodeSnapshot};
 use crate::verdict::{CheckPolicy, Rules, Verdict};
-use crate::watch::{NodeSource, Watch};
+use crate::watch::{FindingCollector, NodeSource, REEXAMINE_AFTER, Watch};
 use crate::{diagnose, http, words};
 
 /// After the drain's deadline, the last replacements still have to be placed and become healthy.
@@ -44,6 +42,7 @@ pub enum DrainDeadline {
 
 pub struct Evacuation<'a> {
     options: &'a DrainOptions,
+    writer: &'a Writer,
     recorder: &'a Recorder,
     nomad: Nomad,
     deadline: Deadline,
@@ -60,7 +59,8 @@ impl<'a> Evacuation<'a> {
         listed: &Node,
         options: &'a DrainOptions,
         cluster: &Cluster,
-        recorder: &'a Recorder,
+        writer: &'a Writer,
+    recorder: &'a Recorder,
     ) -> Result<Self, Failure> {
         let deadline = match options.run_deadline {
             Some(deadline) => deadline,
@@ -80,7 +80,7 @@ impl<'a> Evacuation<'a> {
             inventory.services = drain::groups_left_down(&node, watch.snapshot());
         }
         let was_in_service = listed.is_eligible() || listed.is_draining();
-        Ok(Self { options, recorder, nomad, deadline, node, was_in_service, watch, inventory })
+        Ok(Self { options, writer, recorder, nomad, deadline, node, was_in_service, watch, inventory })
     }
 
     pub fn dry_run(self) -> Ending {
@@ -93,7 +93,7 @@ impl<'a> Evacuation<'a> {
         Ending::new(Outcome::Passed, format!("dry run: {leaving} would leave, and nothing was changed"))
     }
 
-    fn risks(&self) -> Vec<crate::result::Finding> {
+    fn risks(&self) -> Vec<Finding> {
         diagnose::risks(&self.inventory, self.watch.snapshot(), self.options.deadline == DrainDeadline::Now)
     }
 
@@ -106,7 +106,7 @@ impl<'a> Evacuation<'a> {
         if self.node.is_draining() {
             self.recorder.tell(Fact::DrainJoined { allocations });
         } else {
-            self.recorder.write(Write::Drain, || self.nomad.drain(&self.node, &spec(self.options)))?;
+            self.writer.send(WriteKind::Drain, self.recorder, |permit| self.nomad.drain(permit, &self.node, &spec(self.options)))?;
             self.recorder.tell(Fact::DrainStarted { allocations });
         }
         self.recorder.tell(Fact::Resumable(Some(NextStep::Drain { node_id: self.node.id.clone() })));
@@ -187,7 +187,8 @@ impl<'a> Evacuation<'a> {
         }
         let eligible = self.was_in_service && !self.options.keep_ineligible;
         let node = self.watch.snapshot().node.as_ref()?;
-        (eligible || node.is_draining()).then(|| self.nomad.release_node(node, eligible))
+        let cancel = |permit: &_| self.nomad.release_node(permit, node, eligible);
+(eligible || node.is_draining()).then(|| self.writer.send(WriteKind::Eligibility, self.recorder, cancel))
     }
 }
 

@@ -3,14 +3,13 @@
 use glob::Pattern;
 
 use crate::cluster::Cluster;
-use crate::result::Failure;
-use crate::result::Recorder;
 use crate::deadline::Deadline;
+use crate::execute::Writer;
 use crate::nomad::Nomad;
 use crate::nomad::model::{Moment, Node};
 use crate::result::{
-    Code, Ending, Events, Fact, Finding, NodeFacts, Outcome, PruneAction, PrunedNode, Record, Status, Step,
-    Write,
+    Code, Ending, Events, Fact, Failure, Finding, NodeFacts, Outcome, PruneAction, PrunedNode, Record, Recorder, Status, Step,
+    WriteKind,
 };
 use crate::verdict::prune::{self, Decision, Policy};
 use crate::words;
@@ -44,19 +43,19 @@ impl NodeFilter {
     }
 }
 
-pub fn run(options: &PruneOptions, cluster: &Cluster, events: &Events) -> Record {
+pub fn run(options: &PruneOptions, cluster: &Cluster, writer: &Writer, events: &Events) {
     let nomad = cluster.nomad.retrying_until(options.deadline);
     let recorder = Recorder::open(events, Record::of_run("prune"));
     recorder.run(|| {
         recorder.check(Step::Prune.is(Status::Pending("the list of nodes".into())));
-        Pruner { options, nomad: &nomad, recorder: &recorder, now: nomad.server_time()? }.prune()
+        Pruner { options, nomad: &nomad, writer, recorder: &recorder, now: nomad.server_time()? }.prune()
     });
-    recorder.record()
 }
 
 struct Pruner<'a> {
     options: &'a PruneOptions,
     nomad: &'a Nomad,
+    writer: &'a Writer,
     recorder: &'a Recorder,
     now: Moment,
 }
@@ -176,7 +175,7 @@ impl Pruner<'_> {
             tell(latest.report());
             return Ok(false);
         }
-        self.recorder.write(Write::PurgeNode, || self.nomad.purge_node(&latest.id))?;
+        self.writer.send(WriteKind::PurgeNode, self.recorder, |permit| self.nomad.purge_node(permit, &latest.id))?;
         if let Some(node) = self.nomad.node(&latest.id)? {
             let back = Listed::new(&node, Decision::Keep("it was there again after its purge".into()));
             tell(back.report());

@@ -1,14 +1,13 @@
 //! Puts nodes back, and sees that they are.
 
+use super::names;
 use crate::cluster::Cluster;
-use crate::result::Failure;
-use super::nodes;
-use crate::result::Recorder;
 use crate::deadline::Deadline;
+use crate::execute::Writer;
 use crate::nomad::Nomad;
 use crate::nomad::model::Node;
 use crate::parallel;
-use crate::result::{Ending, Events, Fact, NodeFacts, Outcome, Progress, Record, Status, Step, Write};
+use crate::result::{Ending, Events, Fact, Failure, NodeFacts, Outcome, Progress, Record, Recorder, Status, Step, WriteKind};
 use crate::watch::{StatusSource, Watch};
 
 const AWAITED: &str = "the node to be ready";
@@ -18,16 +17,15 @@ pub fn run(
     eligible: bool,
     deadline: Deadline,
     cluster: &Cluster,
+    writer: &Writer,
     events: &Events,
-) -> Result<Vec<Record>, Failure> {
+) -> Result<(), Failure> {
     let nomad = cluster.nomad.retrying_until(deadline);
-    let chosen = nodes::resolve(&nomad, names)?;
+    let chosen = names::resolve(&nomad, names)?;
     let entries: Vec<(&Node, Recorder)> =
         chosen.iter().map(|node| (node, Recorder::open(events, Record::of_node(node.into())))).collect();
-    Ok(parallel::map_all(&entries, |(node, recorder)| {
-        recorder.run(|| put_back(node, eligible, deadline, &nomad, recorder));
-        recorder.record()
-    }))
+    parallel::map_all(&entries, |(node, recorder)| recorder.run(|| put_back(node, eligible, deadline, &nomad, writer, recorder)));
+    Ok(())
 }
 
 fn put_back(
@@ -35,10 +33,11 @@ fn put_back(
     eligible: bool,
     deadline: Deadline,
     nomad: &Nomad,
+    writer: &Writer,
     recorder: &Recorder,
 ) -> Result<Ending, Failure> {
     recorder.check(Step::Eligibility.is(Status::Pending(AWAITED.into())));
-    recorder.write(Write::Eligibility, || nomad.release_node(listed, eligible))?;
+    writer.send(WriteKind::Eligibility, recorder, |permit| nomad.release_node(permit, listed, eligible))?;
     let ending = Watch::start(nomad, StatusSource::new(&listed.id))?.until(deadline, |seen| {
         let Some(node) = seen.snapshot else {
             return Some(Ending::new(Outcome::Superseded, "the node was purged"));

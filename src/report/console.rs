@@ -70,11 +70,9 @@ impl Console {
         self.print_unless_quiet(defuse(format!("{title}: {text}")) + "\n");
     }
 
-    /// One job of several. A failure shows at once, and so does a pass whose bars have just gone.
-    pub fn ended(&mut self, title: &Line, text: &Line, has_passed: bool) {
-        if !has_passed || self.bars.is_some() {
-            self.print_unless_quiet(defuse(format!("{title}: {text}")) + "\n");
-        }
+    /// One job of several, which would otherwise leave no trace until the last has ended.
+    pub fn ended(&mut self, title: &Line, text: &Line) {
+        self.print_unless_quiet(defuse(format!("{title}: {text}")) + "\n");
     }
 
     pub fn count(&mut self, id: SubjectId, title: Line, text: Line) {

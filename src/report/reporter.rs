@@ -120,20 +120,20 @@ impl Reporter {
             return;
         }
         let Some(record) = self.records.get(&id) else { return };
-        let (what, detail, has_passed) = match (&fact, outcome) {
+        let (what, detail) = match (&fact, outcome) {
             (Fact::Ended(_), Some(outcome)) => {
-                (outcome.words().to_owned(), format!(", {}", record.summary.message()), outcome.is_pass())
+                (outcome.words().to_owned(), format!(", {}", record.summary.message()))
             }
             (Fact::InRollback(fact), _) => match &**fact {
-                Fact::Ended(Ending { outcome: Outcome::Passed, .. }) => (State::RolledBack.words(), String::new(), true),
-                Fact::Ended(ending) => (State::RollbackNotPassed(ending.outcome).words(), String::new(), false),
+                Fact::Ended(Ending { outcome: Outcome::Passed, .. }) => (State::RolledBack.words(), String::new()),
+                Fact::Ended(ending) => (State::RollbackNotPassed(ending.outcome).words(), String::new()),
                 _ => return,
             },
             _ => return,
         };
         self.add_to_timeline(&title, &what);
         if self.records.len() > 1 {
-            self.console.ended(&title, &(what + &detail).into(), has_passed);
+            self.console.ended(&title, &(what + &detail).into());
         }
     }
 

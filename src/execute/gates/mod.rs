@@ -1,91 +1,100 @@
-//! What a healthy version has to pass before it is promoted, and before the run passes.
+//! What a healthy version has to pass before it is promoted, and before the run passes. A gate is polled
+//! on each tick of the job's watch, so the job is judged all the while.
 
-use std::time::Duration;
+mod addresses;
+mod shell;
+mod soak;
+mod verify;
 
-use super::failure::Result;
+pub use shell::stop_children;
+
 use super::monitor::Monitor;
-use super::verify;
-use crate::result::{Ending, Fact, Gate, Outcome, Stage, Status, Step};
-use crate::words;
+use crate::plan::GateSpec;
+use crate::result::{Check, Ending, Failure, Outcome, Stage, Status, Step};
+use crate::verdict::{Verdict, VersionView};
+
+trait Gate {
+    /// Never blocks. `is_confirmed` says that the view is from one ordered read.
+    fn poll(&mut self, view: &VersionView, is_confirmed: bool) -> Status;
+}
 
 /// Every run has the same checks, so that CI can compare one with the next.
 pub fn list_checks(monitor: &Monitor) {
+    let recorder = monitor.context.recorder;
     for step in [Step::Soak, Step::Verify] {
-        let why = if !monitor.operation.gates.iter().any(|gate| step_of(gate) == step) {
-            format!("--{} was not given", step.name())
-        } else if monitor.target.job.kind().is_long_lived() {
-            "the job did not get this far".into()
-        } else {
-            "only service and system jobs keep running".into()
-        };
-        monitor.recorder.check(step.is(Status::Skipped(why)));
+        recorder.check(step.is(Status::Skipped(format!("--{} was not given for this job", step.name()))));
+    }
+    for (_, check) in with_checks(&monitor.context.job.gates) {
+        recorder.check(check);
     }
 }
 
-fn step_of(gate: &Gate) -> Step {
-    match gate {
-        Gate::Soak(_) => Step::Soak,
-        Gate::Command { .. } => Step::Verify,
-    }
-}
-
-/// The soak is run at each stage, and the command only at the first that the job reaches.
-#[derive(Default)]
-pub struct Gates {
-    has_run_command: bool,
-}
-
-impl Gates {
-    pub fn after_canaries() -> Self {
-        Self { has_run_command: true }
-    }
-
-    /// Gives the ending as of the last gate. Someone else may promote meanwhile, which ends the canary stage.
-    pub fn run(&mut self, monitor: &mut Monitor, stage: Stage, mut ending: Ending) -> Result<Ending> {
-        let reached = ending.outcome;
-        for gate in &monitor.operation.gates {
-            match gate {
-                Gate::Soak(duration) if !duration.is_zero() => ending = soak(monitor, stage, *duration)?,
-                Gate::Command { command, timeout } if !self.has_run_command => {
-                    self.has_run_command = true;
-                    ending = run_command(monitor, stage, command, *timeout)?;
-                }
-                _ => {}
-            }
-            if ending.outcome != reached {
-                break;
-            }
-        }
-        Ok(ending)
-    }
-}
-
-fn soak(monitor: &mut Monitor, stage: Stage, duration: Duration) -> Result<Ending> {
-    let span = words::span(duration);
-    monitor.recorder.tell(Fact::SoakStarted(stage, duration));
-    monitor.recorder.check(Step::Soak.is(Status::Pending(format!("the soak of {span} to end"))));
-    let ending = monitor.soak(duration)?;
-    let status = if ending.outcome.is_pass() {
-        Status::Passed(format!("the {} stayed healthy for {span}", stage.noun()))
-    } else {
-        Status::Failed(ending.outcome, ending.reason.clone())
+/// A second gate of one kind is `verify: 2`.
+fn with_checks(gates: &[GateSpec]) -> impl Iterator<Item = (&GateSpec, Check)> {
+    let step = |gate: &GateSpec| match gate {
+        GateSpec::Soak(_) => Step::Soak,
+        GateSpec::Verify { .. } => Step::Verify,
     };
-    monitor.recorder.check(Step::Soak.is(status));
+    gates.iter().enumerate().map(move |(position, gate)| {
+        let number = gates[..=position].iter().filter(|other| step(other) == step(gate)).count();
+        let status = Status::Skipped("the job did not get this far".into());
+        (gate, Check { step: step(gate), group: (number > 1).then(|| number.to_string()), status })
+    })
+}
+
+/// Takes a version that has reached `ending` through the gates of a stage, and gives its ending as of the
+/// last. A soak is run at each stage, and a command at the first that the job reaches.
+pub fn run(monitor: &mut Monitor, stage: Stage, is_first_stage: bool, mut ending: Ending) -> Result<Ending, Failure> {
+    let reached = ending.outcome;
+    for (spec, check) in with_checks(&monitor.context.job.gates) {
+        if !ending.outcome.is_pass() {
+            break;
+        }
+        // Someone else may have promoted the canaries meanwhile.
+        let stage = if ending.outcome == reached { stage } else { Stage::Rollout };
+        ending = match spec {
+            GateSpec::Soak(duration) if !duration.is_zero() => {
+                let ending = pass(soak::start(monitor, stage, *duration), check, monitor);
+                soak::end(monitor);
+                ending?
+            }
+            GateSpec::Verify { command, timeout } if is_first_stage => {
+                let ending = pass(verify::start(monitor, stage, command, *timeout, &check)?, check, monitor)?;
+                if ending.outcome != Outcome::AwaitingPromotion {
+                    ending
+                } else {
+                    monitor.distrust_marks_so_far();
+                    monitor.watch.refresh()?;
+                    monitor.wait_for_verdict()?
+                }
+            }
+            _ => continue,
+        };
+    }
     Ok(ending)
 }
 
-fn run_command(monitor: &mut Monitor, stage: Stage, command: &str, timeout: Duration) -> Result<Ending> {
-    let Some(failed) = verify::run(monitor, command, timeout, stage)? else {
-        if stage == Stage::Canary {
-            monitor.distrust_marks_so_far();
+/// Waits until the gate and the job's own verdict both pass, or either fails.
+fn pass(mut gate: impl Gate, mut check: Check, monitor: &mut Monitor) -> Result<Ending, Failure> {
+    let recorder = monitor.context.recorder;
+    let mut tell = |status: &Status| {
+        if check.status != *status {
+            check.status = status.clone();
+            recorder.check(check.clone());
         }
-        // Nothing was watched while the command ran.
-        monitor.watch.refresh()?;
-        return monitor.wait_for_verdict();
     };
-    // A smoke test that ran against someone else's version says nothing about ours.
-    match monitor.current_verdict()? {
-        Some(ending) if ending.outcome == Outcome::Superseded => Ok(ending),
-        _ => Ok(failed),
-    }
+    tell(&gate.poll(&monitor.view(), false));
+    monitor.wait_until(|view, is_confirmed, verdict| {
+        // What happens once someone else has taken over says nothing about our version.
+        if verdict.outcome() == Some(Outcome::Superseded) {
+            return verdict;
+        }
+        let status = gate.poll(view, is_confirmed);
+        tell(&status);
+        match status {
+            Status::Failed(outcome, why) => Verdict::reached(outcome, why),
+            Status::Pending(what) if verdict.outcome().is_some_and(Outcome::is_pass) => Verdict::Waiting(what),
+            _ => verdict,
+        }
+    })
 }

@@ -1,12 +1,14 @@
-//! Running a shell command, with its output captured, a deadline, and our signals passed on.
+//! Running a shell command, with its output captured and our signals passed on.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, Read};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use crate::deadline::Deadline;
+use crate::result::Outcome;
 use crate::text::{Line, LineStream};
 
 const KEPT_LINES: usize = 500;
@@ -18,31 +20,25 @@ const SIGKILL: u8 = 9;
 /// The process IDs of the commands that are running. Each leads a process group.
 static RUNNING: Mutex<Vec<u32>> = Mutex::new(Vec::new());
 
-pub enum Exit {
-    Code(i32),
-    Overdue,
-    /// Words to follow "the command".
-    Other(String),
+pub struct Shell {
+    child: Child,
+    reader: JoinHandle<()>,
+    kept: Arc<Mutex<VecDeque<Line>>>,
+    /// Something that the command left in the background may hold its output open for ever.
+    read_until: Option<Deadline>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Gives each line to `show` as it comes, and returns the last of them.
-pub fn run(
-    command: &str,
-    environment: BTreeMap<String, String>,
-    deadline: Deadline,
-    show: impl Fn(Line) + Send + 'static,
-) -> (Exit, Vec<Line>) {
-    let (mut child, mut output) = match spawn(command, environment) {
-        Ok(started) => started,
-        Err(error) => return (Exit::Other(format!("could not be started: {error}")), Vec::new()),
-    };
+impl Shell {
+    /// Gives each line of the output to `show` as it comes.
+    pub fn start(command: &str, environment: BTreeMap<String, String>, show: impl Fn(Line) + Send + 'static) -> io::Result<Self> {
+    let (child, mut output) = spawn(command, environment)?;
     let kept = Arc::new(Mutex::new(VecDeque::new()));
     let keeper = kept.clone();
-    let reader = std::thread::spawn(move || {
+    let reader = std::thread::Builder::new().spawn(move || {
         let keep = |line: Line| {
             show(line.clone());
             let mut kept = lock(&keeper);
@@ -60,32 +56,45 @@ pub fn run(
                 _ => return lines.finish(keep),
             }
         }
-    });
-    let mut has_ended = || !matches!(child.try_wait(), Ok(None));
-    let is_in_time = wait_until(deadline, &mut has_ended);
-    let id = child.id();
-    if !is_in_time {
-        send(id, SIGTERM);
-        wait_until(Deadline::after(GRACE), || !matches!(child.try_wait(), Ok(None)));
-        send(id, SIGKILL);
+    })?;
+        Ok(Self { child, reader, kept, read_until: None })
     }
-    let status = child.wait();
-    lock(&RUNNING).retain(|&running| running != id);
-    // Something that the command left in the background may hold the pipe open for ever.
-    wait_until(Deadline::after(GRACE), || reader.is_finished());
-    let exit = match status {
-        _ if !is_in_time => Exit::Overdue,
-        Ok(status) => status.code().map_or_else(|| Exit::Other(format!("was ended by {status}")), Exit::Code),
-        Err(error) => Exit::Other(format!("could not be waited for: {error}")),
-    };
-    (exit, lock(&kept).iter().cloned().collect())
+
+    /// `None` until it has ended and its output has been read. An error is words to follow "the command".
+    pub fn exit(&mut self) -> Option<Result<(), String>> {
+        let status = self.child.try_wait().transpose()?;
+        lock(&RUNNING).retain(|running| *running != self.child.id());
+        let read_until = self.read_until.get_or_insert_with(|| Deadline::after(GRACE));
+        (self.reader.is_finished() || read_until.has_passed()).then(|| match status {
+            Ok(status) if status.success() => Ok(()),
+            Ok(status) => Err(status.code().map_or_else(|| format!("was ended by {status}"), |code| format!("exited with code {code}"))),
+            Err(error) => Err(format!("could not be waited for: {error}")),
+        })
+    }
+
+    /// Ends a command that still runs, with all that it has started.
+    pub fn stop(&mut self) {
+        if matches!(self.child.try_wait(), Ok(None)) {
+            let id = self.child.id();
+            send(id, SIGTERM);
+            wait_until(Deadline::after(GRACE), || !matches!(self.child.try_wait(), Ok(None)));
+            send(id, SIGKILL);
+        }
+        wait_until(Deadline::after(GRACE * 2), || self.exit().is_some());
+    }
+
+    /// Its last lines.
+    pub fn output(&self) -> Vec<Line> {
+        lock(&self.kept).iter().cloned().collect()
+    }
 }
 
-/// Passes a signal on to every running command, and kills what outlasts the grace period.
-pub fn stop_children(signal: u8) {
+/// For a run that ends now. Passes its signal on to every command that still runs, and kills what outlasts
+/// the grace period.
+pub fn stop_children(outcome: Outcome) {
     let running = lock(&RUNNING).clone();
     for &id in &running {
-        send(id, signal);
+        send(id, if let Outcome::Interrupted(signal) = outcome { signal } else { SIGTERM });
     }
     wait_until(Deadline::after(GRACE), || lock(&RUNNING).is_empty());
     for &id in &running {
@@ -93,14 +102,10 @@ pub fn stop_children(signal: u8) {
     }
 }
 
-fn wait_until(deadline: Deadline, mut condition: impl FnMut() -> bool) -> bool {
-    while !condition() {
-        if deadline.has_passed() {
-            return false;
-        }
+fn wait_until(deadline: Deadline, mut condition: impl FnMut() -> bool) {
+    while !condition() && !deadline.has_passed() {
         std::thread::sleep(Duration::from_millis(10));
     }
-    true
 }
 
 fn spawn(script: &str, environment: BTreeMap<String, String>) -> io::Result<(Child, io::PipeReader)> {

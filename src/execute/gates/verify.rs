@@ -3,67 +3,106 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::addresses;
-use super::monitor::Monitor;
-use super::shell::{self, Exit};
+use super::shell::Shell;
+use super::{Gate, addresses};
 use crate::deadline::Deadline;
+use crate::execute::monitor::Monitor;
 use crate::nomad::model::Allocation;
-use crate::result::{Code, Ending, Event, Fact, Finding, Outcome, Stage, Status, Step};
+use crate::result::{Check, Code, Event, Fact, Failure, Finding, Outcome, Recorder, Stage, Status};
 use crate::text::Line;
+use crate::verdict::VersionView;
 use crate::{http, words};
 
+const PREFIX: &str = "NOMAD_GATE_";
 /// Linux allows one variable 128 KiB.
 const MAX_ALLOCATIONS: usize = 500;
 const LINES_IN_FINDING: usize = 30;
 
-/// `None` if the command succeeded.
-pub fn run(
-    monitor: &Monitor,
-    command: &str,
-    timeout: Duration,
+pub struct Verify {
+    shell: Shell,
     stage: Stage,
-) -> http::Result<Option<Ending>> {
-    let recorder = monitor.recorder;
+    timeout: Duration,
+    deadline: Deadline,
+    status: Status,
+    recorder: Recorder,
+    /// That of its check.
+    group: Option<String>,
+}
+
+pub fn start(monitor: &Monitor, stage: Stage, command: &str, timeout: Duration, check: &Check) -> Result<Verify, Failure> {
+    let recorder = monitor.context.recorder.clone();
+    let status = Status::Pending("the verify command".into());
     recorder.tell(Fact::VerifyStarted(stage));
-    recorder.check(Step::Verify.is(Status::Pending("the verify command".into())));
+    recorder.check(Check { status: status.clone(), ..check.clone() });
     let environment = environment(monitor, stage)?;
-    let own_deadline = Deadline::after(timeout);
-    let deadline = own_deadline.earlier(monitor.operation.limits.deadline);
     let events = recorder.events().clone();
     let label = Line::from(format!("verify {}", monitor.target.job.id));
     let show = move |line| events.send(Event::Output { label: label.clone(), line });
-    let (exit, output) = shell::run(command, environment, deadline, show);
-
-    let failed = |what: String| Some(Ending::new(Outcome::Failed, format!("the verify command {what}")));
-    let ending = match exit {
-        Exit::Code(0) => None,
-        Exit::Code(code) => failed(format!("exited with code {code}")),
-        Exit::Other(how) => failed(how),
-        Exit::Overdue if deadline == own_deadline => {
-            failed(format!("did not finish within {}", words::span(timeout)))
-        }
-        Exit::Overdue => Some(Ending::timed_out("the verify command")),
-    };
-    let status = match &ending {
-        None => Status::Passed(format!("the verify command succeeded against the {}", stage.noun())),
-        Some(ending) => Status::Failed(ending.outcome, ending.reason.clone()),
-    };
-    if let Some(ending) = ending.as_ref().filter(|ending| ending.outcome == Outcome::Failed) {
-        let tail = output[output.len().saturating_sub(LINES_IN_FINDING)..].to_vec();
-        recorder.note(Finding::error(Code::VerifyFailed, &ending.reason).quoting("output", tail));
+    if let Some(list) = lists_in(command).find(|list| environment.get(*list).is_none_or(String::is_empty)) {
+        return Err(empty_list(list, &environment));
     }
-    recorder.check(Step::Verify.is(status));
-    recorder.tell(Fact::VerifyPrinted(output));
-    Ok(ending)
+    let shell = Shell::start(command, environment, show).map_err(|error| {
+        Failure::new(Outcome::Failed, Code::VerifyFailed, format!("the verify command could not be started: {error}"))
+    })?;
+    Ok(Verify { shell, stage, timeout, deadline: Deadline::after(timeout), status, recorder, group: check.group.clone() })
+}
+
+impl Gate for Verify {
+    fn poll(&mut self, _: &VersionView, _: bool) -> Status {
+        if !self.status.is_pending() {
+            return self.status.clone();
+        }
+        let failure = match self.shell.exit() {
+            Some(Ok(())) => {
+                self.status = Status::Passed(format!("the verify command succeeded against the {}", self.stage.noun()));
+                None
+            }
+            Some(Err(how)) => Some(how),
+            None => self.deadline.has_passed().then(|| format!("did not finish within {}", words::span(self.timeout))),
+        };
+        if let Some(why) = failure.map(|how| format!("the verify command {how}")) {
+            let mut output = self.shell.output();
+            let tail = output.split_off(output.len().saturating_sub(LINES_IN_FINDING));
+            self.recorder.note(Finding::error(Code::VerifyFailed, &why).quoting("output", tail));
+            self.status = Status::failed(why);
+        }
+        self.status.clone()
+    }
+}
+
+impl Drop for Verify {
+    fn drop(&mut self) {
+        self.shell.stop();
+        self.recorder.tell(Fact::VerifyPrinted(self.group.take(), self.shell.output()));
+    }
+}
+
+/// The lists that a command reads, as `$NAME`, `${NAME}` or on Windows `%NAME%`.
+fn lists_in(command: &str) -> impl Iterator<Item = &str> {
+    let used = command.match_indices(PREFIX).filter(|(at, _)| command[..*at].trim_end_matches('{').ends_with(['$', '%']));
+    let names = used.filter_map(|(at, _)| command[at..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next());
+    names.filter(|name| is_list(name))
+}
+
+fn is_list(name: &str) -> bool {
+    ["ADDRESSES", "SERVICE_", "ALLOCATIONS"].iter().any(|list| name.trim_start_matches(PREFIX).starts_with(list))
+}
+
+/// A loop over nothing succeeds, and has tested nothing.
+fn empty_list(list: &str, environment: &BTreeMap<String, String>) -> Failure {
+    let filled = environment.iter().filter(|(name, value)| is_list(name) && !value.is_empty());
+    let mut hint = "an address needs a port, and one that only Consul knows needs CONSUL_HTTP_ADDR".to_owned();
+    let filled = words::some_of(filled.map(|(name, _)| name), 10);
+    if !filled.is_empty() {
+        hint += &format!("; this job has {filled}");
+    }
+    let message = format!("the verify command reads {list}, which is empty for this job");
+    Failure::new(Outcome::Failed, Code::NoAddresses, message).hint(hint)
 }
 
 fn environment(monitor: &Monitor, stage: Stage) -> http::Result<BTreeMap<String, String>> {
     let view = monitor.view();
-    let healthy = view.job.groups.iter().flat_map(|group| view.healthy(group));
-    let tested = healthy.filter(|allocation| {
-        stage == Stage::Rollout || view.deployment.is_none() || allocation.deployment_status.canary
-    });
-    let tested: Vec<&Allocation> = tested.take(MAX_ALLOCATIONS).collect();
+    let tested: Vec<&Allocation> = tested(&view, stage).into_iter().take(MAX_ALLOCATIONS).collect();
     let ids: Vec<&str> = tested.iter().map(|allocation| allocation.id.as_str()).collect();
     let mut variables = BTreeMap::from([
         ("JOB".to_owned(), view.job.id.clone()),
@@ -74,18 +113,41 @@ fn environment(monitor: &Monitor, stage: Stage) -> http::Result<BTreeMap<String,
         ("ALLOCATIONS".into(), ids.join(" ")),
         ("ADDRESSES".into(), String::new()),
     ]);
-    let addresses = addresses::of(&monitor.cluster, view.job, &tested)?;
-    if addresses.is_empty() {
-        let message =
-            "the verify command gets no addresses, so a loop over NOMAD_GATE_ADDRESSES tests nothing";
-        let uses_consul = view.job.groups.iter().any(|group| group.consul_services().next().is_some());
-        let hint = if uses_consul {
-            "give the group a port; an address that only Consul knows needs CONSUL_HTTP_ADDR, and a token that can read it"
-        } else {
-            "give the group a port, or a service that has one"
-        };
-        monitor.recorder.note(Finding::warning(Code::NoAddresses, message).hint(hint));
+    if view.job.kind().is_long_lived() {
+        let addresses = addresses::of(&monitor.context.cluster, view.job, &tested)?;
+        variables.extend(addresses.into_iter().map(|(name, list)| (name, list.join(" "))));
     }
-    variables.extend(addresses.into_iter().map(|(name, list)| (name, list.join(" "))));
-    Ok(variables.into_iter().map(|(name, value)| (format!("NOMAD_GATE_{name}"), value)).collect())
+    Ok(variables.into_iter().map(|(name, value)| (format!("{PREFIX}{name}"), value)).collect())
+}
+
+/// Of each group, its canaries if it has some, and else all that run the version.
+fn tested<'a>(view: &VersionView<'a>, stage: Stage) -> Vec<&'a Allocation> {
+    if !view.job.kind().is_long_lived() {
+        return view.all_ours().filter(|allocation| !allocation.has_failed()).collect();
+    }
+    let is_canary = |allocation: &&Allocation| allocation.deployment_status.canary;
+    let of_group = |group| {
+        let mut healthy = view.healthy(group);
+        if stage == Stage::Canary && healthy.iter().any(is_canary) {
+            healthy.retain(is_canary);
+        }
+        healthy
+    };
+    view.job.groups.iter().flat_map(of_group).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_lists_that_a_command_reads() {
+        for (command, lists) in [
+            ("for a in $NOMAD_GATE_ADDRESSES; do :; done", "NOMAD_GATE_ADDRESSES"),
+            ("curl ${NOMAD_GATE_ADDRESSES_HTTP:?} %NOMAD_GATE_SERVICE_API%", "NOMAD_GATE_ADDRESSES_HTTP NOMAD_GATE_SERVICE_API"),
+            ("echo $NOMAD_GATE_DEPLOYMENT_ID; env | grep NOMAD_GATE_SERVICE_", ""),
+        ] {
+            assert_eq!(Vec::from_iter(lists_in(command)).join(" "), lists);
+        }
+    }
 }

@@ -3,12 +3,11 @@
 
 use serde_json::Value;
 
-use crate::result::Failure;
-use crate::result::Recorder;
+use crate::execute::context::Context;
 use crate::http::{self, ErrorKind};
 use crate::nomad::model::Job;
 use crate::nomad::{self, Nomad, RegisterRequest, Registered, Version, versions};
-use crate::result::Write;
+use crate::result::{Failure, WriteKind};
 
 /// An autoscaler can get in between our read and our write.
 const MAX_ATTEMPTS: usize = 3;
@@ -17,14 +16,14 @@ const MAX_ATTEMPTS: usize = 3;
 pub fn of_current(
     read: &Job,
     edit: impl Fn(&mut Value),
-    nomad: &Nomad,
-    recorder: &Recorder,
+    context: &Context,
 ) -> Result<(Registered, Job), Failure> {
+    let nomad = &context.cluster.nomad;
     while_still(read, nomad, |current, versions| {
         let mut job = current.specification();
         edit(&mut job);
         let submission = nomad.submission(current, versions)?;
-        Ok(recorder.write(Write::Register, || register(&job, submission, &current.job, nomad)))
+        Ok(register(WriteKind::Register, &job, submission, &current.job, context))
     })
 }
 
@@ -53,19 +52,14 @@ pub fn while_still(
     Err(Failure::superseded("someone else keeps changing the job"))
 }
 
-pub fn register(
-    job: &Value,
-    submission: Option<Value>,
-    current: &Job,
-    nomad: &Nomad,
-) -> http::Result<Registered> {
-    nomad.register(&RegisterRequest {
+pub fn register(kind: WriteKind, job: &Value, submission: Option<Value>, current: &Job, context: &Context) -> http::Result<Registered> {
+    let request = RegisterRequest {
         job,
         submission,
-        check_index: Some(current.job_modify_index),
         eval_priority: None,
         policy_override: false,
         preserve_counts: false,
         previous_index: current.job_modify_index,
-    })
+    };
+    context.write(kind, |permit| context.cluster.nomad.register(permit, &request))
 }

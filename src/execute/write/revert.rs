@@ -1,29 +1,23 @@
-//! `Change::Revert`: registers an earlier version again, unless someone else has deployed since.
+//! Registering an earlier version again, unless someone else has deployed since.
 
 use std::cell::Cell;
 
 use serde_json::Value;
 
-use crate::cluster::Cluster;
-use crate::result::Failure;
-use super::pin::{self, Pinned};
-use crate::result::Recorder;
-use super::{changes, copy};
+use super::copy;
 use crate::diagnose;
+use crate::execute::context::Context;
+use crate::execute::old_version;
 use crate::nomad::model::Job;
 use crate::nomad::{self, Version};
-use crate::result::{Fact, Limits, VersionOrigin, Write};
+use crate::plan::Revert;
+use crate::result::{Fact, Failure, VersionOrigin, WriteKind};
+use crate::watch::{JudgedVersion, judged};
 
-/// `from` is the version that the undone release began with, and `latest` the last that is known to be of it.
-pub fn revert(
-    from: &Job,
-    latest: &Job,
-    to: u64,
-    cluster: &Cluster,
-    limits: &Limits,
-    recorder: &Recorder,
-) -> Result<JudgedVersion, Failure> {
+pub fn revert(&Revert { ref from, ref latest, to }: &Revert, context: &Context) -> Result<JudgedVersion, Failure> {
+    let Context { cluster, recorder, .. } = context;
     let nomad = &cluster.nomad;
+    context.require_time("its turn came")?;
     let warning = Cell::new(None);
     let (reply, replaced) = copy::while_still(latest, nomad, |current, versions| {
         let source = versions.iter().find(|version| version.job.version == to);
@@ -31,20 +25,20 @@ pub fn revert(
         warning.set(diagnose::image_not_restored(source, current));
         // Nomad's own revert cannot keep a count.
         let Some(job) = with_scaled_counts(source, from, versions) else {
-            return Ok(recorder.write(Write::Revert, || nomad.revert(&current.job, to)));
+            return Ok(context.write(WriteKind::Revert, |permit| nomad.revert(permit, &current.job, to)));
         };
         let submission = nomad.submission(source, versions)?;
-        Ok(recorder.write(Write::Revert, || copy::register(&job, submission, &current.job, nomad)))
+        Ok(copy::register(WriteKind::Revert, &job, submission, &current.job, context))
     })?;
     recorder.tell(Fact::Reverted { as_version: replaced.version + 1 });
     // The `rollback` command has said so already, when it chose the version.
-    if let Some(warning) = warning.take().filter(|one| !recorder.record().summary.findings.contains(one)) {
+    if let Some(warning) = warning.take().filter(|one| !recorder.summary().findings.contains(one)) {
         recorder.found(warning);
     }
-    let pinned =
-        pin::registered(cluster, &from.id, &reply, limits)?.announce(VersionOrigin::Reverted, recorder);
-    changes::tell(&pinned.target.job, replaced.version, nomad, recorder);
-    Ok(pinned)
+    let judged =
+        judged::registered(cluster, &from.id, &reply, context.job.limits.checks)?.announce(VersionOrigin::Reverted, recorder);
+    old_version::tell(&judged.target.job, replaced.version, nomad, recorder);
+    Ok(judged)
 }
 
 /// The old job with the last count that each group has been scaled to since. `None` if that makes no
