@@ -42,7 +42,6 @@ impl ActionInputs {
             .replace("the following required arguments were not provided:", &format!("{command} needs"))
             .replace("the argument the ", "the ")
             .replace(" input; the ", " input and the ")
-            .replace(" found; no more were expected", "; it takes true or false")
     }
 
     /// `'--soak <DURATION>'` becomes `the soak input`, and `<JOB>...` becomes `the job input`.
@@ -66,7 +65,7 @@ impl ActionInputs {
     }
 
     fn input_of(&self, word: &str) -> Option<&str> {
-        let word = word.trim_end_matches(PUNCTUATION).trim_matches('\'').trim_end_matches("...");
+        let word = word.trim_end_matches(PUNCTUATION).trim_matches('\'').trim_end_matches("...").trim_end_matches("[=<BOOL>]");
         let operand = || word.strip_prefix(['<', '['])?.strip_suffix(['>', ']']);
         let name = word.strip_prefix("--").or_else(operand)?;
         self.0.iter().map(String::as_str).find(|input| input.eq_ignore_ascii_case(name))

@@ -53,7 +53,7 @@ pub struct Connection {
     tls_server_name: Option<String>,
     /// Do not verify the server's certificate [env: NOMAD_SKIP_VERIFY]
     #[arg(long, alias = "insecure", global = true)]
-    tls_skip_verify: bool,
+    tls_skip_verify: Option<bool>,
     // Not read by clap, for which a variable that is not UTF-8 would be a usage error.
     /// Consul's address, for reading Consul checks [env: CONSUL_HTTP_ADDR]
     #[arg(long, global = true, value_name = "URL")]
@@ -103,7 +103,7 @@ impl Connection {
                 client_cert: given(self.client_cert),
                 client_key: given(self.client_key),
                 tls_server_name: given(self.tls_server_name),
-                skip_verify: self.tls_skip_verify || switch("NOMAD_SKIP_VERIFY")? == Some(true),
+                skip_verify: self.tls_skip_verify.or(switch("NOMAD_SKIP_VERIFY")?) == Some(true),
                 retry_for: self.retry_for,
             },
             region: given(self.region),

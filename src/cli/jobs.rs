@@ -208,7 +208,7 @@ pub struct Plan {
     #[arg(long)]
     pub pin_images: bool,
     /// With =false, leave the diff out
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = values::go_bool)]
+    #[arg(long)]
     pub diff: Option<bool>,
     #[command(flatten)]
     pub preserve: PreserveArgs,

@@ -5,8 +5,10 @@ mod connection;
 mod jobs;
 mod nodes;
 mod output;
+mod request;
 mod shared;
 mod spelling;
+mod switches;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -15,16 +17,17 @@ use std::ffi::OsString;
 use std::io::Write;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-pub use action_inputs::ActionInputs;
-pub use jobs::{Deploy, Dispatch, Plan, Promote, Render, Restart, Rollback, Stop, Wait};
-pub use nodes::{Drain, Prune, Undrain};
-pub use shared::{
-    CanaryMode, ChecksMode, JobspecArgs, PreserveArgs, RollbackArgs, ScheduleArgs, VerdictArgs, VerifyArgs,
-};
+pub use self::connection::Settings;
+pub use self::request::Task;
 
+use self::action_inputs::ActionInputs;
+use self::jobs::{Deploy, Dispatch, Plan, Promote, Render, Restart, Rollback, Stop, Wait};
+use self::nodes::{Drain, Prune, Undrain};
+use self::request::Flags;
 use crate::report;
+use crate::result::Failure;
 
 const NAME: &str = "nomad-gate";
 const HELP_WIDTH: usize = 110;
@@ -48,7 +51,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+enum Command {
     /// Register each job in order, and wait for its verdict
     #[command(
         visible_alias = "run",
@@ -113,7 +116,7 @@ pub struct Invocation {
     /// The command's name, as the reports give it.
     pub command: String,
     /// Bad usage is a run like any other, so that it too writes the reports that were asked for.
-    pub request: anyhow::Result<(Command, connection::Settings)>,
+    pub task: Result<(Task, Settings), Failure>,
     pub reports: report::Options,
     /// Set when the GitHub action wrote the command line.
     pub action_inputs: Option<ActionInputs>,
@@ -121,50 +124,56 @@ pub struct Invocation {
 
 /// `None` when the arguments asked only for text, such as help, which has been printed.
 pub fn parse(arguments: Vec<OsString>) -> Option<Invocation> {
-    let definition = Cli::command();
-    let arguments = spelling::normalise(arguments, &definition);
+    let mut shown = definition();
+    shown.build();
+    let arguments = spelling::normalise(arguments, &shown);
     connection::mask_credentials(&arguments);
-    let command = spelling::command_name(&arguments, &definition);
-    let matches = narrowed(definition, &arguments).try_get_matches_from(&arguments);
-    let parsed = matches.and_then(|matches| Cli::from_arg_matches(&matches));
-    let (request, output) = match parsed {
-        Ok(Cli { command: Command::Completions { shell }, .. }) => {
+    let command = spelling::command_name(&arguments, &shown);
+    let usage = |complaint: String| {
+        let help = format!("see `{NAME} {command} --help`");
+        Failure::usage(complaint).hint(help.replace("nomad-gate nomad-gate", NAME))
+    };
+    let matches = switches::with_values(Cli::command()).try_get_matches_from(&arguments);
+    let (task, output) = match matches.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches))) {
+        Ok((Cli { command: Command::Completions { shell }, .. }, _)) => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), NAME, &mut script);
+            clap_complete::generate(shell, &mut definition(), NAME, &mut script);
             let _ = std::io::stdout().write_all(&script);
             return None;
         }
-        Ok(mut cli) => {
-            if let Command::Deploy(Deploy { jobspecs, .. }) | Command::Plan(Plan { jobspecs, .. }) =
-                &mut cli.command
-            {
-                let flag = |name| {
-                    spelling::value_of(&arguments, name).filter(|value| !value.is_empty()).map(str::to_owned)
-                };
-                jobspecs.namespace_flag = flag("namespace");
-                jobspecs.region_flag = flag("region");
-            }
-            (cli.connection.settings().map(|settings| (cli.command, settings)), cli.output)
+        Ok((cli, matches)) => {
+            let matches = matches.subcommand().map_or(&matches, |(_, of_command)| of_command);
+            let task = settings(cli.connection, shown.find_subcommand(&command), matches).map_err(usage).and_then(|settings| {
+                let flags = Flags { matches, retry_for: settings.nomad.http.retry_for };
+                Ok((flags.task(cli.command)?, settings))
+            });
+            (task, cli.output)
         }
-        Err(error) if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) => {
-            let _ = error.print();
+        Err(error) if is_text(&error) => {
+            let _ = definition().try_get_matches_from(&arguments).err().filter(is_text).unwrap_or(error).print();
             return None;
         }
-        Err(error) => (Err(anyhow::Error::msg(complaint(&error))), output::Output::salvage(&arguments)),
+        Err(error) => (Err(usage(complaint(&error))), output::Output::salvage(&arguments)),
     };
-    let prints_document =
-        matches!(&request, Ok((Command::Render(_) | Command::Deploy(Deploy { output: true, .. }), _)));
+    let prints_document = matches!(task, Ok((Task::Render(_), _)));
     let command = if prints_document { "render".to_owned() } else { command };
     let action_inputs = ActionInputs::from_environment();
-    Some(Invocation { command, request, reports: output.options(prints_document), action_inputs })
+    Some(Invocation { command, task, reports: output.options(prints_document), action_inputs })
 }
 
-/// With only the command that comes first. clap copies each shared flag into every command that it has,
-/// which is a third of the work of a short run.
-fn narrowed(all: clap::Command, arguments: &[OsString]) -> clap::Command {
-    let Some(named) = arguments.get(1).and_then(|name| all.find_subcommand(name)) else { return all };
-    let root = clap::Command::new(NAME).args_override_self(true).max_term_width(HELP_WIDTH);
-    root.args(all.get_arguments()).subcommand(named)
+fn definition() -> clap::Command {
+    switches::as_shown(Cli::command())
+}
+
+fn is_text(error: &clap::Error) -> bool {
+    matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion)
+}
+
+fn settings(connection: connection::Connection, command: Option<&clap::Command>, matches: &ArgMatches) -> Result<Settings, String> {
+    match command.and_then(|command| switches::conflict(command, matches)) {
+        Some(conflict) => Err(conflict),
+        None => connection.settings().map_err(|error| format!("{error:#}")),
+    }
 }
 
 /// clap's message and tips, without its usage text.
@@ -173,7 +182,7 @@ fn complaint(error: &clap::Error) -> String {
         error.kind(),
         ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand | ErrorKind::MissingSubcommand
     ) {
-        let _ = Cli::command().write_help(&mut std::io::stderr());
+        let _ = definition().write_help(&mut std::io::stderr());
         return "no command was given".into();
     }
     let text = error.to_string();

@@ -35,7 +35,7 @@ pub struct Flags<'a> {
 }
 
 impl Flags<'_> {
-    pub fn task(&self, command: Command) -> Result<Task, Failure> {
+    pub(super) fn task(&self, command: Command) -> Result<Task, Failure> {
         let (action, options, is_dry_run) = match command {
             Command::Deploy(args) => return self.deploy(args),
             Command::Plan(args) => return Ok(self.plan(args)),

@@ -59,7 +59,7 @@ pub struct JobspecArgs {
     #[arg(long)]
     pub json: bool,
     /// With =false, allow variables that no jobspec declares
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = values::go_bool)]
+    #[arg(long)]
     pub hcl2_strict: Option<bool>,
     /// The Consul namespace for the job's services
     #[arg(long, value_name = "NAME")]

@@ -1,11 +1,9 @@
-//! Go's way of writing flags, which the `nomad` CLI has: one dash, `-flag=false`, and values that
-//! start with a dash. They are rewritten before clap sees them.
+//! Go's way of writing flags, which the `nomad` CLI has: one dash, and values that start
+//! with a dash. They are rewritten before clap sees them.
 
 use std::ffi::OsString;
 
 use clap::{Arg, Command};
-
-use super::values::go_bool;
 
 pub fn normalise(arguments: Vec<OsString>, definition: &Command) -> Vec<OsString> {
     let mut arguments = arguments.into_iter();
@@ -32,13 +30,8 @@ pub fn normalise(arguments: Vec<OsString>, definition: &Command) -> Vec<OsString
         let is_switch = known.is_some_and(|arg| !arg.get_action().takes_values());
         match (known, value) {
             (None, _) if name.chars().count() == 1 => normal.push(argument),
-            (_, Some(value)) if is_switch && matches!(go_bool(value), Ok(false)) => {
-                // The last one wins, so this undoes any earlier use of the switch.
-                normal.retain(|earlier| *earlier != *long);
-            }
-            (_, Some(value)) if is_switch && matches!(go_bool(value), Ok(true)) => normal.push(long.into()),
             (_, Some(value)) => normal.push(format!("{long}={value}").into()),
-            (Some(arg), None) if !is_switch && !arg.is_require_equals_set() => {
+            (Some(_), None) if !is_switch => {
                 let mut joined = OsString::from(long);
                 // A value is not another flag of ours: `--junit --quiet` has left one out.
                 let next = arguments.as_slice().first().map(|next| next.to_string_lossy());

@@ -1,11 +1,12 @@
 use std::fmt::Write;
 
-use clap::{Arg, CommandFactory};
+use clap::Arg;
 
 use super::*;
+use crate::plan::Goal;
 
 fn normalised(line: &str) -> String {
-    let arguments = spelling::normalise(line.split(' ').map(OsString::from).collect(), &Cli::command());
+    let arguments = spelling::normalise(line.split(' ').map(OsString::from).collect(), &definition());
     arguments.iter().map(|argument| argument.to_str().unwrap()).collect::<Vec<_>>().join(" ")
 }
 
@@ -13,11 +14,9 @@ fn normalised(line: &str) -> String {
 fn gos_spellings_are_understood() {
     for (given, expected) in [
         ("gate run -var x=1 -var-file=f -detach job", "gate run --var=x=1 --var-file=f --detach job"),
-        ("gate -address http://a run -detach=false -json=T -", "gate --address=http://a run --json -"),
+        ("gate -address http://a run -detach=false -json=T -", "gate --address=http://a run --detach=false --json=T -"),
         ("gate run -hcl2-strict=false -hcl2-strict job", "gate run --hcl2-strict=false --hcl2-strict job"),
-        ("gate prune -yes --yes=false -max 1", "gate prune --max=1"),
-        ("gate drain -force=false -force -q -quiet=0 node", "gate drain --force node"),
-        ("gate -insecure plan -tls-skip-verify=false -diff=false j", "gate plan --diff=false j"),
+        ("gate -insecure plan -diff=false j", "gate --tls-skip-verify plan --diff=false j"),
         ("gate drain -m -force -q node", "gate drain --message=-force --quiet node"),
         ("gate run -h --junit --quiet -- -var", "gate run -h --junit --quiet -- -var"),
     ] {
@@ -25,18 +24,41 @@ fn gos_spellings_are_understood() {
     }
 }
 
+fn task(line: &str) -> Result<Task, String> {
+    let task = parse(line.split(' ').map(OsString::from).collect()).unwrap().task;
+    task.map(|(task, _)| task).map_err(|failure| failure.message().to_string())
+}
+
 #[test]
-fn a_narrowed_definition_reads_a_command_as_the_whole_one_does() {
-    for command in Cli::command().get_subcommands() {
-        for rest in ["--help", "--nope", "-q -q --region=a --region=b"] {
-            let line = format!("gate {} {rest}", command.get_name());
-            let arguments: Vec<_> = line.split(' ').map(OsString::from).collect();
-            let read = |definition: clap::Command| {
-                let matches = definition.try_get_matches_from(&arguments).map_err(|error| error.to_string());
-                matches.map(|matches| matches.get_one::<String>("region").cloned())
-            };
-            assert_eq!(read(narrowed(Cli::command(), &arguments)), read(Cli::command()), "{line}");
-        }
+fn a_switch_has_its_last_value_and_is_in_conflict_only_when_on() {
+    for (flags, expected) in [
+        ("--detach", Ok(true)),
+        ("-detach -detach=0", Ok(false)),
+        ("-detach=false --detach", Ok(true)),
+        ("--detach=false --soak 1m", Ok(false)),
+        ("--detach --rollback=false", Ok(true)),
+        ("--detach --rollback", Err("the argument '--detach' cannot be used with '--rollback'")),
+        ("-q --verbose", Err("the argument '--quiet' cannot be used with '--verbose'")),
+        ("--detach=no", Err("invalid value 'no' for '--detach[=<BOOL>]': it must be true or false")),
+    ] {
+        let is_detached = |task| matches!(task, Task::Execute(request) if request.options.goal == Goal::Accepted);
+        assert_eq!(task(&format!("gate deploy {flags} job")).map(is_detached), expected.map_err(str::to_owned), "{flags}");
+    }
+}
+
+#[test]
+fn a_verify_job_belongs_to_the_command_before_it() {
+    for (flags, expected) in [
+        ("--verify-job a --verify x --verify-job b", "x: a b"),
+        ("--verify x --verify-job a --verify y --verify z --verify-job b --verify-job c", "x: a; y: ; z: b c"),
+        ("--verify-job a --verify x --verify y", "--verify-job a comes before every --verify"),
+    ] {
+        let bound = task(&format!("gate wait a b c {flags}")).map(|task| {
+            let Task::Execute(request) = task else { panic!("wait is executed") };
+            let each = request.options.verify.iter().map(|one| format!("{}: {}", one.command, one.jobs.join(" ")));
+            Vec::from_iter(each).join("; ")
+        });
+        assert_eq!(bound.unwrap_or_else(|refusal| refusal), expected);
     }
 }
 
@@ -45,9 +67,7 @@ fn row(argument: &Arg) -> String {
     let value = if takes_value { argument.get_value_names().and_then(<[_]>::first) } else { None };
     let short = argument.get_short().map(|short| format!("-{short}, ")).unwrap_or_default();
     let name = match (argument.get_long(), value) {
-        (Some(long), Some(value)) => {
-            format!("{short}--{long}{}{value}", if argument.is_require_equals_set() { '=' } else { ' ' })
-        }
+        (Some(long), Some(value)) => format!("{short}--{long} {value}"),
         (Some(long), None) => format!("{short}--{long}"),
         (None, _) => value.map_or_else(|| argument.get_id().to_string().to_uppercase(), ToString::to_string),
     };
@@ -77,7 +97,7 @@ fn table(command: &clap::Command) -> String {
 /// `UPDATE_DOCS=1 cargo test` rewrites the page.
 #[test]
 fn the_reference_lists_exactly_these_commands_and_flags() {
-    let definition = Cli::command();
+    let definition = definition();
     let mut page = "# Commands and flags\n\nA test keeps this page equal to `--help`. A flag may also be written as the `nomad` CLI writes it: `-var x=1`,\n`-detach=false`. Of several uses of a switch, the last wins. Durations need a unit: `90s`, `5m`, `1h30m`. Nothing ever prompts.\n".to_owned();
     for command in definition.get_subcommands() {
         let aliases: String =

@@ -1,13 +1,12 @@
 //! `deploy --plan` applies what was reviewed, or nothing.
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use crate::cluster::Cluster;
 use crate::result::Failure;
 use super::load::{self, LoadedJob};
 use super::submission::{Registration, SavedPlan, Submission};
-use crate::nomad::images;
+use crate::nomad::{images, same};
 use crate::nomad::version::without_rerun_key;
 use crate::result::{Code, Fingerprint, JobFacts, JobResult, Outcome};
 use crate::words;
@@ -27,7 +26,7 @@ fn of_registration(Registration { job, options, .. }: &Registration) -> String {
 
 fn digest(mut value: Value) -> String {
     value.sort_all_objects();
-    Sha256::digest(value.to_string()).iter().map(|byte| format!("{byte:02x}")).collect()
+    same::hex_digest(&value.to_string())
 }
 
 /// Gives each job its part of the plan, and returns whether they all are what was planned. One that is

@@ -1,0 +1,194 @@
+//! Whether a submitted job is the one that Nomad has. Nomad's diff has the first word, since only the server
+//! knows what it fills in. But it leaves out whole blocks, so the two jobs are also compared here.
+
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
+
+use super::model::{Diff, FieldDiff};
+
+/// Compared at another level, or wholly covered by Nomad's diff.
+const PASSED_OVER: &[&str] = &["TaskGroups", "Tasks", "Config", "Env", "Meta", "VersionTag"];
+
+/// The server makes these blocks, or adds to them, where a job has none.
+const FILLED_IN: &[&str] = &[
+    "Constraints",
+    "Consul",
+    "Datacenters",
+    "EphemeralDisk",
+    "Identities",
+    "Identity",
+    "LogConfig",
+    "Networks",
+    "ReschedulePolicy",
+    "Resources",
+    "RestartPolicy",
+    "Update",
+];
+
+/// Some or all servers diff no part of these, so a value that was left out has to be at its default.
+const UNDIFFED: &[&str] = &[
+    "Actions",
+    "CSIPluginConfig",
+    "Disconnect",
+    "Lifecycle",
+    "Migrate",
+    "Scaling",
+    "ScalingPolicies",
+    "Spreads",
+    "VolumeMounts",
+];
+
+/// Within those blocks, what the server puts for a value that was left out.
+fn default_of(field: &str) -> Value {
+    match field {
+        "MaxParallel" => json!(1),
+        "HealthCheck" => json!("checks"),
+        "MinHealthyTime" => json!(10_000_000_000_u64),
+        "HealthyDeadline" => json!(300_000_000_000_u64),
+        "HealthTimeout" => json!(30_000_000_000_u64),
+        "Weight" => json!(50),
+        "Enabled" | "Replace" => json!(true),
+        "Reconcile" => json!("best_score"),
+        "MountDir" => json!("/csi"),
+        "StagePublishBaseDir" => json!("/local/csi"),
+        "PropagationMode" => json!("private"),
+        _ => Value::Null,
+    }
+}
+
+/// `nomads` is the plan's diff of `job` against `stored`. The answer is empty if they are the same job.
+pub fn diff(nomads: &Diff, job: &Value, stored: &Value, preserve_counts: bool) -> Diff {
+    let mut diff = nomads.clone();
+    diff.objects.retain(|object| object.name != "VersionTag");
+    add_blocks(&mut diff, job, stored);
+    for (group, old_group) in by_name(job, stored, "TaskGroups") {
+        let of_group = part(&mut diff.groups, group);
+        of_group.fields.retain(|field| !(preserve_counts && field.name == "Count"));
+        add_blocks(of_group, &with_inherited(group, job), old_group);
+        for (task, old_task) in by_name(group, old_group, "Tasks") {
+            add_blocks(part(&mut of_group.tasks, task), task, old_task);
+        }
+    }
+    diff
+}
+
+/// Is the same for a plan's diff and for that of the version which the register then makes.
+pub fn digest(diff: &Diff) -> String {
+    fn changes(diff: &Diff) -> Value {
+        let fields = diff.fields.iter().filter(|field| field.change != "None");
+        let parts = diff.objects.iter().chain(&diff.groups).chain(&diff.tasks);
+        let parts = parts.filter(|part| !part.is_empty() && part.name != "VersionTag").map(changes);
+        let mut all: Vec<String> = fields.map(|one| json!([one.name, one.old, one.new])).chain(parts).map(|one| one.to_string()).collect();
+        all.sort();
+        json!([diff.name, hex_digest(&all.concat())])
+    }
+    hex_digest(&changes(diff).to_string())
+}
+
+pub fn hex_digest(text: &str) -> String {
+    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn by_name<'a>(new: &'a Value, old: &'a Value, list: &str) -> Vec<(&'a Value, &'a Value)> {
+    let items = |parent: &'a Value| parent[list].as_array().into_iter().flatten();
+    items(new).filter_map(|item| Some((item, items(old).find(|old| old["Name"] == item["Name"])?))).collect()
+}
+
+/// The diff of this group or task, which a plan may have left out.
+fn part<'a>(parts: &'a mut Vec<Diff>, item: &Value) -> &'a mut Diff {
+    let name = item["Name"].as_str().unwrap_or_default();
+    let position = parts.iter().position(|part| part.name == name).unwrap_or_else(|| {
+        parts.push(Diff { change: "None".into(), name: name.into(), ..Diff::default() });
+        parts.len() - 1
+    });
+    &mut parts[position]
+}
+
+/// The group with what the server gives it from its job and its count.
+fn with_inherited(group: &Value, job: &Value) -> Value {
+    let mut group = group.clone();
+    let of_job = job["Migrate"].as_object().into_iter().flatten();
+    let of_group = group["Migrate"].as_object().into_iter().flatten();
+    let migrate: Map<_, _> = of_job.chain(of_group).filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.clone(), value.clone())).collect();
+    group["Migrate"] = migrate.into();
+    if group["Scaling"].is_object() && group["Scaling"]["Min"].is_null() {
+        group["Scaling"]["Min"] = group["Count"].as_u64().unwrap_or(1).into();
+    }
+    group
+}
+
+/// Adds each block of a job, group or task that differs, and that Nomad's diff does not name.
+fn add_blocks(diff: &mut Diff, new: &Value, old: &Value) {
+    for (block, old) in old.as_object().into_iter().flatten() {
+        let is_named = |object: &Diff| !object.is_empty() && block.starts_with(object.name.trim_end_matches('y'));
+        let is_block = [old, &new[block]].iter().any(|value| value.is_object() || value.is_array());
+        if !is_block || PASSED_OVER.contains(&block.as_str()) || diff.objects.iter().any(is_named) {
+            continue;
+        }
+        let mut fields = Vec::new();
+        compare(block, "", &new[block], old, false, &mut fields);
+        if !fields.is_empty() {
+            diff.objects.push(Diff { change: "Edited".into(), name: block.clone(), fields, ..Diff::default() });
+        }
+    }
+}
+
+/// `key` is the last name in `path`. With `is_exact`, Nomad's diff cannot be relied on for what was left out.
+fn compare(key: &str, path: &str, new: &Value, old: &Value, is_exact: bool, found: &mut Vec<FieldDiff>) {
+    let is_exact = is_exact || UNDIFFED.contains(&key);
+    if is_unset(new) && FILLED_IN.contains(&key) {
+        return;
+    }
+    match (new, old) {
+        (Value::Array(_), _) | (_, Value::Array(_)) => {
+            let length = |list: &Value| list.as_array().map_or(0, Vec::len);
+            let own = if FILLED_IN.contains(&key) { length(new) } else { length(new).max(length(old)) };
+            for index in 0..own {
+                compare("", &format!("{path}[{index}]"), &new[index], &old[index], is_exact, found);
+            }
+        }
+        (Value::Object(_), _) | (_, Value::Object(_)) => {
+            let keys = |object: &Value| Vec::from_iter(object.as_object().into_iter().flat_map(Map::keys).cloned());
+            let mut names = keys(old);
+            // A name that only the job has is one that the server does not know, unless it is the user's own.
+            if names.is_empty() || path.contains("Policy") {
+                names.extend(keys(new).into_iter().filter(|name| old.get(name).is_none()));
+            }
+            let (before, has_come_or_gone) = (found.len(), new.is_null() != old.is_null() && is_exact);
+            for name in names.iter().filter(|name| !is_servers(key, name)) {
+                let path = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
+                compare(name, &path, &new[name], &old[name], is_exact || new.is_null(), found);
+            }
+            let _ = (before, has_come_or_gone);
+        }
+        _ if is_unset(new) && !is_exact => {}
+        _ => {
+            let new = if new.is_null() || new == "" { &default_of(key) } else { new };
+            if new != old && !(is_unset(new) && is_unset(old)) {
+                found.push(field(path, old, new));
+            }
+        }
+    }
+}
+
+fn is_servers(block: &str, field: &str) -> bool {
+    matches!(field, "ID" | "CreateIndex" | "ModifyIndex") || (block == "Scaling" && matches!(field, "Target" | "Type"))
+}
+
+fn is_unset(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        _ => value.is_null() || value == false || value == 0 || value == "",
+    }
+}
+
+fn field(name: &str, old: &Value, new: &Value) -> FieldDiff {
+    let text = |value: &Value| match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    let change = if old.is_null() { "Added" } else if new.is_null() { "Deleted" } else { "Edited" };
+    FieldDiff { change: change.into(), name: name.into(), old: text(old), new: text(new) }
+}
