@@ -18,7 +18,11 @@ pub struct Cluster {
 
 impl Cluster {
     /// Checks the settings. Sends nothing yet.
-    pub fn new(nomad: &nomad::Settings, consul: &consul::Settings, events: &Events) -> Result<(Self, Permit), Failure> {
+    pub fn new(
+        nomad: &nomad::Settings,
+        consul: &consul::Settings,
+        events: &Events,
+    ) -> Result<(Self, Permit), Failure> {
         let listener = events.clone();
         let notify: Notify = Arc::new(move |notice| match notice {
             Notice::Warning(text) => listener.warn(text),

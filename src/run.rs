@@ -13,7 +13,10 @@ pub fn run(Invocation { command, task, reports, action_inputs }: Invocation, eve
         Err(error) => Err(Failure::usage(format!("{error:#}"))),
     });
     // A failure that gets this far is about no job or node in particular.
-    let Err(mut failure) = ready.and_then(|(task, settings)| run_task(&command, task, &settings, events)) else { return };
+    let Err(mut failure) = ready.and_then(|(task, settings)| run_task(&command, task, &settings, events))
+    else {
+        return;
+    };
     if let Some(inputs) = action_inputs {
         inputs.reword(&command, &mut failure.findings);
     }
@@ -40,7 +43,9 @@ fn run_task(command: &str, task: Task, settings: &Settings, events: &Events) -> 
         },
         Task::Render(deploy) => render::run(&deploy, cluster, events)?,
         Task::Drain(nodes, options) => drain::run(&nodes, &options, cluster, writer, events)?,
-        Task::Undrain { nodes, eligible, deadline } => undrain::run(&nodes, eligible, deadline, cluster, writer, events)?,
+        Task::Undrain { nodes, eligible, deadline } => {
+            undrain::run(&nodes, eligible, deadline, cluster, writer, events)?
+        }
         Task::Prune(options) => prune::run(&options, cluster, writer, events),
     }
     Ok(())
@@ -48,7 +53,8 @@ fn run_task(command: &str, task: Task, settings: &Settings, events: &Events) -> 
 
 /// Only an earlier run's result can leave a plan with no job.
 fn nothing_to_do(command: &str, request: &Request, events: &Events) {
-    let more = if matches!(request.action, Action::PromoteFrom(_)) { ", and left nothing waiting" } else { "" };
+    let more =
+        if matches!(request.action, Action::PromoteFrom(_)) { ", and left nothing waiting" } else { "" };
     let reason = format!("that run changed nothing{more}");
     let recorder = Recorder::open(events, Record::of_run(command));
     recorder.check(Step::Plan.is(Status::Passed(reason.clone())));

@@ -26,7 +26,8 @@ pub fn run(invocation: Invocation) -> Outcome {
     let mut result = match await_end(&receiver, &mut reporter) {
         Ok(()) => RunResult::new(&command, reporter.records()),
         Err(ending) => {
-            let code = if ending.outcome == Outcome::Unknown { Code::InternalError } else { Code::Interrupted };
+            let code =
+                if ending.outcome == Outcome::Unknown { Code::InternalError } else { Code::Interrupted };
             RunResult::cut_short(&command, reporter.records(), ending, code)
         }
     };

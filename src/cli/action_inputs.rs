@@ -65,7 +65,11 @@ impl ActionInputs {
     }
 
     fn input_of(&self, word: &str) -> Option<&str> {
-        let word = word.trim_end_matches(PUNCTUATION).trim_matches('\'').trim_end_matches("...").trim_end_matches("[=<BOOL>]");
+        let word = word
+            .trim_end_matches(PUNCTUATION)
+            .trim_matches('\'')
+            .trim_end_matches("...")
+            .trim_end_matches("[=<BOOL>]");
         let operand = || word.strip_prefix(['<', '['])?.strip_suffix(['>', ']']);
         let name = word.strip_prefix("--").or_else(operand)?;
         self.0.iter().map(String::as_str).find(|input| input.eq_ignore_ascii_case(name))

@@ -143,14 +143,17 @@ pub fn parse(arguments: Vec<OsString>) -> Option<Invocation> {
         }
         Ok((cli, matches)) => {
             let matches = matches.subcommand().map_or(&matches, |(_, of_command)| of_command);
-            let task = settings(cli.connection, shown.find_subcommand(&command), matches).map_err(usage).and_then(|settings| {
-                let flags = Flags { matches, retry_for: settings.nomad.http.retry_for };
-                Ok((flags.task(cli.command)?, settings))
-            });
+            let task = settings(cli.connection, shown.find_subcommand(&command), matches)
+                .map_err(usage)
+                .and_then(|settings| {
+                    let flags = Flags { matches, retry_for: settings.nomad.http.retry_for };
+                    Ok((flags.task(cli.command)?, settings))
+                });
             (task, cli.output)
         }
         Err(error) if is_text(&error) => {
-            let _ = definition().try_get_matches_from(&arguments).err().filter(is_text).unwrap_or(error).print();
+            let _ =
+                definition().try_get_matches_from(&arguments).err().filter(is_text).unwrap_or(error).print();
             return None;
         }
         Err(error) => (Err(usage(complaint(&error))), output::Output::salvage(&arguments)),
@@ -169,7 +172,11 @@ fn is_text(error: &clap::Error) -> bool {
     matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion)
 }
 
-fn settings(connection: connection::Connection, command: Option<&clap::Command>, matches: &ArgMatches) -> Result<Settings, String> {
+fn settings(
+    connection: connection::Connection,
+    command: Option<&clap::Command>,
+    matches: &ArgMatches,
+) -> Result<Settings, String> {
     match command.and_then(|command| switches::conflict(command, matches)) {
         Some(conflict) => Err(conflict),
         None => connection.settings().map_err(|error| format!("{error:#}")),

@@ -5,13 +5,16 @@ use std::time::Duration;
 use clap::ArgMatches;
 use clap::parser::ValueSource;
 
-use super::shared::{CanaryMode, ChecksMode, JobspecArgs, PreserveArgs, RollbackArgs, VerdictArgs, VerifyArgs};
+use super::shared::{
+    CanaryMode, ChecksMode, JobspecArgs, PreserveArgs, RollbackArgs, VerdictArgs, VerifyArgs,
+};
 use super::{Command, jobs, nodes};
 use crate::deadline::Deadline;
 use crate::nodes::drain::{DrainDeadline, DrainOptions};
 use crate::nodes::prune::{NodeFilter, PruneOptions};
 use crate::plan::{
-    Action, Canary, Deploy, Dispatch, Goal, Limits, OnFailure, RegisterOptions, Request, RunOptions, Sources, Stop, Verify, show,
+    Action, Canary, Deploy, Dispatch, Goal, Limits, OnFailure, RegisterOptions, Request, RunOptions, Sources,
+    Stop, Verify, show,
 };
 use crate::result::Failure;
 use crate::verdict::prune::Policy;
@@ -46,22 +49,32 @@ impl Flags<'_> {
             }
             Command::Wait(args) => {
                 if args.canary == CanaryMode::Promote {
-                    return Err(Failure::usage("wait never writes, so it cannot take --canary promote").hint("use `nomad-gate promote`"));
+                    return Err(Failure::usage("wait never writes, so it cannot take --canary promote")
+                        .hint("use `nomad-gate promote`"));
                 }
                 require_one_job("--job-version", args.job_version, &args.jobs)?;
-                let options = RunOptions { is_parallel: true, ..self.gated(args.canary.into(), args.verify, &args.verdict)? };
+                let options = RunOptions {
+                    is_parallel: true,
+                    ..self.gated(args.canary.into(), args.verify, &args.verdict)?
+                };
                 (Action::Wait { jobs: args.jobs, version: args.job_version }, options, false)
             }
             Command::Promote(args) => {
                 require_one_job("--job-version", args.job_version, &args.jobs)?;
                 let canary = if args.jobs.len() == 1 { Canary::Promote } else { Canary::PromoteTogether };
-                let options = RunOptions { on_failure: on_failure(&args.rollback), ..self.gated(canary, args.verify, &args.verdict)? };
+                let options = RunOptions {
+                    on_failure: on_failure(&args.rollback),
+                    ..self.gated(canary, args.verify, &args.verdict)?
+                };
                 let named = Action::Promote { jobs: args.jobs, version: args.job_version };
                 (args.from.map_or(named, Action::PromoteFrom), options, false)
             }
             Command::Rollback(args) => {
                 require_one_job("--to", args.to, &args.jobs)?;
-                let options = RunOptions { is_parallel: args.schedule.parallel, ..self.gated(Canary::Promote, args.verify, &args.verdict)? };
+                let options = RunOptions {
+                    is_parallel: args.schedule.parallel,
+                    ..self.gated(Canary::Promote, args.verify, &args.verdict)?
+                };
                 let named = Action::Rollback { jobs: args.jobs, to: args.to };
                 (args.from.map_or(named, Action::RollbackFrom), options, args.schedule.dry_run)
             }
@@ -75,7 +88,12 @@ impl Flags<'_> {
             }
             Command::Stop(args) => {
                 let limits = Limits { deadline: Deadline::after(args.timeout), ..Limits::default() };
-                let options = RunOptions { goal: Goal::Stopped, limits, is_parallel: args.schedule.parallel, ..RunOptions::default() };
+                let options = RunOptions {
+                    goal: Goal::Stopped,
+                    limits,
+                    is_parallel: args.schedule.parallel,
+                    ..RunOptions::default()
+                };
                 let stop = Stop { purge: args.purge, if_exists: args.if_exists, children: args.children };
                 (Action::Stop(args.jobs, stop), options, args.schedule.dry_run)
             }
@@ -86,7 +104,9 @@ impl Flags<'_> {
                 return Ok(Task::Undrain { nodes: args.nodes, eligible: !args.keep_ineligible, deadline });
             }
             Command::Prune(args) => return Ok(prune(args)),
-            Command::Completions { .. } => return Err(Failure::usage("completions are printed before any run")),
+            Command::Completions { .. } => {
+                return Err(Failure::usage("completions are printed before any run"));
+            }
         };
         let request = Request { action, options };
         Ok(if is_dry_run { Task::Show(request, show::Options::default()) } else { Task::Execute(request) })
@@ -111,14 +131,23 @@ impl Flags<'_> {
         };
         let sources = self.sources(args.paths, args.first, args.jobspecs);
         let deploy = Box::new(Deploy { sources, register, saved_plan: args.plan });
-        Ok(if args.output { Task::Render(deploy) } else { Task::Execute(Request { action: Action::Deploy(deploy), options }) })
+        Ok(if args.output {
+            Task::Render(deploy)
+        } else {
+            Task::Execute(Request { action: Action::Deploy(deploy), options })
+        })
     }
 
     fn plan(&self, args: jobs::Plan) -> Task {
-        let register = RegisterOptions { preflight: args.preflight, pin_images: args.pin_images, ..register(&args.preserve) };
+        let register = RegisterOptions {
+            preflight: args.preflight,
+            pin_images: args.pin_images,
+            ..register(&args.preserve)
+        };
         let sources = self.sources(args.paths, args.first, args.jobspecs);
         let action = Action::Deploy(Box::new(Deploy { sources, register, saved_plan: None }));
-        let show = show::Options { shows_diff: args.diff != Some(false), fails_on_changes: args.fail_on_changes };
+        let show =
+            show::Options { shows_diff: args.diff != Some(false), fails_on_changes: args.fail_on_changes };
         Task::Show(Request { action, options: RunOptions::default() }, show)
     }
 
@@ -214,7 +243,10 @@ impl Flags<'_> {
 
     fn sources(&self, paths: Vec<String>, first: Vec<String>, args: JobspecArgs) -> Sources {
         let from_environment = std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.to_str()?.strip_prefix("NOMAD_VAR_")?.to_owned(), value.to_string_lossy().into_owned()))
+            Some((
+                name.to_str()?.strip_prefix("NOMAD_VAR_")?.to_owned(),
+                value.to_string_lossy().into_owned(),
+            ))
         });
         let flag = |name| {
             let is_flag = self.matches.value_source(name) == Some(ValueSource::CommandLine);
@@ -252,7 +284,12 @@ impl From<CanaryMode> for Canary {
 fn prune(args: nodes::Prune) -> Task {
     Task::Prune(PruneOptions {
         policy: Policy { down_for: args.down_for, include_undrained: args.include_undrained },
-        filter: NodeFilter { datacenters: args.datacenter, node_pools: args.node_pool, classes: args.class, names: args.name },
+        filter: NodeFilter {
+            datacenters: args.datacenter,
+            node_pools: args.node_pool,
+            classes: args.class,
+            names: args.name,
+        },
         max: args.max,
         is_dry_run: !args.yes,
         deadline: Deadline::after(args.timeout),

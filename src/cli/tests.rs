@@ -14,7 +14,10 @@ fn normalised(line: &str) -> String {
 fn gos_spellings_are_understood() {
     for (given, expected) in [
         ("gate run -var x=1 -var-file=f -detach job", "gate run --var=x=1 --var-file=f --detach job"),
-        ("gate -address http://a run -detach=false -json=T -", "gate --address=http://a run --detach=false --json=T -"),
+        (
+            "gate -address http://a run -detach=false -json=T -",
+            "gate --address=http://a run --detach=false --json=T -",
+        ),
         ("gate run -hcl2-strict=false -hcl2-strict job", "gate run --hcl2-strict=false --hcl2-strict job"),
         ("gate -insecure plan -diff=false j", "gate --tls-skip-verify plan --diff=false j"),
         ("gate drain -m -force -q node", "gate drain --message=-force --quiet node"),
@@ -41,8 +44,13 @@ fn a_switch_has_its_last_value_and_is_in_conflict_only_when_on() {
         ("-q --verbose", Err("the argument '--quiet' cannot be used with '--verbose'")),
         ("--detach=no", Err("invalid value 'no' for '--detach[=<BOOL>]': it must be true or false")),
     ] {
-        let is_detached = |task| matches!(task, Task::Execute(request) if request.options.goal == Goal::Accepted);
-        assert_eq!(task(&format!("gate deploy {flags} job")).map(is_detached), expected.map_err(str::to_owned), "{flags}");
+        let is_detached =
+            |task| matches!(task, Task::Execute(request) if request.options.goal == Goal::Accepted);
+        assert_eq!(
+            task(&format!("gate deploy {flags} job")).map(is_detached),
+            expected.map_err(str::to_owned),
+            "{flags}"
+        );
     }
 }
 
@@ -50,12 +58,16 @@ fn a_switch_has_its_last_value_and_is_in_conflict_only_when_on() {
 fn a_verify_job_belongs_to_the_command_before_it() {
     for (flags, expected) in [
         ("--verify-job a --verify x --verify-job b", "x: a b"),
-        ("--verify x --verify-job a --verify y --verify z --verify-job b --verify-job c", "x: a; y: ; z: b c"),
+        (
+            "--verify x --verify-job a --verify y --verify z --verify-job b --verify-job c",
+            "x: a; y: ; z: b c",
+        ),
         ("--verify-job a --verify x --verify y", "--verify-job a comes before every --verify"),
     ] {
         let bound = task(&format!("gate wait a b c {flags}")).map(|task| {
             let Task::Execute(request) = task else { panic!("wait is executed") };
-            let each = request.options.verify.iter().map(|one| format!("{}: {}", one.command, one.jobs.join(" ")));
+            let each =
+                request.options.verify.iter().map(|one| format!("{}: {}", one.command, one.jobs.join(" ")));
             Vec::from_iter(each).join("; ")
         });
         assert_eq!(bound.unwrap_or_else(|refusal| refusal), expected);

@@ -25,7 +25,11 @@ impl<'a> Context<'a> {
         Self { job, cluster, recorder: &job.recorder, writer, alarm }
     }
 
-    pub fn write<T>(&self, kind: WriteKind, send: impl FnOnce(&Permit) -> http::Result<T>) -> http::Result<T> {
+    pub fn write<T>(
+        &self,
+        kind: WriteKind,
+        send: impl FnOnce(&Permit) -> http::Result<T>,
+    ) -> http::Result<T> {
         self.writer.send(kind, self.recorder, send)
     }
 

@@ -25,7 +25,8 @@ use crate::plan::{Canary, Plan, PlannedJob, order};
 
 pub fn run(plan: &Plan, cluster: &Cluster, writer: &Writer) {
     let alarm = Alarm::default();
-    let mut runs: Vec<JobRun> = plan.jobs.iter().map(|job| JobRun::new(Context::new(job, cluster, writer, &alarm))).collect();
+    let mut runs: Vec<JobRun> =
+        plan.jobs.iter().map(|job| JobRun::new(Context::new(job, cluster, writer, &alarm))).collect();
     let needs: order::Needs = plan.jobs.iter().map(|job| job.needs.clone()).collect();
     let acts: Vec<bool> = plan.jobs.iter().map(PlannedJob::acts).collect();
     let waits = order::waits(&needs, &acts);
@@ -45,6 +46,8 @@ pub fn run(plan: &Plan, cluster: &Cluster, writer: &Writer) {
 /// others' verdicts are old by then, and all are made again. Returns whether every job passes.
 fn confirm(runs: &mut [JobRun]) -> bool {
     let all_pass = |runs: &[JobRun]| runs.iter().all(|run| run.outcome.is_pass());
-    while runs.len() > 1 && all_pass(runs) && parallel::map_all(&mut *runs, JobRun::confirm).contains(&false) {}
+    while runs.len() > 1 && all_pass(runs) && parallel::map_all(&mut *runs, JobRun::confirm).contains(&false)
+    {
+    }
     all_pass(runs)
 }

@@ -87,7 +87,6 @@ impl<'a> Monitor<'a> {
         }
     }
 
-
     /// Watches until there is an ending. `adjust` may hold back or overrule the verdict of the rules.
     pub fn wait_until(
         &mut self,
@@ -121,7 +120,15 @@ impl<'a> Monitor<'a> {
         &mut self,
         adjust: &mut impl FnMut(&VersionView, bool, Verdict) -> Verdict,
     ) -> Result<Verdict, Failure> {
-        let Self { context: Context { job, recorder, alarm, .. }, target, watch, rules, findings, follower, stall } = self;
+        let Self {
+            context: Context { job, recorder, alarm, .. },
+            target,
+            watch,
+            rules,
+            findings,
+            follower,
+            stall,
+        } = self;
         let leaves_stall_to_others = !job.may_write() || job.canary() == Canary::Wait;
         let mut stalled_since = None;
         let mut last_verdict = None;

@@ -47,15 +47,18 @@ fn way_back<'a>(run: &'a JobRun, goes_back: bool) -> Option<WayBack<'a>> {
 impl WayBack<'_> {
     fn take(&self) -> Outcome {
         let Self { context, target, by, to } = *self;
-        let limits = Limits { deadline: Deadline::after(context.job.limits.rollback_timeout), ..context.job.limits };
+        let limits =
+            Limits { deadline: Deadline::after(context.job.limits.rollback_timeout), ..context.job.limits };
         let cluster = context.cluster.retrying_until(limits.deadline);
         let recorder = context.recorder.for_rollback();
         context.recorder.tell(Fact::RollbackStarted { by, to_version: to });
         recorder.tell(Fact::Started);
         let write = match by {
-            Reverter::NomadGate => {
-                Ok(Write::Revert(Box::new(Revert { from: target.first.clone(), latest: target.job.clone(), to })))
-            }
+            Reverter::NomadGate => Ok(Write::Revert(Box::new(Revert {
+                from: target.first.clone(),
+                latest: target.job.clone(),
+                to,
+            }))),
             // Nomad fails the deployment and makes the next version in one step.
             Reverter::AutoRevert => judged::existing(&cluster, &target.job.id, Some(target.job.version + 1))
                 .map(|next| Box::new(next.target))
@@ -68,9 +71,15 @@ impl WayBack<'_> {
         let was_made = context.recorder.job().rollback.is_some_and(|rollback| rollback.as_version.is_some());
         match ending {
             // The job had a newer version, which can be Nomad's own revert.
-            Err(failure) if failure.outcome == Outcome::Superseded && by == Reverter::NomadGate && !was_made => {
+            Err(failure)
+                if failure.outcome == Outcome::Superseded && by == Reverter::NomadGate && !was_made =>
+            {
                 let now = watch::read_without_checks(&cluster.nomad, &target.job.id).ok();
-                match now.as_ref().and_then(|now| now.deployment_of(&target.job)).and_then(Deployment::reverted_to) {
+                match now
+                    .as_ref()
+                    .and_then(|now| now.deployment_of(&target.job))
+                    .and_then(Deployment::reverted_to)
+                {
                     Some(to) => return Self { by: Reverter::AutoRevert, to, ..*self }.take(),
                     None => decline(failure.message().as_str(), context.recorder),
                 }
@@ -104,7 +113,9 @@ impl WayBack<'_> {
         let Some(rollback) = recorder.job().rollback else { return outcome };
         let summary = &rollback.summary;
         let known = recorder.summary().findings;
-        for warning in summary.findings.iter().filter(|one| one.severity == Severity::Warning && !known.contains(one)) {
+        for warning in
+            summary.findings.iter().filter(|one| one.severity == Severity::Warning && !known.contains(one))
+        {
             recorder.note(warning.clone());
         }
         let what = match rollback.as_version {
@@ -121,7 +132,9 @@ impl WayBack<'_> {
         let message = format!("the rollback to {what} did not work: {}", summary.message());
         let plain = Finding::error(Code::RollbackFailed, &message);
         recorder.note(match summary.cause() {
-            Some(cause) => Finding { code: plain.code, message: plain.message, spread: None, ..cause.clone() },
+            Some(cause) => {
+                Finding { code: plain.code, message: plain.message, spread: None, ..cause.clone() }
+            }
             None => plain,
         });
         recorder.check(Step::Rollback.is(Status::Failed(outcome, message)));

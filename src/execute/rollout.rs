@@ -8,7 +8,9 @@ use crate::diagnose;
 use crate::http::ErrorKind;
 use crate::nomad::model::Deployment;
 use crate::plan::{Canary, OnFailure};
-use crate::result::{Code, Ending, Fact, Failure, Finding, NextStep, Outcome, Progress, Stage, Status, Step, WriteKind};
+use crate::result::{
+    Code, Ending, Fact, Failure, Finding, NextStep, Outcome, Progress, Stage, Status, Step, WriteKind,
+};
 
 pub fn follow(monitor: &mut Monitor) -> Result<Ending, Failure> {
     gates::list_checks(monitor);
@@ -104,7 +106,10 @@ fn promote(monitor: &mut Monitor) -> Result<(), Failure> {
         monitor.context.recorder.tell(Fact::Promoted);
         return Ok(());
     };
-    match monitor.context.write(WriteKind::Promote, |permit| monitor.context.cluster.nomad.promote(permit, &id)) {
+    match monitor
+        .context
+        .write(WriteKind::Promote, |permit| monitor.context.cluster.nomad.promote(permit, &id))
+    {
         Ok(()) => monitor.context.recorder.tell(Fact::Promoted),
         Err(error) if matches!(error.kind, ErrorKind::Rejected | ErrorKind::NotFound) => {
             monitor.watch.refresh()?;
@@ -121,7 +126,9 @@ fn promote(monitor: &mut Monitor) -> Result<(), Failure> {
 fn fail_deployment(monitor: &mut Monitor) {
     let Some(deployment) = monitor.deployment().filter(|deployment| deployment.is_active()) else { return };
     let nomad = &monitor.context.cluster.nomad;
-    let failed = monitor.context.write(WriteKind::FailDeployment, |permit| nomad.fail_deployment(permit, &deployment.id));
+    let failed = monitor
+        .context
+        .write(WriteKind::FailDeployment, |permit| nomad.fail_deployment(permit, &deployment.id));
     let refreshed = monitor.watch.refresh();
     let now = match failed {
         Err(error) if monitor.deployment().is_some_and(Deployment::is_active) => {

@@ -7,7 +7,12 @@ use crate::result::Outcome;
 
 /// `waits` has, for each job, the positions of those that it waits for, all lower than its own. A job is
 /// skipped if one of them has not passed, unless the run `keeps_going`.
-pub fn run<T: Send>(jobs: &mut [T], waits: &[Vec<usize>], keeps_going: bool, work: impl Fn(&mut T) -> Outcome + Sync) {
+pub fn run<T: Send>(
+    jobs: &mut [T],
+    waits: &[Vec<usize>],
+    keeps_going: bool,
+    work: impl Fn(&mut T) -> Outcome + Sync,
+) {
     let ended: Vec<OnceLock<Outcome>> = jobs.iter().map(|_| OnceLock::new()).collect();
     parallel::map_all(jobs.iter_mut().zip(waits).zip(&ended), |((job, waits), own)| {
         let may_start = waits.iter().all(|other| ended[*other].wait().is_pass() || keeps_going);

@@ -80,8 +80,9 @@ impl Stall {
     ) -> Result<(), Failure> {
         self.last_evaluation = Some((reach, Instant::now()));
         let seen_until = watch.snapshot().latest_index();
-        target.evaluation_index =
-            context.write(WriteKind::Evaluate, |permit| context.cluster.nomad.evaluate(permit, &target.job.id, seen_until))?;
+        target.evaluation_index = context.write(WriteKind::Evaluate, |permit| {
+            context.cluster.nomad.evaluate(permit, &target.job.id, seen_until)
+        })?;
         Ok(watch.refresh()?)
     }
 

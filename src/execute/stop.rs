@@ -4,7 +4,9 @@ use super::context::Context;
 use crate::nomad::model::Job;
 use crate::nomad::{Nomad, versions};
 use crate::plan::Stop;
-use crate::result::{Code, Ending, Fact, Failure, Finding, Outcome, Progress, Status, Step, VersionOrigin, WriteKind};
+use crate::result::{
+    Code, Ending, Fact, Failure, Finding, Outcome, Progress, Status, Step, VersionOrigin, WriteKind,
+};
 use crate::verdict::stop::{self, StoppedJob};
 use crate::verdict::{Judgement, Verdict};
 use crate::watch::{JobSource, UnreachableNodes, Watch};
@@ -12,7 +14,6 @@ use crate::{diagnose, parallel, words};
 
 const MAX_NAMED: usize = 5;
 const CHILDREN_AT_ONCE: usize = 16;
-
 
 /// `read` is the job as the plan found it.
 pub fn run(read: Option<&Job>, options: Stop, context: &Context) -> Result<Ending, Failure> {

@@ -77,7 +77,9 @@ fn drain_all(entries: &mut [Entry], options: &DrainOptions, cluster: &Cluster, w
 
 impl Entry {
     fn set_eligibility(&self, eligible: bool, nomad: &Nomad, writer: &Writer) -> http::Result<()> {
-        writer.send(WriteKind::Eligibility, &self.recorder, |permit| nomad.set_eligibility(permit, &self.listed.id, eligible))?;
+        writer.send(WriteKind::Eligibility, &self.recorder, |permit| {
+            nomad.set_eligibility(permit, &self.listed.id, eligible)
+        })?;
         self.recorder.tell(Fact::NodeSeen(NodeFacts { eligible, ..(&self.listed).into() }));
         Ok(())
     }

@@ -8,7 +8,10 @@ use crate::deadline::Deadline;
 use crate::execute::Writer;
 use crate::nomad::model::Node;
 use crate::nomad::{DrainSpec, Nomad};
-use crate::result::{Check, Ending, Fact, Failure, Finding, NextStep, NodeFacts, Outcome, Progress, Recorder, Status, Step, WriteKind};
+use crate::result::{
+    Check, Ending, Fact, Failure, Finding, NextStep, NodeFacts, Outcome, Progress, Recorder, Status, Step,
+    WriteKind,
+};
 use crate::verdict::drain::{self, DrainPeriod, Inventory, NodeSnapshot};
 use crate::verdict::{CheckPolicy, Rules, Verdict};
 use crate::watch::{FindingCollector, NodeSource, REEXAMINE_AFTER, Watch};
@@ -60,7 +63,7 @@ impl<'a> Evacuation<'a> {
         options: &'a DrainOptions,
         cluster: &Cluster,
         writer: &'a Writer,
-    recorder: &'a Recorder,
+        recorder: &'a Recorder,
     ) -> Result<Self, Failure> {
         let deadline = match options.run_deadline {
             Some(deadline) => deadline,
@@ -106,7 +109,9 @@ impl<'a> Evacuation<'a> {
         if self.node.is_draining() {
             self.recorder.tell(Fact::DrainJoined { allocations });
         } else {
-            self.writer.send(WriteKind::Drain, self.recorder, |permit| self.nomad.drain(permit, &self.node, &spec(self.options)))?;
+            self.writer.send(WriteKind::Drain, self.recorder, |permit| {
+                self.nomad.drain(permit, &self.node, &spec(self.options))
+            })?;
             self.recorder.tell(Fact::DrainStarted { allocations });
         }
         self.recorder.tell(Fact::Resumable(Some(NextStep::Drain { node_id: self.node.id.clone() })));
@@ -188,7 +193,8 @@ impl<'a> Evacuation<'a> {
         let eligible = self.was_in_service && !self.options.keep_ineligible;
         let node = self.watch.snapshot().node.as_ref()?;
         let cancel = |permit: &_| self.nomad.release_node(permit, node, eligible);
-(eligible || node.is_draining()).then(|| self.writer.send(WriteKind::Eligibility, self.recorder, cancel))
+        (eligible || node.is_draining())
+            .then(|| self.writer.send(WriteKind::Eligibility, self.recorder, cancel))
     }
 }
 

@@ -1,8 +1,8 @@
 //! Finding the nodes that the user means.
 
-use crate::result::Failure;
 use crate::nomad::Nomad;
 use crate::nomad::model::Node;
+use crate::result::Failure;
 use crate::words;
 
 /// Each node once, in the order given.

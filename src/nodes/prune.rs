@@ -8,8 +8,8 @@ use crate::execute::Writer;
 use crate::nomad::Nomad;
 use crate::nomad::model::{Moment, Node};
 use crate::result::{
-    Code, Ending, Events, Fact, Failure, Finding, NodeFacts, Outcome, PruneAction, PrunedNode, Record, Recorder, Status, Step,
-    WriteKind,
+    Code, Ending, Events, Fact, Failure, Finding, NodeFacts, Outcome, PruneAction, PrunedNode, Record,
+    Recorder, Status, Step, WriteKind,
 };
 use crate::verdict::prune::{self, Decision, Policy};
 use crate::words;
@@ -175,7 +175,8 @@ impl Pruner<'_> {
             tell(latest.report());
             return Ok(false);
         }
-        self.writer.send(WriteKind::PurgeNode, self.recorder, |permit| self.nomad.purge_node(permit, &latest.id))?;
+        self.writer
+            .send(WriteKind::PurgeNode, self.recorder, |permit| self.nomad.purge_node(permit, &latest.id))?;
         if let Some(node) = self.nomad.node(&latest.id)? {
             let back = Listed::new(&node, Decision::Keep("it was there again after its purge".into()));
             tell(back.report());

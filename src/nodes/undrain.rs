@@ -7,7 +7,9 @@ use crate::execute::Writer;
 use crate::nomad::Nomad;
 use crate::nomad::model::Node;
 use crate::parallel;
-use crate::result::{Ending, Events, Fact, Failure, NodeFacts, Outcome, Progress, Record, Recorder, Status, Step, WriteKind};
+use crate::result::{
+    Ending, Events, Fact, Failure, NodeFacts, Outcome, Progress, Record, Recorder, Status, Step, WriteKind,
+};
 use crate::watch::{StatusSource, Watch};
 
 const AWAITED: &str = "the node to be ready";
@@ -24,7 +26,9 @@ pub fn run(
     let chosen = names::resolve(&nomad, names)?;
     let entries: Vec<(&Node, Recorder)> =
         chosen.iter().map(|node| (node, Recorder::open(events, Record::of_node(node.into())))).collect();
-    parallel::map_all(&entries, |(node, recorder)| recorder.run(|| put_back(node, eligible, deadline, &nomad, writer, recorder)));
+    parallel::map_all(&entries, |(node, recorder)| {
+        recorder.run(|| put_back(node, eligible, deadline, &nomad, writer, recorder))
+    });
     Ok(())
 }
 

@@ -123,14 +123,20 @@ impl Nomad {
         if !node.is_draining() {
             return self.set_eligibility(permit, &node.id, eligible);
         }
-        self.change_node(permit, &node.id, "/drain", json!({"DrainSpec": null, "MarkEligible": eligible}), |now| {
-            now.is_some_and(|now| !now.is_draining() && now.is_eligible() == eligible)
-        })
+        self.change_node(
+            permit,
+            &node.id,
+            "/drain",
+            json!({"DrainSpec": null, "MarkEligible": eligible}),
+            |now| now.is_some_and(|now| !now.is_draining() && now.is_eligible() == eligible),
+        )
     }
 
     pub fn set_eligibility(&self, permit: &Permit, id: &str, eligible: bool) -> Result<()> {
         let body = json!({"Eligibility": if eligible { "eligible" } else { "ineligible" }});
-        self.change_node(permit, id, "/eligibility", body, |now| now.is_some_and(|now| now.is_eligible() == eligible))
+        self.change_node(permit, id, "/eligibility", body, |now| {
+            now.is_some_and(|now| now.is_eligible() == eligible)
+        })
     }
 
     /// Nomad purges any node, however alive. After a fault, one that has come back is left alone.
@@ -138,7 +144,9 @@ impl Nomad {
         self.change_node(permit, id, "/purge", json!({}), |now| now.is_none_or(|now| !now.is_down()))
     }
 
-    fn change_node(&self, permit: &Permit,
+    fn change_node(
+        &self,
+        permit: &Permit,
         id: &str,
         action: &str,
         mut body: Value,

@@ -65,7 +65,8 @@ impl Nomad {
             Request::post("/v1/jobs".into(), &body, SUBMIT)
         };
         self.write_once(permit, request, || {
-            let Some(now) = self.current_version(id)?.filter(|now| now.job.job_modify_index != previous_index)
+            let Some(now) =
+                self.current_version(id)?.filter(|now| now.job.job_modify_index != previous_index)
             else {
                 return Ok(None);
             };
@@ -90,7 +91,8 @@ impl Nomad {
     pub fn revert(&self, permit: &Permit, from: &Job, to: u64) -> Result<Registered> {
         let body = json!({"JobID": from.id, "JobVersion": to, "EnforcePriorVersion": from.version});
         let request = Request::post(job_path(&from.id, "/revert"), &body, SUBMIT);
-        self.write_once(permit, 
+        self.write_once(
+            permit,
             |_| request.clone(),
             || {
                 let Some(now) = self.job(&from.id)?.filter(|now| now.version != from.version) else {

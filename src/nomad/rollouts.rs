@@ -55,7 +55,13 @@ impl Nomad {
         self.steer(permit, "fail", deployment, Deployment::has_failed)
     }
 
-    fn steer(&self, permit: &Permit, action: &str, id: &str, is_done: impl Fn(&Deployment) -> bool) -> Result<()> {
+    fn steer(
+        &self,
+        permit: &Permit,
+        action: &str,
+        id: &str,
+        is_done: impl Fn(&Deployment) -> bool,
+    ) -> Result<()> {
         let body = json!({"DeploymentID": id, "All": true});
         let request = Request::post(format!("/v1/deployment/{action}/{}", escape(id)), &body, SUBMIT);
         let landed = || {
@@ -67,7 +73,12 @@ impl Nomad {
     }
 
     /// The child's ID, and whether it is an earlier one that had the same idempotency token.
-    pub fn dispatch(&self, permit: &Permit, parent: &str, dispatch: &DispatchRequest) -> Result<(String, bool)> {
+    pub fn dispatch(
+        &self,
+        permit: &Permit,
+        parent: &str,
+        dispatch: &DispatchRequest,
+    ) -> Result<(String, bool)> {
         let body = json!({
             "JobID": parent,
             "Meta": dispatch.meta,

@@ -69,7 +69,17 @@ pub fn diff(nomads: &Diff, job: &Value, stored: &Value, preserve_counts: bool) -
             add_blocks(part(&mut of_group.tasks, task), task, old_task);
         }
     }
+    mark_edited(&mut diff);
     diff
+}
+
+fn mark_edited(diff: &mut Diff) {
+    diff.groups.iter_mut().chain(&mut diff.tasks).for_each(mark_edited);
+    if diff.change == "None"
+        && !diff.objects.iter().chain(&diff.groups).chain(&diff.tasks).all(Diff::is_empty)
+    {
+        diff.change = "Edited".into();
+    }
 }
 
 /// Is the same for a plan's diff and for that of the version which the register then makes.
@@ -78,7 +88,11 @@ pub fn digest(diff: &Diff) -> String {
         let fields = diff.fields.iter().filter(|field| field.change != "None");
         let parts = diff.objects.iter().chain(&diff.groups).chain(&diff.tasks);
         let parts = parts.filter(|part| !part.is_empty() && part.name != "VersionTag").map(changes);
-        let mut all: Vec<String> = fields.map(|one| json!([one.name, one.old, one.new])).chain(parts).map(|one| one.to_string()).collect();
+        let mut all: Vec<String> = fields
+            .map(|one| json!([one.name, one.old, one.new]))
+            .chain(parts)
+            .map(|one| one.to_string())
+            .collect();
         all.sort();
         json!([diff.name, hex_digest(&all.concat())])
     }
@@ -109,7 +123,11 @@ fn with_inherited(group: &Value, job: &Value) -> Value {
     let mut group = group.clone();
     let of_job = job["Migrate"].as_object().into_iter().flatten();
     let of_group = group["Migrate"].as_object().into_iter().flatten();
-    let migrate: Map<_, _> = of_job.chain(of_group).filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.clone(), value.clone())).collect();
+    let migrate: Map<_, _> = of_job
+        .chain(of_group)
+        .filter(|(_, value)| !value.is_null())
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect();
     group["Migrate"] = migrate.into();
     if group["Scaling"].is_object() && group["Scaling"]["Min"].is_null() {
         group["Scaling"]["Min"] = group["Count"].as_u64().unwrap_or(1).into();
@@ -120,7 +138,8 @@ fn with_inherited(group: &Value, job: &Value) -> Value {
 /// Adds each block of a job, group or task that differs, and that Nomad's diff does not name.
 fn add_blocks(diff: &mut Diff, new: &Value, old: &Value) {
     for (block, old) in old.as_object().into_iter().flatten() {
-        let is_named = |object: &Diff| !object.is_empty() && block.starts_with(object.name.trim_end_matches('y'));
+        let is_named =
+            |object: &Diff| !object.is_empty() && block.starts_with(object.name.trim_end_matches('y'));
         let is_block = [old, &new[block]].iter().any(|value| value.is_object() || value.is_array());
         if !is_block || PASSED_OVER.contains(&block.as_str()) || diff.objects.iter().any(is_named) {
             continue;
@@ -128,7 +147,12 @@ fn add_blocks(diff: &mut Diff, new: &Value, old: &Value) {
         let mut fields = Vec::new();
         compare(block, "", &new[block], old, false, &mut fields);
         if !fields.is_empty() {
-            diff.objects.push(Diff { change: "Edited".into(), name: block.clone(), fields, ..Diff::default() });
+            diff.objects.push(Diff {
+                change: "Edited".into(),
+                name: block.clone(),
+                fields,
+                ..Diff::default()
+            });
         }
     }
 }
@@ -148,18 +172,17 @@ fn compare(key: &str, path: &str, new: &Value, old: &Value, is_exact: bool, foun
             }
         }
         (Value::Object(_), _) | (_, Value::Object(_)) => {
-            let keys = |object: &Value| Vec::from_iter(object.as_object().into_iter().flat_map(Map::keys).cloned());
+            let keys =
+                |object: &Value| Vec::from_iter(object.as_object().into_iter().flat_map(Map::keys).cloned());
             let mut names = keys(old);
             // A name that only the job has is one that the server does not know, unless it is the user's own.
             if names.is_empty() || path.contains("Policy") {
                 names.extend(keys(new).into_iter().filter(|name| old.get(name).is_none()));
             }
-            let (before, has_come_or_gone) = (found.len(), new.is_null() != old.is_null() && is_exact);
             for name in names.iter().filter(|name| !is_servers(key, name)) {
                 let path = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
                 compare(name, &path, &new[name], &old[name], is_exact || new.is_null(), found);
             }
-            let _ = (before, has_come_or_gone);
         }
         _ if is_unset(new) && !is_exact => {}
         _ => {
@@ -172,7 +195,8 @@ fn compare(key: &str, path: &str, new: &Value, old: &Value, is_exact: bool, foun
 }
 
 fn is_servers(block: &str, field: &str) -> bool {
-    matches!(field, "ID" | "CreateIndex" | "ModifyIndex") || (block == "Scaling" && matches!(field, "Target" | "Type"))
+    matches!(field, "ID" | "CreateIndex" | "ModifyIndex")
+        || (block == "Scaling" && matches!(field, "Target" | "Type"))
 }
 
 fn is_unset(value: &Value) -> bool {
@@ -189,6 +213,12 @@ fn field(name: &str, old: &Value, new: &Value) -> FieldDiff {
         Value::String(text) => text.clone(),
         other => other.to_string(),
     };
-    let change = if old.is_null() { "Added" } else if new.is_null() { "Deleted" } else { "Edited" };
+    let change = if old.is_null() {
+        "Added"
+    } else if new.is_null() {
+        "Deleted"
+    } else {
+        "Edited"
+    };
     FieldDiff { change: change.into(), name: name.into(), old: text(old), new: text(new) }
 }

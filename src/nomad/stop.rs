@@ -35,7 +35,13 @@ impl Nomad {
         self.deregister(permit, &job.id, true, || Ok(self.job(&job.id)?.is_none_or(|now| !now.stop)))
     }
 
-    fn deregister(&self, permit: &Permit, id: &str, purge: bool, has_landed: impl Fn() -> Result<bool>) -> Result<()> {
+    fn deregister(
+        &self,
+        permit: &Permit,
+        id: &str,
+        purge: bool,
+        has_landed: impl Fn() -> Result<bool>,
+    ) -> Result<()> {
         let request = Request { http: http::Request::new(Method::DELETE, job_path(id, "")), needs: SUBMIT };
         let request = request.with("purge", purge);
         self.write_once(permit, |_| request.clone(), || Ok(has_landed()?.then(Deregistered::default)))?;

@@ -13,7 +13,11 @@ use crate::verdict::unfinished::{self, Unfinished};
 use crate::verdict::{self, VersionView, system};
 use crate::watch::{history, judged};
 
-pub fn decide(registration: &Registration, options: &RunOptions, cluster: &Cluster) -> Result<Decision, Failure> {
+pub fn decide(
+    registration: &Registration,
+    options: &RunOptions,
+    cluster: &Cluster,
+) -> Result<Decision, Failure> {
     required_checks::verify(&typed(&registration.job), Some(&registration.jobspec), &options.limits)?;
     let submission = submit(registration, &options.limits, cluster)?;
     let mut rollback_to = None;
@@ -28,11 +32,25 @@ pub fn decide(registration: &Registration, options: &RunOptions, cluster: &Clust
 }
 
 /// `--preflight`, for a job that is to be deployed.
-pub fn look_ahead(decision: &Decision, options: &RunOptions, cluster: &Cluster, recorder: &Recorder) -> Result<(), Failure> {
+pub fn look_ahead(
+    decision: &Decision,
+    options: &RunOptions,
+    cluster: &Cluster,
+    recorder: &Recorder,
+) -> Result<(), Failure> {
     match &decision.write {
-        Write::Submit(submission) if submission.registration.options.preflight && options.goal != Goal::Planned => {
-            let way_back = decision.rollback_to.clone().and_then(Result::ok).filter(|_| submission.registers());
-            preflight::run(&submission.registration, way_back, submission.misfits(&cluster.nomad), cluster, recorder)
+        Write::Submit(submission)
+            if submission.registration.options.preflight && options.goal != Goal::Planned =>
+        {
+            let way_back =
+                decision.rollback_to.clone().and_then(Result::ok).filter(|_| submission.registers());
+            preflight::run(
+                &submission.registration,
+                way_back,
+                submission.misfits(&cluster.nomad),
+                cluster,
+                recorder,
+            )
         }
         _ => Ok(()),
     }
@@ -97,7 +115,9 @@ fn is_whole(current: &Job, submission: &Submission) -> bool {
         Kind::Batch if current.is_dead() => true,
         // Nomad miscounts what a system job's plan would do.
         Kind::System => false,
-        _ => plan.shortages.is_empty() && updates.all(|one| one.place + one.stop + one.destructive_update == 0),
+        _ => {
+            plan.shortages.is_empty() && updates.all(|one| one.place + one.stop + one.destructive_update == 0)
+        }
     }
 }
 

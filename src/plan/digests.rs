@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use super::submission::Registration;
 use crate::cluster::Cluster;
-use crate::result::Failure;
 use crate::deadline::Deadline;
 use crate::diagnose;
 use crate::jobspec::Jobspec;
 use crate::nomad::images::{self, TaskImage};
 use crate::parallel;
 use crate::registry::{Absence, Login};
+use crate::result::Failure;
 use crate::result::{Code, Finding, PinnedImage};
 
 /// For all the look-ups that are made together. It leaves time to say so within 10 s.
@@ -92,7 +92,7 @@ pub fn pin(registration: &mut Registration, cluster: &Cluster, deadline: Deadlin
                 pinning.pinned.push(PinnedImage {
                     group: (&image.group).into(),
                     task: (&image.task).into(),
-                    image: image.image.clone(),
+                    image: (&image.image).into(),
                     digest,
                 });
             }

@@ -17,7 +17,12 @@ use crate::words;
 /// Nomad's own limit.
 const MAX_PAYLOAD_BYTES: u64 = 16 * 1024;
 
-pub fn decide(id: &str, request: &Dispatch, cluster: &Cluster, recorder: &Recorder) -> Result<Decision, Failure> {
+pub fn decide(
+    id: &str,
+    request: &Dispatch,
+    cluster: &Cluster,
+    recorder: &Recorder,
+) -> Result<Decision, Failure> {
     let nomad = &cluster.nomad;
     let payload = request.payload.as_deref().map(read_payload).transpose();
     let payload = payload.map_err(|error| Failure::usage(format!("{error:#}")))?;
@@ -25,7 +30,10 @@ pub fn decide(id: &str, request: &Dispatch, cluster: &Cluster, recorder: &Record
     check_parent(&parent, request, payload.as_ref().is_some_and(|bytes| !bytes.is_empty()))?;
     warn_of_overlap(&parent, nomad, recorder);
     let description = format!("start a run of v{}", parent.version);
-    Ok(Decision::new(Write::Dispatch { parent: Box::new(parent), request: request.clone(), payload }, description))
+    Ok(Decision::new(
+        Write::Dispatch { parent: Box::new(parent), request: request.clone(), payload },
+        description,
+    ))
 }
 
 fn read_payload(path: &str) -> anyhow::Result<Vec<u8>> {

@@ -17,11 +17,19 @@ pub fn wait(id: &str, version: Option<u64>, limits: &Limits, cluster: &Cluster) 
     Ok(Decision::new(Write::None(target), description))
 }
 
-pub fn promote(id: &str, version: Option<u64>, options: &RunOptions, cluster: &Cluster) -> Result<Decision, Failure> {
+pub fn promote(
+    id: &str,
+    version: Option<u64>,
+    options: &RunOptions,
+    cluster: &Cluster,
+) -> Result<Decision, Failure> {
     let target = target(id, version, &options.limits, cluster)?;
     let job = &target.job;
     if !job.kind().is_long_lived() {
-        return Err(Failure::usage(format!("{id} is a {} job, which has no canaries to promote", job.scheduler)));
+        return Err(Failure::usage(format!(
+            "{id} is a {} job, which has no canaries to promote",
+            job.scheduler
+        )));
     }
     let mut rollback_to = None;
     if options.on_failure == OnFailure::Rollback {
@@ -31,7 +39,12 @@ pub fn promote(id: &str, version: Option<u64>, options: &RunOptions, cluster: &C
     Ok(Decision { write: Write::Promote(target), description, rollback_to })
 }
 
-fn target(id: &str, version: Option<u64>, limits: &Limits, cluster: &Cluster) -> Result<Box<Target>, Failure> {
+fn target(
+    id: &str,
+    version: Option<u64>,
+    limits: &Limits,
+    cluster: &Cluster,
+) -> Result<Box<Target>, Failure> {
     let target = judged::existing(cluster, id, version)?.target;
     required_checks::verify(&target.job, None, limits)?;
     Ok(Box::new(target))
@@ -77,7 +90,9 @@ pub fn stop(id: &str, options: Stop, cluster: &Cluster) -> Result<Decision, Fail
     let job = cluster.nomad.job(id)?;
     let mut what = match &job {
         None if !options.if_exists => {
-            return Err(judged::no_such_job(&cluster.nomad, id).hint("give the job's whole ID, or --if-exists"));
+            return Err(
+                judged::no_such_job(&cluster.nomad, id).hint("give the job's whole ID, or --if-exists")
+            );
         }
         None => "find no such job".to_owned(),
         Some(job) if job.stop => format!("check that v{}, which is a stop, has ended", job.version),
@@ -85,11 +100,14 @@ pub fn stop(id: &str, options: Stop, cluster: &Cluster) -> Result<Decision, Fail
     };
     let children = cluster.nomad.unfinished_children(id, job.as_ref(), options.children)?;
     if !children.is_empty() {
-        what += &format!(", {} {}", if options.children { "stop" } else { "leave" }, words::some_of(children.iter().map(|child| &child.id), 5));
+        what += &format!(
+            ", {} {}",
+            if options.children { "stop" } else { "leave" },
+            words::some_of(children.iter().map(|child| &child.id), 5)
+        );
     }
     if options.purge && job.is_some() {
         what += ", and purge the job";
     }
     Ok(Decision::new(Write::Stop { read: job.map(Box::new), options }, what))
 }
-

@@ -44,8 +44,15 @@ pub enum Write {
     /// Replaces the allocations, so long as the job is still the release that was read.
     Restart(Box<Job>),
     Revert(Box<Revert>),
-    Dispatch { parent: Box<Job>, request: Dispatch, payload: Option<Vec<u8>> },
-    Stop { read: Option<Box<Job>>, options: Stop },
+    Dispatch {
+        parent: Box<Job>,
+        request: Dispatch,
+        payload: Option<Vec<u8>>,
+    },
+    Stop {
+        read: Option<Box<Job>>,
+        options: Stop,
+    },
 }
 
 /// Registers version `to` again, so long as the job is still the release that began with `from` and was
@@ -60,7 +67,10 @@ pub struct Revert {
 pub enum GateSpec {
     Soak(Duration),
     /// A timeout of zero is no limit.
-    Verify { command: String, timeout: Duration },
+    Verify {
+        command: String,
+        timeout: Duration,
+    },
 }
 
 /// What the planner has settled for one job.

@@ -136,7 +136,8 @@ fn load_all(
             recorder.found(warning.at(jobspec.locate(&Place::Job)));
         }
         let jobspec = Arc::new(jobspec);
-        let registration = Registration { jobspec, job, options: *register, saved: None, follows_others: false };
+        let registration =
+            Registration { jobspec, job, options: *register, saved: None, follows_others: false };
         loaded.push(LoadedJob { key: name, registration, recorder: recorder.clone() });
     }
     Ok(loaded)
@@ -145,7 +146,7 @@ fn load_all(
 fn overridden_flags(job: &JobKey, sources: &Sources) -> Vec<Finding> {
     let mut warnings = Vec::new();
     for (what, flag, own) in [
-        ("namespace", &sources.namespace_flag, &job.keyspace),
+        ("namespace", &sources.namespace_flag, &job.namespace),
         ("region", &sources.region_flag, &job.region),
     ] {
         if let (Some(flag), Some(own)) = (flag, own)

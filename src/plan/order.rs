@@ -25,7 +25,8 @@ pub fn ancestors(needs: &[Vec<usize>]) -> Vec<BTreeSet<usize>> {
 /// and the answer's positions are those in `undone`.
 pub fn reversed(needs: &[Vec<usize>], undone: &[usize]) -> Needs {
     let ancestors = ancestors(needs);
-    let came_after = |job: &usize| (0..undone.len()).filter(|other| ancestors[undone[*other]].contains(job)).collect();
+    let came_after =
+        |job: &usize| (0..undone.len()).filter(|other| ancestors[undone[*other]].contains(job)).collect();
     undone.iter().map(came_after).collect()
 }
 

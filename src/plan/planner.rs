@@ -25,7 +25,9 @@ pub fn make(request: &Request, cluster: &Cluster, events: &Events) -> Result<Pla
     let cluster = &cluster.retrying_until(options.limits.deadline);
     let subjects = subjects::of(request, cluster, events)?.ok_or(Refusal::OfJobs(Vec::new()))?;
     for subject in &subjects {
-        subject.recorder.tell(Fact::Needs(subject.needs.iter().map(|need| subjects[*need].key.id.clone()).collect()));
+        subject
+            .recorder
+            .tell(Fact::Needs(subject.needs.iter().map(|need| subjects[*need].key.id.clone()).collect()));
     }
     let planned = parallel::map_all(subjects, |subject| plan_job(subject, options, cluster));
     let is_whole = planned.iter().all(Option::is_some);
@@ -59,11 +61,23 @@ fn plan_job(subject: Subject, options: &RunOptions, cluster: &Cluster) -> Option
         deploy::look_ahead(&decision, options, &cluster, &recorder)?;
         Ok(decision)
     });
-    let Decision { write, description, rollback_to } = decided.map_err(|failure| recorder.end(Err(failure))).ok()?;
+    let Decision { write, description, rollback_to } =
+        decided.map_err(|failure| recorder.end(Err(failure))).ok()?;
     recorder.tell(Fact::Queued);
     let RunOptions { goal, on_failure, limits, .. } = *options;
     let Subject { key, needs, .. } = subject;
-    Some(PlannedJob { key, needs, write, goal, gates: Vec::new(), on_failure, rollback_to, limits, description, recorder })
+    Some(PlannedJob {
+        key,
+        needs,
+        write,
+        goal,
+        gates: Vec::new(),
+        on_failure,
+        rollback_to,
+        limits,
+        description,
+        recorder,
+    })
 }
 
 fn decide(subject: &Subject, options: &RunOptions, cluster: &Cluster) -> Result<Decision, Failure> {

@@ -15,12 +15,21 @@ pub struct Request {
 pub enum Action {
     Deploy(Box<Deploy>),
     /// With no version, the last that was submitted.
-    Wait { jobs: Vec<String>, version: Option<u64> },
-    Promote { jobs: Vec<String>, version: Option<u64> },
+    Wait {
+        jobs: Vec<String>,
+        version: Option<u64>,
+    },
+    Promote {
+        jobs: Vec<String>,
+        version: Option<u64>,
+    },
     /// Goes on with the run that wrote this result file.
     PromoteFrom(String),
     /// With no version, to the last good one.
-    Rollback { jobs: Vec<String>, to: Option<u64> },
+    Rollback {
+        jobs: Vec<String>,
+        to: Option<u64>,
+    },
     /// Undoes the run that wrote this result file.
     RollbackFrom(String),
     Restart(Vec<String>),
@@ -159,6 +168,10 @@ impl RunOptions {
 
 impl Limits {
     pub fn rules(&self) -> Rules {
-        Rules { placement_timeout: self.placement_timeout, max_failures: self.max_failures, checks: self.checks }
+        Rules {
+            placement_timeout: self.placement_timeout,
+            max_failures: self.max_failures,
+            checks: self.checks,
+        }
     }
 }

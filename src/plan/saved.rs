@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::cluster::Cluster;
-use crate::result::Failure;
 use super::load::{self, LoadedJob};
 use super::submission::{Registration, SavedPlan, Submission};
-use crate::nomad::{images, same};
+use crate::cluster::Cluster;
 use crate::nomad::version::without_rerun_key;
+use crate::nomad::{images, same};
+use crate::result::Failure;
 use crate::result::{Code, Fingerprint, JobFacts, JobResult, Outcome};
 use crate::words;
 
@@ -61,11 +61,7 @@ pub fn attach(plan: &[JobResult], jobs: &mut [LoadedJob], cluster: &Cluster) -> 
     Ok(all_agree)
 }
 
-fn part_of_plan(
-    planned: Option<&JobResult>,
-    job: &LoadedJob,
-    namespace: &str,
-) -> Result<SavedPlan, Failure> {
+fn part_of_plan(planned: Option<&JobResult>, job: &LoadedJob, namespace: &str) -> Result<SavedPlan, Failure> {
     let id = &job.key.id;
     let Some(JobResult { job: planned, summary }) = planned else {
         return Err(not_as_planned(format!("the plan has no job {id} in namespace {namespace}")));
@@ -77,7 +73,9 @@ fn part_of_plan(
         )));
     };
     let Some(fingerprint) = planned.fingerprint.clone() else {
-        return Err(not_as_planned(format!("the plan has no digest of {id}, so it cannot show what was reviewed")));
+        return Err(not_as_planned(format!(
+            "the plan has no digest of {id}, so it cannot show what was reviewed"
+        )));
     };
     if fingerprint.planned != of_registration(&job.registration) {
         let failure = not_as_planned(format!("{id} is not the job that was planned"));

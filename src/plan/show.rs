@@ -20,7 +20,9 @@ pub struct Options {
 pub fn run(jobs: &[PlannedJob], options: Options, cluster: &Cluster) {
     parallel::map_all(jobs, |job| {
         job.recorder.run(|| match &job.write {
-            Write::Submit(submission) => review(submission, options, &cluster.for_job(&job.key), &job.recorder),
+            Write::Submit(submission) => {
+                review(submission, options, &cluster.for_job(&job.key), &job.recorder)
+            }
             Write::Leave => Ok(Ending::new(Outcome::Passed, &job.description)),
             _ => Ok(Ending::new(Outcome::Passed, format!("dry run: would {}", job.description))),
         })
@@ -28,7 +30,12 @@ pub fn run(jobs: &[PlannedJob], options: Options, cluster: &Cluster) {
 }
 
 /// What registering the job would change, and whether it would fit.
-fn review(submission: &Submission, options: Options, cluster: &Cluster, recorder: &Recorder) -> Result<Ending, Failure> {
+fn review(
+    submission: &Submission,
+    options: Options,
+    cluster: &Cluster,
+    recorder: &Recorder,
+) -> Result<Ending, Failure> {
     let Submission { registration, plan, .. } = submission;
     for warning in submission::nomad_warnings(&plan.warnings).into_iter().chain(submission.scale_downs()) {
         recorder.found(warning);
@@ -117,7 +124,8 @@ fn warn_of_unfinished_rollout(
 
 fn foresee(submission: &Submission, nomad: &Nomad, recorder: &Recorder) {
     let Registration { jobspec, options, .. } = &submission.registration;
-    let warnings = PlanWarnings { whole: &submission.job, job: &submission.typed(), plan: &submission.plan, jobspec };
+    let warnings =
+        PlanWarnings { whole: &submission.job, job: &submission.typed(), plan: &submission.plan, jobspec };
     // Nomad may refuse the larger job for reasons of its own, which say nothing against the real one.
     let larger = warnings
         .with_canaries_placed()
@@ -132,7 +140,9 @@ fn actions(submission: &Submission) -> Option<String> {
         Kind::Batch | Kind::Sysbatch => Some(whether_it_runs(submission).to_owned()),
         // Nomad miscounts what a system job's plan would do.
         Kind::System | Kind::Periodic | Kind::Parameterized => None,
-        Kind::Service | Kind::Other => diff::describe_actions(&submission.plan),
+        Kind::Service | Kind::Other => {
+            Some(diff::describe_actions(&submission.plan).join("; ")).filter(|all| !all.is_empty())
+        }
     }
 }
 

@@ -46,12 +46,15 @@ pub fn of(request: &Request, cluster: &Cluster, events: &Events) -> Result<Optio
         Action::Rollback { jobs, to } => by_id(jobs, Wanted::Rollback(*to)),
         Action::Restart(jobs) => by_id(jobs, Wanted::Restart),
         Action::Stop(jobs, stop) => by_id(jobs, Wanted::Stop(*stop)),
-        Action::Dispatch(job, dispatch) => by_id(std::slice::from_ref(job), Wanted::Dispatch(dispatch.clone())),
+        Action::Dispatch(job, dispatch) => {
+            by_id(std::slice::from_ref(job), Wanted::Dispatch(dispatch.clone()))
+        }
         Action::PromoteFrom(path) => to_promote(path, options)?,
         Action::RollbackFrom(path) => to_undo(path, options)?,
     };
     let open = |((key, wanted), needs): ((JobKey, Wanted), Vec<usize>)| {
-        let recorder = Recorder::open(events, Record::of_job(&key.id, cluster.for_job(&key).nomad.namespace()));
+        let recorder =
+            Recorder::open(events, Record::of_job(&key.id, cluster.for_job(&key).nomad.namespace()));
         let what = if matches!(wanted, Wanted::Dispatch(_)) { "started" } else { "changed" };
         recorder.tell(Fact::Observed(format!("nothing was {what}")));
         Subject { key, wanted, needs, recorder }
@@ -72,7 +75,9 @@ fn of_jobspecs(
     }
     let saved_plan = deploy.saved_plan.as_deref().map(|path| result::read(path, &["plan"])).transpose()?;
     let needs = order::fill(operands.paths.len(), operands.first, options.is_parallel);
-    let Some(mut jobs) = load::jobs(&operands.paths, deploy, &needs, cluster, events) else { return Ok(None) };
+    let Some(mut jobs) = load::jobs(&operands.paths, deploy, &needs, cluster, events) else {
+        return Ok(None);
+    };
     if let Some(plan) = saved_plan
         && !saved::attach(&plan.jobs, &mut jobs, cluster)?
     {
@@ -93,7 +98,8 @@ type Ordered = (order::Needs, Vec<(JobKey, Wanted)>);
 fn to_promote(path: &str, options: &RunOptions) -> Result<Ordered, Failure> {
     let run = result::read(path, &["deploy", "restart", "wait"])?;
     if !run.outcome().is_pass() {
-        let message = format!("the run in {path} ended as {}, so its release is not whole", run.outcome().name());
+        let message =
+            format!("the run in {path} ended as {}, so its release is not whole", run.outcome().name());
         return Err(Failure::usage(message).hint("deploy it again, or name the jobs to promote"));
     }
     let taken = take_up(&run, options, |one| one.job.changed || one.was_left_waiting(), Wanted::Adopt);
@@ -116,7 +122,8 @@ fn take_up(
     has_work: impl Fn(&JobResult) -> bool,
     work: fn(Box<JobResult>) -> Wanted,
 ) -> Vec<(usize, (JobKey, Wanted))> {
-    let gates_need_all = options.has_gates() && !run.jobs.iter().any(|one| has_work(one) && !one.job.is_batch());
+    let gates_need_all =
+        options.has_gates() && !run.jobs.iter().any(|one| has_work(one) && !one.job.is_batch());
     let take = |(position, one): (usize, &JobResult)| {
         let key = one.job.key()?;
         let is_gated = gates_need_all || options.verifies_by_name(&key.id);
@@ -134,7 +141,9 @@ fn take_up(
 /// A result file that does not give the order is taken to have gone in turn.
 fn needs_of(run: &RunResult) -> order::Needs {
     let of_job = |(position, one): (usize, &JobResult)| match &one.job.needs {
-        Some(ids) => (0..position).filter(|at| run.jobs[*at].job.id.as_ref().is_some_and(|id| ids.contains(id))).collect(),
+        Some(ids) => (0..position)
+            .filter(|at| run.jobs[*at].job.id.as_ref().is_some_and(|id| ids.contains(id)))
+            .collect(),
         None => position.checked_sub(1).into_iter().collect(),
     };
     run.jobs.iter().enumerate().map(of_job).collect()

@@ -54,7 +54,9 @@ pub enum Needed {
     /// Nomad has the job, and not all of it runs.
     Evaluation,
     /// `retried` is the same job's version that has failed.
-    Register { retried: Option<u64> },
+    Register {
+        retried: Option<u64>,
+    },
 }
 
 /// A jobspec's job in our terms, without the defaults that the server fills in, but for the type.
@@ -117,7 +119,6 @@ impl Submission {
         self.current_job().map_or(0, |job| job.job_modify_index)
     }
 
-
     pub fn typed(&self) -> Job {
         typed(&self.job)
     }
@@ -149,8 +150,7 @@ impl Submission {
         for group in fit::misfits(plan, &job) {
             symptoms.extend(diagnose::shortage_symptoms(group, plan.shortages.get(group), &job));
         }
-        FindingCollector::new(nomad, Some(&self.registration.jobspec), 0)
-            .close(&symptoms, Outcome::Unplaced)
+        FindingCollector::new(nomad, Some(&self.registration.jobspec), 0).close(&symptoms, Outcome::Unplaced)
     }
 
     /// An autoscaler's or an operator's count is lost with the next deploy, which surprises people.
@@ -194,25 +194,25 @@ impl Submission {
 fn carry_over(Registration { job, options, .. }: &Registration, current: Option<&Version>) -> Value {
     let mut job = job.clone();
     let Some(current) = current else { return job };
-        // Dropping the key would be a change, and would run a finished batch job once more.
-        if let Some(key) = current.rerun_key() {
-            version::set_rerun_key(&mut job, key.clone());
+    // Dropping the key would be a change, and would run a finished batch job once more.
+    if let Some(key) = current.rerun_key() {
+        version::set_rerun_key(&mut job, key.clone());
+    }
+    for group in items(&mut job, "TaskGroups") {
+        let Some(old_group) = with_same_name(&current.whole["TaskGroups"], group) else { continue };
+        if options.preserve_counts {
+            // Nomad validates the count before it puts the old one back, which may be outside the limits.
+            let count = old_group["Count"].as_u64().unwrap_or_default();
+            group["Count"] = nomad::within_scaling_limits(group, count).into();
         }
-        for group in items(&mut job, "TaskGroups") {
-            let Some(old_group) = with_same_name(&current.whole["TaskGroups"], group) else { continue };
-            if options.preserve_counts {
-                // Nomad validates the count before it puts the old one back, which may be outside the limits.
-                let count = old_group["Count"].as_u64().unwrap_or_default();
-                group["Count"] = nomad::within_scaling_limits(group, count).into();
-            }
-            if options.preserve_resources {
-                for task in items(group, "Tasks") {
-                    if let Some(old_task) = with_same_name(&old_group["Tasks"], task) {
-                        task["Resources"] = old_task["Resources"].clone();
-                    }
+        if options.preserve_resources {
+            for task in items(group, "Tasks") {
+                if let Some(old_task) = with_same_name(&old_group["Tasks"], task) {
+                    task["Resources"] = old_task["Resources"].clone();
                 }
             }
         }
+    }
     job
 }
 

@@ -50,7 +50,12 @@ pub fn decide(
 }
 
 /// For `promote --from`.
-pub fn adopt(id: &str, JobResult { job: earlier, .. }: &JobResult, options: &RunOptions, cluster: &Cluster) -> Result<Decision, Failure> {
+pub fn adopt(
+    id: &str,
+    JobResult { job: earlier, .. }: &JobResult,
+    options: &RunOptions,
+    cluster: &Cluster,
+) -> Result<Decision, Failure> {
     let history = history::read(cluster, id)?;
     if is_plain_batch(earlier, &history) {
         return Ok(Decision::new(Write::Leave, "a batch job has no canaries"));
@@ -71,7 +76,12 @@ pub fn adopt(id: &str, JobResult { job: earlier, .. }: &JobResult, options: &Run
 
 /// The version that a register made, though the run never heard so. The register was conditional, so that
 /// can only be the next after the one that the run read.
-fn landed<'a>(id: &str, sent: &Sent, history: &'a History, cluster: &Cluster) -> Result<Option<&'a Version>, Failure> {
+fn landed<'a>(
+    id: &str,
+    sent: &Sent,
+    history: &'a History,
+    cluster: &Cluster,
+) -> Result<Option<&'a Version>, Failure> {
     let mut oldest_first = history.versions.iter().rev();
     let Some(next) = oldest_first.find(|version| version.job.job_modify_index > sent.after_index) else {
         return Ok(None);

@@ -130,7 +130,10 @@ fn now(section: &Section, job: &JobFacts) -> String {
     }
     // These endings say that the counts are no longer the cluster's.
     let ending = job.rollback.as_ref().map_or(section.outcome(), |rollback| rollback.summary.outcome());
-    if matches!(ending, Some(Outcome::Skipped | Outcome::Superseded | Outcome::Unknown | Outcome::Interrupted(_))) {
+    if matches!(
+        ending,
+        Some(Outcome::Skipped | Outcome::Superseded | Outcome::Unknown | Outcome::Interrupted(_))
+    ) {
         text += " when last seen";
     }
     text

@@ -35,7 +35,7 @@ pub struct Reporter {
 impl Reporter {
     pub fn new(command: &str, options: Options) -> Self {
         Self {
- command: command.to_owned(),
+            command: command.to_owned(),
             console: Console::new(&options),
             options,
             started: Instant::now(),
@@ -43,7 +43,7 @@ impl Reporter {
             last_counts: BTreeMap::new(),
             timeline: Vec::new(),
             unwritten: Vec::new(),
- unsaved_since: None,
+            unsaved_since: None,
         }
     }
 
@@ -83,7 +83,8 @@ impl Reporter {
     /// reports. A failure shows when they are written for the last time.
     fn save(&mut self, is_wanted: impl Fn(Format) -> bool) {
         self.unsaved_since = None;
-        let wanted = self.options.files().filter(|(format, path)| is_wanted(*format) && files::can_be_replaced(path));
+        let wanted =
+            self.options.files().filter(|(format, path)| is_wanted(*format) && files::can_be_replaced(path));
         for (format, path) in wanted {
             let ending = Ending::new(Outcome::Unknown, "the run was killed, or has yet to end");
             let result = RunResult::cut_short(&self.command, self.records(), ending, Code::Interrupted);
@@ -125,7 +126,9 @@ impl Reporter {
                 (outcome.words().to_owned(), format!(", {}", record.summary.message()))
             }
             (Fact::InRollback(fact), _) => match &**fact {
-                Fact::Ended(Ending { outcome: Outcome::Passed, .. }) => (State::RolledBack.words(), String::new()),
+                Fact::Ended(Ending { outcome: Outcome::Passed, .. }) => {
+                    (State::RolledBack.words(), String::new())
+                }
                 Fact::Ended(ending) => (State::RollbackNotPassed(ending.outcome).words(), String::new()),
                 _ => return,
             },

@@ -153,7 +153,8 @@ impl<'a> Run<'a> {
             return self.result.outcome().is_pass() && self.result.has_changed();
         }
         let mut rollbacks = self.result.jobs.iter().filter_map(|one| one.job.rollback.as_ref()).peekable();
-        rollbacks.peek().is_some() && rollbacks.all(|rollback| rollback.summary.outcome() == Some(Outcome::Passed))
+        rollbacks.peek().is_some()
+            && rollbacks.all(|rollback| rollback.summary.outcome() == Some(Outcome::Passed))
     }
 
     pub fn link(&self, section: &Section) -> Option<String> {

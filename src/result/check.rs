@@ -100,6 +100,7 @@ impl GroupCount {
 
 impl Serialize for GroupCount {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        json!({"name": Line::from(&self.group), "desired": self.desired, "healthy": self.healthy}).serialize(serializer)
+        json!({"name": Line::from(&self.group), "desired": self.desired, "healthy": self.healthy})
+            .serialize(serializer)
     }
 }

@@ -5,7 +5,9 @@ use std::time::Duration;
 use super::check::{Check, GroupCount};
 use super::finding::Finding;
 use super::outcome::Ending;
-use super::subject::{Basis, Fingerprint, NodeFacts, OldVersion, PinnedImage, PrunedNode, Reverter, Sent, TaskExit};
+use super::subject::{
+    Basis, Fingerprint, NodeFacts, OldVersion, PinnedImage, PrunedNode, Reverter, Sent, TaskExit,
+};
 use crate::nomad::model::Job;
 use crate::text::Line;
 

@@ -65,4 +65,3 @@ fn parse(path: &str, commands: &[&str]) -> anyhow::Result<RunResult> {
     );
     Ok(run)
 }
-

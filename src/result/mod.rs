@@ -32,7 +32,7 @@ pub use recorder::Recorder;
 pub use run::{JobResult, RunResult};
 pub use state::State;
 pub use subject::{
-    Basis, Fingerprint, JobFacts, JobKey, NodeFacts, OldVersion, PinnedImage, PruneAction, PrunedNode, Reverter,
-    Rollback, Sent, Subject, TaskExit,
+    Basis, Fingerprint, JobFacts, JobKey, NodeFacts, OldVersion, PinnedImage, PruneAction, PrunedNode,
+    Reverter, Sent, Subject, TaskExit,
 };
 pub use summary::{CheckRecord, CheckState, Summary};

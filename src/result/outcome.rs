@@ -4,7 +4,9 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::EnumString)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::EnumString,
+)]
 #[strum(serialize_all = "snake_case")]
 #[serde(into = "&str", try_from = "String")]
 pub enum Outcome {
@@ -76,7 +78,9 @@ impl Outcome {
             Self::TimedOut => "timed out",
             Self::Invalid => "refused",
             Self::Unknown => "left without a verdict",
-            Self::Passed | Self::Skipped | Self::Failed | Self::Superseded | Self::Interrupted(_) => self.name(),
+            Self::Passed | Self::Skipped | Self::Failed | Self::Superseded | Self::Interrupted(_) => {
+                self.name()
+            }
         }
     }
 

@@ -19,11 +19,7 @@ pub struct Record {
 
 impl Record {
     fn new(subject: Subject, name: impl Into<Line>) -> Self {
-        Self {
-            subject,
-            summary: Summary::named(name),
-            writes: 0,
-        }
+        Self { subject, summary: Summary::named(name), writes: 0 }
     }
 
     pub fn of_jobspec(name: &str) -> Self {
@@ -82,87 +78,86 @@ impl Record {
     }
 }
 
-    fn apply_to_summary(summary: &mut Summary, fact: Fact) {
-        match fact {
-            Fact::Started => summary.started = Some(Instant::now()),
-            Fact::Queued => summary.started = None,
-            Fact::Checked(check) => {
-                summary.set_check(&check);
-                if let (Status::Pending(what), None) = (check.status, summary.outcome()) {
-                    summary.reason = what.into();
-                }
+fn apply_to_summary(summary: &mut Summary, fact: Fact) {
+    match fact {
+        Fact::Started => summary.started = Some(Instant::now()),
+        Fact::Queued => summary.started = None,
+        Fact::Checked(check) => {
+            summary.set_check(&check);
+            if let (Status::Pending(what), None) = (check.status, summary.outcome()) {
+                summary.reason = what.into();
             }
-            Fact::Judged { checks, groups, waiting_for } => {
-                for check in &checks {
-                    summary.set_check(check);
-                }
-                if !groups.is_empty() {
-                    summary.groups = groups;
-                }
-                if let Some(what) = waiting_for {
-                    summary.reason = what.into();
-                }
-            }
-            Fact::CanariesCounted { healthy, desired } => {
-                summary.canaries =
-                    (desired > 0).then(|| GroupCount { group: "canaries".into(), desired, healthy });
-            }
-            Fact::Observed(now) => summary.now = Some(now.into()),
-            Fact::Found(finding) | Fact::Noted(finding) => summary.findings.push(*finding),
-            Fact::Suspected(finding) => {
-                summary.provisional.push((*finding).clone());
-                summary.findings.push(*finding);
-            }
-            Fact::Diagnosed(findings) => {
-                summary.findings.retain(|finding| !summary.provisional.contains(finding));
-                summary.findings.extend(findings.iter().cloned());
-                summary.findings.sort_by_key(|finding| (finding.severity, finding.code));
-                summary.provisional = findings;
-            }
-            Fact::Resumable(step) => summary.next = step.map(|step| step.to_string().into()),
-            Fact::Ended(ending) => summary.end(ending),
-            Fact::Parsed { id, .. } => {
-                summary.name = Line::from(&id);
-                summary.title = Line::from(&id);
-            }
-            Fact::Planned { diff, .. } => {
-                summary.title = format!("plan of {}", summary.name).into();
-                summary.details = diff;
-            }
-            Fact::WriteSent(write) => {
-                summary.before_write = summary.now.replace(in_doubt(write).into());
-            }
-            Fact::WriteRefused => {
-                summary.now = summary.before_write.take();
-            }
-            Fact::Judging(job, _) => {
-                summary.title = format!("{} v{}", job.id, job.version).into();
-                summary.next = Some(NextStep::Wait(job).to_string().into());
-            }
-            Fact::VerifyPrinted(group, output) => summary.set_output(Step::Verify, group.map(Line::from), output),
-            Fact::RollbackStarted { to_version, .. } => {
-                summary
-                    .set_check(&Step::Rollback.is(Status::Pending(format!("the rollback to v{to_version}"))));
-            }
-            // The checks and findings stay those of the version that was taken back.
-            Fact::InRollback(fact) => match *fact {
-                Fact::Reverted { .. } => start_counting_rollback(summary),
-                Fact::Judging(job, _) => {
-                    start_counting_rollback(summary);
-                    apply_to_summary(summary, Fact::Resumable(Some(NextStep::Wait(job))));
-                }
-                Fact::Judged { groups, .. } if !groups.is_empty() => summary.reverted_groups = Some(groups),
-                Fact::CanariesCounted { .. } => apply_to_summary(summary, *fact),
-                Fact::Observed(_) | Fact::Resumable(_) | Fact::WriteSent(_) | Fact::WriteRefused => {
-                    apply_to_summary(summary, *fact);
-                }
-                _ => {}
-            },
-            Fact::NodeSeen(node) => summary.now = Some(format!("the node is {}", node.state()).into()),
-            Fact::Forecast(lines) => summary.details = lines,
-            _ => {}
         }
+        Fact::Judged { checks, groups, waiting_for } => {
+            for check in &checks {
+                summary.set_check(check);
+            }
+            if !groups.is_empty() {
+                summary.groups = groups;
+            }
+            if let Some(what) = waiting_for {
+                summary.reason = what.into();
+            }
+        }
+        Fact::CanariesCounted { healthy, desired } => {
+            summary.canaries =
+                (desired > 0).then(|| GroupCount { group: "canaries".into(), desired, healthy });
+        }
+        Fact::Observed(now) => summary.now = Some(now.into()),
+        Fact::Found(finding) | Fact::Noted(finding) => summary.findings.push(*finding),
+        Fact::Suspected(finding) => {
+            summary.provisional.push((*finding).clone());
+            summary.findings.push(*finding);
+        }
+        Fact::Diagnosed(findings) => {
+            summary.findings.retain(|finding| !summary.provisional.contains(finding));
+            summary.findings.extend(findings.iter().cloned());
+            summary.findings.sort_by_key(|finding| (finding.severity, finding.code));
+            summary.provisional = findings;
+        }
+        Fact::Resumable(step) => summary.next = step.map(|step| step.to_string().into()),
+        Fact::Ended(ending) => summary.end(ending),
+        Fact::Parsed { id, .. } => {
+            summary.name = Line::from(&id);
+            summary.title = Line::from(&id);
+        }
+        Fact::Planned { diff, .. } => {
+            summary.title = format!("plan of {}", summary.name).into();
+            summary.details = diff;
+        }
+        Fact::WriteSent(write) => {
+            summary.before_write = summary.now.replace(in_doubt(write).into());
+        }
+        Fact::WriteRefused => {
+            summary.now = summary.before_write.take();
+        }
+        Fact::Judging(job, _) => {
+            summary.title = format!("{} v{}", job.id, job.version).into();
+            summary.next = Some(NextStep::Wait(job).to_string().into());
+        }
+        Fact::VerifyPrinted(group, output) => summary.set_output(Step::Verify, group.map(Line::from), output),
+        Fact::RollbackStarted { to_version, .. } => {
+            summary.set_check(&Step::Rollback.is(Status::Pending(format!("the rollback to v{to_version}"))));
+        }
+        // The checks and findings stay those of the version that was taken back.
+        Fact::InRollback(fact) => match *fact {
+            Fact::Reverted { .. } => start_counting_rollback(summary),
+            Fact::Judging(job, _) => {
+                start_counting_rollback(summary);
+                apply_to_summary(summary, Fact::Resumable(Some(NextStep::Wait(job))));
+            }
+            Fact::Judged { groups, .. } if !groups.is_empty() => summary.reverted_groups = Some(groups),
+            Fact::CanariesCounted { .. } => apply_to_summary(summary, *fact),
+            Fact::Observed(_) | Fact::Resumable(_) | Fact::WriteSent(_) | Fact::WriteRefused => {
+                apply_to_summary(summary, *fact);
+            }
+            _ => {}
+        },
+        Fact::NodeSeen(node) => summary.now = Some(format!("the node is {}", node.state()).into()),
+        Fact::Forecast(lines) => summary.details = lines,
+        _ => {}
     }
+}
 
 fn start_counting_rollback(summary: &mut Summary) {
     summary.canaries = None;
@@ -174,8 +169,12 @@ fn in_doubt(write: WriteKind) -> &'static str {
         WriteKind::Register => "the job may have been registered, and then its rollout goes on in Nomad",
         WriteKind::Dispatch => "the job may have been started, and then it goes on in Nomad",
         WriteKind::Promote => "the canaries may have been promoted, and then the rollout goes on in Nomad",
-        WriteKind::FailDeployment => "the deployment may have been failed; if not, its rollout goes on in Nomad",
-        WriteKind::Evaluate => "Nomad may have been asked to evaluate the job, and then it places what is missing",
+        WriteKind::FailDeployment => {
+            "the deployment may have been failed; if not, its rollout goes on in Nomad"
+        }
+        WriteKind::Evaluate => {
+            "Nomad may have been asked to evaluate the job, and then it places what is missing"
+        }
         WriteKind::Revert => "the job may have been reverted, and then that rollout goes on in Nomad",
         WriteKind::Stop => "the job may have been stopped",
         WriteKind::Purge => "the job is stopped, and may have been purged",
@@ -239,12 +238,20 @@ fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
         }
         Fact::RollbackStarted { by, to_version } => {
             let summary = Summary::default();
-            job.rollback = Some(Box::new(Rollback { by: *by, to_version: *to_version, as_version: None, basis: None, summary }));
+            job.rollback = Some(Box::new(Rollback {
+                by: *by,
+                to_version: *to_version,
+                as_version: None,
+                basis: None,
+                summary,
+            }));
             job.rollback_due = None;
         }
         Fact::RestsOn(basis) => job.basis = Some(*basis),
         Fact::RollbackDeclined => job.rollback = None,
-        Fact::InRollback(fact) => job.rollback.iter_mut().for_each(|rollback| apply_to_rollback(rollback, fact)),
+        Fact::InRollback(fact) => {
+            job.rollback.iter_mut().for_each(|rollback| apply_to_rollback(rollback, fact))
+        }
         _ => {}
     }
 }

@@ -55,7 +55,6 @@ impl Recorder {
         self.tell(Fact::Noted(Box::new(finding)));
     }
 
-
     /// Takes the subject from its start to its outcome, whichever way that comes.
     pub fn run(&self, work: impl FnOnce() -> Result<Ending, Failure>) -> Outcome {
         self.tell(Fact::Started);
@@ -87,7 +86,6 @@ impl Recorder {
     pub fn job(&self) -> JobFacts {
         if let Subject::Job(job) = &self.lock().subject { (**job).clone() } else { JobFacts::default() }
     }
-
 
     fn lock(&self) -> MutexGuard<'_, Record> {
         self.record.lock().unwrap_or_else(PoisonError::into_inner)

@@ -25,8 +25,10 @@ pub struct JobResult {
 impl JobResult {
     /// The run ended with a write under way, or before it could read what it had made.
     pub fn is_in_doubt(&self) -> bool {
-        let was_cut_short =
-            matches!(self.summary.outcome(), Some(Outcome::Unknown | Outcome::Interrupted(_) | Outcome::TimedOut));
+        let was_cut_short = matches!(
+            self.summary.outcome(),
+            Some(Outcome::Unknown | Outcome::Interrupted(_) | Outcome::TimedOut)
+        );
         self.job.version.is_none() && was_cut_short
     }
 
@@ -106,7 +108,10 @@ impl RunResult {
         };
         for mut record in records {
             if record.summary.outcome().is_none() {
-                record.apply(Fact::Ended(Ending::new(Outcome::Skipped, "skipped, because the run had already ended")));
+                record.apply(Fact::Ended(Ending::new(
+                    Outcome::Skipped,
+                    "skipped, because the run had already ended",
+                )));
             }
             let summary = record.summary;
             result.outcome = result.outcome.max(summary.outcome().unwrap_or(Outcome::Unknown));
@@ -190,7 +195,9 @@ fn end_unfinished_rollback(record: &mut Record, outcome: Outcome, reason: &str) 
             .hint(format!("v{to} is the version to go back to"));
         record.apply(Fact::Checked(Step::Rollback.is(Status::Skipped(why))));
         record.apply(Fact::Noted(Box::new(finding)));
-    } else if let Some(rollback) = job.rollback.as_ref().filter(|rollback| rollback.summary.outcome().is_none()) {
+    } else if let Some(rollback) =
+        job.rollback.as_ref().filter(|rollback| rollback.summary.outcome().is_none())
+    {
         let (to, made) = (rollback.to_version, rollback.as_version);
         record.apply(Fact::InRollback(Box::new(Fact::Ended(Ending::new(outcome, reason)))));
         if let Some(version) = made {

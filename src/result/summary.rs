@@ -119,7 +119,6 @@ impl Summary {
         self.canaries.is_some()
     }
 
-
     /// A check that stops passing takes a pass back with it.
     pub(super) fn set_check(&mut self, check: &Check) {
         let (state, detail) = match &check.status {

@@ -66,8 +66,11 @@ pub fn choose(undone: Undone, history: &History) -> anyhow::Result<Choice> {
 pub fn returned_to(history: &History) -> Option<u64> {
     let releases = versions::releases(&history.versions);
     let (current, earlier) = releases.split_first()?;
-    let (version, health) =
-        of_release(earlier.iter().find(|release| release[0].is_same_release(current[0]))?, history, Moment(0));
+    let (version, health) = of_release(
+        earlier.iter().find(|release| release[0].is_same_release(current[0]))?,
+        history,
+        Moment(0),
+    );
     let rollout = unfinished::rollout(&current[0].job, &current.last()?.job, &history.snapshot);
     let is_another_try = matches!(health, VersionHealth::Failing(_) | VersionHealth::Unfinished(_))
         && matches!(rollout, Some(Unfinished::Failed | Unfinished::Held));
@@ -86,7 +89,6 @@ fn of_release(release: &[&Version], history: &History, replaced_at: Moment) -> (
 }
 
 impl Choice {
-
     pub fn version(&self) -> anyhow::Result<u64> {
         self.chosen.as_ref().map(|(version, _)| *version).context(NONE_IS_GOOD)
     }

@@ -51,7 +51,6 @@ pub struct Rules {
     pub checks: CheckPolicy,
 }
 
-
 /// The attempts at one place that a group has to fill, oldest first.
 pub type Slot<'a> = Vec<&'a Allocation>;
 

@@ -4,11 +4,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::result::Recorder;
 use crate::diagnose::{self, Cases, FindingKey, Symptom};
 use crate::http::ErrorKind;
 use crate::jobspec::Jobspec;
 use crate::nomad::{LogStream, Nomad};
+use crate::result::Recorder;
 use crate::result::{Excerpt, Fact, Finding, Outcome, Severity};
 use crate::text::Line;
 

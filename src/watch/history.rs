@@ -1,12 +1,12 @@
 //! Reading a job's past, to decide where it may go from here.
 
-use crate::cluster::Cluster;
-use crate::result::Failure;
-use super::judged;
-use crate::nomad::Version;
-use crate::verdict::version_health::History;
 use super::job::JobSource;
+use super::judged;
 use super::watcher::Watch;
+use crate::cluster::Cluster;
+use crate::nomad::Version;
+use crate::result::Failure;
+use crate::verdict::version_health::History;
 
 /// An autoscaler can get in between the two reads.
 const MAX_ATTEMPTS: usize = 3;

@@ -1,15 +1,15 @@
 //! Settling which job version a verdict is about.
 
+use super::job::JobSource;
+use super::watcher::Watch;
 use crate::cluster::Cluster;
-use crate::result::Failure;
-use crate::result::Recorder;
 use crate::diagnose;
 use crate::nomad::model::{Deployment, Job, Kind};
 use crate::nomad::{Nomad, Registered, versions};
+use crate::result::Failure;
+use crate::result::Recorder;
 use crate::result::{Fact, VersionOrigin};
 use crate::verdict::{CheckPolicy, Snapshot, Target};
-use super::job::JobSource;
-use super::watcher::Watch;
 
 pub struct JudgedVersion {
     pub target: Target,

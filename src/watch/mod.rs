@@ -19,8 +19,8 @@ mod unreachable_nodes;
 mod watcher;
 
 pub use findings::{FindingCollector, REEXAMINE_AFTER};
-pub use judged::JudgedVersion;
 pub use job::JobSource;
+pub use judged::JudgedVersion;
 pub use node::{NodeSource, StatusSource};
 pub use once::read_without_checks;
 pub use unreachable_nodes::UnreachableNodes;

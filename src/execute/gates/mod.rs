@@ -44,7 +44,12 @@ fn with_checks(gates: &[GateSpec]) -> impl Iterator<Item = (&GateSpec, Check)> {
 
 /// Takes a version that has reached `ending` through the gates of a stage, and gives its ending as of the
 /// last. A soak is run at each stage, and a command at the first that the job reaches.
-pub fn run(monitor: &mut Monitor, stage: Stage, is_first_stage: bool, mut ending: Ending) -> Result<Ending, Failure> {
+pub fn run(
+    monitor: &mut Monitor,
+    stage: Stage,
+    is_first_stage: bool,
+    mut ending: Ending,
+) -> Result<Ending, Failure> {
     let reached = ending.outcome;
     for (spec, check) in with_checks(&monitor.context.job.gates) {
         if !ending.outcome.is_pass() {
@@ -93,7 +98,9 @@ fn pass(mut gate: impl Gate, mut check: Check, monitor: &mut Monitor) -> Result<
         tell(&status);
         match status {
             Status::Failed(outcome, why) => Verdict::reached(outcome, why),
-            Status::Pending(what) if verdict.outcome().is_some_and(Outcome::is_pass) => Verdict::Waiting(what),
+            Status::Pending(what) if verdict.outcome().is_some_and(Outcome::is_pass) => {
+                Verdict::Waiting(what)
+            }
             _ => verdict,
         }
     })

@@ -34,29 +34,33 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Shell {
     /// Gives each line of the output to `show` as it comes.
-    pub fn start(command: &str, environment: BTreeMap<String, String>, show: impl Fn(Line) + Send + 'static) -> io::Result<Self> {
-    let (child, mut output) = spawn(command, environment)?;
-    let kept = Arc::new(Mutex::new(VecDeque::new()));
-    let keeper = kept.clone();
-    let reader = std::thread::Builder::new().spawn(move || {
-        let keep = |line: Line| {
-            show(line.clone());
-            let mut kept = lock(&keeper);
-            kept.push_back(line);
-            if kept.len() > KEPT_LINES {
-                kept.pop_front();
+    pub fn start(
+        command: &str,
+        environment: BTreeMap<String, String>,
+        show: impl Fn(Line) + Send + 'static,
+    ) -> io::Result<Self> {
+        let (child, mut output) = spawn(command, environment)?;
+        let kept = Arc::new(Mutex::new(VecDeque::new()));
+        let keeper = kept.clone();
+        let reader = std::thread::Builder::new().spawn(move || {
+            let keep = |line: Line| {
+                show(line.clone());
+                let mut kept = lock(&keeper);
+                kept.push_back(line);
+                if kept.len() > KEPT_LINES {
+                    kept.pop_front();
+                }
+            };
+            let mut lines = LineStream::default();
+            let mut buffer = [0; 8192];
+            loop {
+                match output.read(&mut buffer) {
+                    Ok(read @ 1..) => lines.push(&buffer[..read], keep),
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                    _ => return lines.finish(keep),
+                }
             }
-        };
-        let mut lines = LineStream::default();
-        let mut buffer = [0; 8192];
-        loop {
-            match output.read(&mut buffer) {
-                Ok(read @ 1..) => lines.push(&buffer[..read], keep),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                _ => return lines.finish(keep),
-            }
-        }
-    })?;
+        })?;
         Ok(Self { child, reader, kept, read_until: None })
     }
 
@@ -67,7 +71,9 @@ impl Shell {
         let read_until = self.read_until.get_or_insert_with(|| Deadline::after(GRACE));
         (self.reader.is_finished() || read_until.has_passed()).then(|| match status {
             Ok(status) if status.success() => Ok(()),
-            Ok(status) => Err(status.code().map_or_else(|| format!("was ended by {status}"), |code| format!("exited with code {code}"))),
+            Ok(status) => Err(status
+                .code()
+                .map_or_else(|| format!("was ended by {status}"), |code| format!("exited with code {code}"))),
             Err(error) => Err(format!("could not be waited for: {error}")),
         })
     }

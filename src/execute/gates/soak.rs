@@ -35,7 +35,9 @@ impl Gate for SoakGate {
         let span = words::span(self.duration);
         match self.soak.breach() {
             Some(breach) => Status::failed(breach),
-            None if self.soak.watched(Instant::now()) < self.duration => Status::Pending(format!("the soak of {span} to end")),
+            None if self.soak.watched(Instant::now()) < self.duration => {
+                Status::Pending(format!("the soak of {span} to end"))
+            }
             None => Status::Passed(format!("the {} stayed healthy for {span}", self.stage.noun())),
         }
     }

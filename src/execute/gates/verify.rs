@@ -29,7 +29,13 @@ pub struct Verify {
     group: Option<String>,
 }
 
-pub fn start(monitor: &Monitor, stage: Stage, command: &str, timeout: Duration, check: &Check) -> Result<Verify, Failure> {
+pub fn start(
+    monitor: &Monitor,
+    stage: Stage,
+    command: &str,
+    timeout: Duration,
+    check: &Check,
+) -> Result<Verify, Failure> {
     let recorder = monitor.context.recorder.clone();
     let status = Status::Pending("the verify command".into());
     recorder.tell(Fact::VerifyStarted(stage));
@@ -42,9 +48,21 @@ pub fn start(monitor: &Monitor, stage: Stage, command: &str, timeout: Duration, 
         return Err(empty_list(list, &environment));
     }
     let shell = Shell::start(command, environment, show).map_err(|error| {
-        Failure::new(Outcome::Failed, Code::VerifyFailed, format!("the verify command could not be started: {error}"))
+        Failure::new(
+            Outcome::Failed,
+            Code::VerifyFailed,
+            format!("the verify command could not be started: {error}"),
+        )
     })?;
-    Ok(Verify { shell, stage, timeout, deadline: Deadline::after(timeout), status, recorder, group: check.group.clone() })
+    Ok(Verify {
+        shell,
+        stage,
+        timeout,
+        deadline: Deadline::after(timeout),
+        status,
+        recorder,
+        group: check.group.clone(),
+    })
 }
 
 impl Gate for Verify {
@@ -54,11 +72,15 @@ impl Gate for Verify {
         }
         let failure = match self.shell.exit() {
             Some(Ok(())) => {
-                self.status = Status::Passed(format!("the verify command succeeded against the {}", self.stage.noun()));
+                self.status =
+                    Status::Passed(format!("the verify command succeeded against the {}", self.stage.noun()));
                 None
             }
             Some(Err(how)) => Some(how),
-            None => self.deadline.has_passed().then(|| format!("did not finish within {}", words::span(self.timeout))),
+            None => self
+                .deadline
+                .has_passed()
+                .then(|| format!("did not finish within {}", words::span(self.timeout))),
         };
         if let Some(why) = failure.map(|how| format!("the verify command {how}")) {
             let mut output = self.shell.output();
@@ -79,19 +101,25 @@ impl Drop for Verify {
 
 /// The lists that a command reads, as `$NAME`, `${NAME}` or on Windows `%NAME%`.
 fn lists_in(command: &str) -> impl Iterator<Item = &str> {
-    let used = command.match_indices(PREFIX).filter(|(at, _)| command[..*at].trim_end_matches('{').ends_with(['$', '%']));
-    let names = used.filter_map(|(at, _)| command[at..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next());
+    let used = command
+        .match_indices(PREFIX)
+        .filter(|(at, _)| command[..*at].trim_end_matches('{').ends_with(['$', '%']));
+    let names = used
+        .filter_map(|(at, _)| command[at..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next());
     names.filter(|name| is_list(name))
 }
 
 fn is_list(name: &str) -> bool {
-    ["ADDRESSES", "SERVICE_", "ALLOCATIONS"].iter().any(|list| name.trim_start_matches(PREFIX).starts_with(list))
+    ["ADDRESSES", "SERVICE_", "ALLOCATIONS"]
+        .iter()
+        .any(|list| name.trim_start_matches(PREFIX).starts_with(list))
 }
 
 /// A loop over nothing succeeds, and has tested nothing.
 fn empty_list(list: &str, environment: &BTreeMap<String, String>) -> Failure {
     let filled = environment.iter().filter(|(name, value)| is_list(name) && !value.is_empty());
-    let mut hint = "an address needs a port, and one that only Consul knows needs CONSUL_HTTP_ADDR".to_owned();
+    let mut hint =
+        "an address needs a port, and one that only Consul knows needs CONSUL_HTTP_ADDR".to_owned();
     let filled = words::some_of(filled.map(|(name, _)| name), 10);
     if !filled.is_empty() {
         hint += &format!("; this job has {filled}");
@@ -144,7 +172,10 @@ mod tests {
     fn finds_the_lists_that_a_command_reads() {
         for (command, lists) in [
             ("for a in $NOMAD_GATE_ADDRESSES; do :; done", "NOMAD_GATE_ADDRESSES"),
-            ("curl ${NOMAD_GATE_ADDRESSES_HTTP:?} %NOMAD_GATE_SERVICE_API%", "NOMAD_GATE_ADDRESSES_HTTP NOMAD_GATE_SERVICE_API"),
+            (
+                "curl ${NOMAD_GATE_ADDRESSES_HTTP:?} %NOMAD_GATE_SERVICE_API%",
+                "NOMAD_GATE_ADDRESSES_HTTP NOMAD_GATE_SERVICE_API",
+            ),
             ("echo $NOMAD_GATE_DEPLOYMENT_ID; env | grep NOMAD_GATE_SERVICE_", ""),
         ] {
             assert_eq!(Vec::from_iter(lists_in(command)).join(" "), lists);

@@ -52,7 +52,13 @@ pub fn while_still(
     Err(Failure::superseded("someone else keeps changing the job"))
 }
 
-pub fn register(kind: WriteKind, job: &Value, submission: Option<Value>, current: &Job, context: &Context) -> http::Result<Registered> {
+pub fn register(
+    kind: WriteKind,
+    job: &Value,
+    submission: Option<Value>,
+    current: &Job,
+    context: &Context,
+) -> http::Result<Registered> {
     let request = RegisterRequest {
         job,
         submission,

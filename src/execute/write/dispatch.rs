@@ -8,7 +8,12 @@ use crate::plan::Dispatch;
 use crate::result::{Code, Fact, Failure, Finding, Status, Step, VersionOrigin, WriteKind};
 use crate::watch::{JudgedVersion, judged};
 
-pub fn dispatch(parent: &Job, dispatch: &Dispatch, payload: &Option<Vec<u8>>, context: &Context) -> Result<JudgedVersion, Failure> {
+pub fn dispatch(
+    parent: &Job,
+    dispatch: &Dispatch,
+    payload: &Option<Vec<u8>>,
+    context: &Context,
+) -> Result<JudgedVersion, Failure> {
     let Context { cluster, recorder, .. } = context;
     recorder.check(Step::Register.is(Status::Pending("Nomad to start the job".into())));
     let (child, is_new) = context
@@ -31,9 +36,14 @@ pub fn dispatch(parent: &Job, dispatch: &Dispatch, payload: &Option<Vec<u8>>, co
     Ok(judged.announce(VersionOrigin::Dispatched, recorder))
 }
 
-
 /// The child's ID, and whether this run started it.
-fn start(parent: &Job, dispatch: &Dispatch, payload: Option<Vec<u8>>, nomad: &Nomad, permit: &Permit) -> http::Result<(String, bool)> {
+fn start(
+    parent: &Job,
+    dispatch: &Dispatch,
+    payload: Option<Vec<u8>>,
+    nomad: &Nomad,
+    permit: &Permit,
+) -> http::Result<(String, bool)> {
     if parent.kind() == Kind::Periodic {
         return Ok((nomad.launch(permit, &parent.id)?.job_id, true));
     }

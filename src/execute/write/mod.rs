@@ -24,7 +24,12 @@ impl Writer {
 
     /// Puts the write on record, and then sends it. Unless Nomad plainly refuses it, it may have landed
     /// whatever the error.
-    pub fn send<T>(&self, kind: WriteKind, recorder: &Recorder, send: impl FnOnce(&Permit) -> http::Result<T>) -> http::Result<T> {
+    pub fn send<T>(
+        &self,
+        kind: WriteKind,
+        recorder: &Recorder,
+        send: impl FnOnce(&Permit) -> http::Result<T>,
+    ) -> http::Result<T> {
         recorder.tell(Fact::WriteSent(kind));
         recorder.events().save();
         let reply = send(&self.0);
@@ -45,7 +50,9 @@ pub(super) fn carry_out(context: &Context) -> Result<Option<JudgedVersion>, Fail
         Write::Submit(submission) => register::submit(submission, context)?,
         Write::Restart(read) => restart(read, context)?,
         Write::Revert(revert) => revert::revert(revert, context)?,
-        Write::Dispatch { parent, request, payload } => dispatch::dispatch(parent, request, payload, context)?,
+        Write::Dispatch { parent, request, payload } => {
+            dispatch::dispatch(parent, request, payload, context)?
+        }
     }))
 }
 

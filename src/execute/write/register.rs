@@ -34,17 +34,23 @@ fn keep(submission: &Submission, context: &Context) -> Result<Option<JudgedVersi
     let Some(mut judged) = judged::if_current(&context.cluster, read)? else { return Ok(None) };
     if submission.needed == Needed::Evaluation {
         let seen_until = judged.watch.snapshot().latest_index();
-        judged.target.evaluation_index =
-            context.write(WriteKind::Evaluate, |permit| context.cluster.nomad.evaluate(permit, &read.id, seen_until))?;
+        judged.target.evaluation_index = context.write(WriteKind::Evaluate, |permit| {
+            context.cluster.nomad.evaluate(permit, &read.id, seen_until)
+        })?;
         judged.watch.refresh()?;
     }
     Ok(Some(unchanged(judged, &submission.plan.warnings, submission, context)))
 }
 
 /// `None` if the job is no longer as the plan read it.
-fn register(submission: &Submission, retried: Option<u64>, context: &Context) -> Result<Option<JudgedVersion>, Failure> {
+fn register(
+    submission: &Submission,
+    retried: Option<u64>,
+    context: &Context,
+) -> Result<Option<JudgedVersion>, Failure> {
     let Context { job, cluster, recorder, .. } = context;
-    let (nomad, options, previous_index) = (&cluster.nomad, submission.registration.options, submission.current_index());
+    let (nomad, options, previous_index) =
+        (&cluster.nomad, submission.registration.options, submission.current_index());
     // Nomad cannot make the register of a multiregion job conditional.
     if !submission.job["Multiregion"].is_null()
         && nomad.job(submission.id())?.map_or(0, |now| now.job_modify_index) != previous_index
@@ -59,7 +65,10 @@ fn register(submission: &Submission, retried: Option<u64>, context: &Context) ->
         preserve_counts: options.preserve_counts,
         previous_index,
     };
-    recorder.tell(Fact::Registering(Sent { after_index: previous_index, changes: same::digest(&submission.plan.diff) }));
+    recorder.tell(Fact::Registering(Sent {
+        after_index: previous_index,
+        changes: same::digest(&submission.plan.diff),
+    }));
     let reply = match context.write(WriteKind::Register, |permit| nomad.register(permit, &request)) {
         Err(error) if nomad::error::is_index_conflict(&error) => return Ok(None),
         reply => reply.map_err(|error| submission.refusal(error))?,
@@ -69,18 +78,29 @@ fn register(submission: &Submission, retried: Option<u64>, context: &Context) ->
     if judged.target.job.job_modify_index == previous_index {
         return Ok(Some(unchanged(judged, warnings, submission, context)));
     }
-    let retry = retried.map(|version| Finding::notice(Code::Retried, format!("v{version} had failed, so it is tried again")));
+    let retry = retried.map(|version| {
+        Finding::notice(Code::Retried, format!("v{version} had failed, so it is tried again"))
+    });
     for finding in retry.into_iter().chain(submission.scale_downs()).chain(plan::nomad_warnings(warnings)) {
         recorder.found(finding);
     }
-    recorder.check(Step::Register.is(Status::Passed(format!("v{} is registered", judged.target.job.version))));
+    recorder
+        .check(Step::Register.is(Status::Passed(format!("v{} is registered", judged.target.job.version))));
     if let Some(previous) = submission.current_job() {
-        recorder.tell(Fact::Replaced { previous_version: previous.version, changes: diff::describe_changes(&submission.diff) });
+        recorder.tell(Fact::Replaced {
+            previous_version: previous.version,
+            changes: diff::describe_changes(&submission.diff),
+        });
     }
     Ok(Some(judged.announce(VersionOrigin::Registered, recorder)))
 }
 
-fn unchanged(judged: JudgedVersion, warnings: &str, submission: &Submission, Context { recorder, .. }: &Context) -> JudgedVersion {
+fn unchanged(
+    judged: JudgedVersion,
+    warnings: &str,
+    submission: &Submission,
+    Context { recorder, .. }: &Context,
+) -> JudgedVersion {
     let judged = judged.announce(VersionOrigin::Unchanged, recorder);
     let job = &judged.target.job;
     recorder.check(Step::Register.is(Status::Passed(format!("v{} is unchanged", job.version))));

@@ -14,7 +14,10 @@ use crate::plan::Revert;
 use crate::result::{Fact, Failure, VersionOrigin, WriteKind};
 use crate::watch::{JudgedVersion, judged};
 
-pub fn revert(&Revert { ref from, ref latest, to }: &Revert, context: &Context) -> Result<JudgedVersion, Failure> {
+pub fn revert(
+    &Revert { ref from, ref latest, to }: &Revert,
+    context: &Context,
+) -> Result<JudgedVersion, Failure> {
     let Context { cluster, recorder, .. } = context;
     let nomad = &cluster.nomad;
     context.require_time("its turn came")?;
@@ -35,8 +38,8 @@ pub fn revert(&Revert { ref from, ref latest, to }: &Revert, context: &Context) 
     if let Some(warning) = warning.take().filter(|one| !recorder.summary().findings.contains(one)) {
         recorder.found(warning);
     }
-    let judged =
-        judged::registered(cluster, &from.id, &reply, context.job.limits.checks)?.announce(VersionOrigin::Reverted, recorder);
+    let judged = judged::registered(cluster, &from.id, &reply, context.job.limits.checks)?
+        .announce(VersionOrigin::Reverted, recorder);
     old_version::tell(&judged.target.job, replaced.version, nomad, recorder);
     Ok(judged)
 }

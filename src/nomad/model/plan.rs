@@ -49,8 +49,9 @@ impl Diff {
     /// Nomad calls a `scaling` block edited every time, with nothing in it that differs.
     pub fn is_empty(&self) -> bool {
         let mut parts = self.objects.iter().chain(&self.groups).chain(&self.tasks);
-        !matches!(self.change.as_str(), "Added" | "Deleted")
-            && self.fields.iter().all(|field| field.change == "None")
-            && parts.all(Self::is_empty)
+        self.change == "None"
+            || (self.change == "Edited"
+                && self.fields.iter().all(|field| field.change == "None")
+                && parts.all(Self::is_empty))
     }
 }

@@ -3,17 +3,17 @@
 use std::collections::BTreeSet;
 
 use super::survey::Survey;
-use crate::plan::submission::Registration;
-use crate::deadline::Deadline;
 use crate::cluster::Cluster;
-use crate::plan::submission::typed;
-use crate::plan::{digests, history};
+use crate::deadline::Deadline;
 use crate::nomad::images::{self, TaskImage};
-use crate::nomad::model::{Job, Node};
+use crate::nomad::model::Node;
 use crate::nomad::{Nomad, Query};
+use crate::plan::digests;
+use crate::plan::submission::Registration;
+use crate::plan::submission::typed;
 use crate::registry::Absence;
 use crate::result::{Code, Finding};
-use crate::verdict::{architecture, last_good};
+use crate::verdict::architecture;
 use crate::{diagnose, parallel, words};
 
 /// Only a full read of a node gives its attributes.
@@ -93,9 +93,17 @@ fn wrong_architecture(
 }
 
 /// Warns of each image that the version to go back to has lost, or may have.
-pub fn of_way_back(registration: &Registration, number: u64, cluster: &Cluster, deadline: Deadline) -> Vec<Finding> {
-    let versions = cluster.nomad.versions(registration.job["ID"].as_str().unwrap_or_default()).unwrap_or_default();
-    let Some(version) = versions.iter().find(|version| version.job.version == number) else { return Vec::new() };
+pub fn of_way_back(
+    registration: &Registration,
+    number: u64,
+    cluster: &Cluster,
+    deadline: Deadline,
+) -> Vec<Finding> {
+    let versions =
+        cluster.nomad.versions(registration.job["ID"].as_str().unwrap_or_default()).unwrap_or_default();
+    let Some(version) = versions.iter().find(|version| version.job.version == number) else {
+        return Vec::new();
+    };
     let mut images = images::of(&version.whole);
     images.retain(|image| !image.is_archive && !image.is_named_by_client());
     let findings = parallel::map_all(&images, |image| {

@@ -5,13 +5,13 @@ mod survey;
 mod templates;
 
 use self::survey::Survey;
-use crate::cluster::Cluster;
 use super::digests::LOOKUP_TIMEOUT;
+use super::submission::Registration;
+use crate::cluster::Cluster;
+use crate::deadline::Deadline;
+use crate::parallel;
 use crate::result::Failure;
 use crate::result::Recorder;
-use crate::deadline::Deadline;
-use super::submission::Registration;
-use crate::parallel;
 use crate::result::{Fact, Finding, Outcome, Severity, Status, Step};
 
 /// The look-ups at the start of a run. `way_back` is the version that a rollback would return to.
@@ -30,7 +30,11 @@ pub fn run(
         || {
             parallel::both(
                 || templates::survey(registration, cluster, deadline),
-                || way_back.map(|to| images::of_way_back(registration, to, cluster, deadline)).unwrap_or_default(),
+                || {
+                    way_back
+                        .map(|to| images::of_way_back(registration, to, cluster, deadline))
+                        .unwrap_or_default()
+                },
             )
         },
     );

@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::survey::Survey;
-use crate::plan::submission::Registration;
-use crate::deadline::Deadline;
 use crate::cluster::Cluster;
-use crate::plan::submission::typed;
+use crate::deadline::Deadline;
 use crate::http::{self, ErrorKind, SHARED_CONNECTIONS};
 use crate::jobspec::Place;
 use crate::parallel;
+use crate::plan::submission::Registration;
+use crate::plan::submission::typed;
 use crate::result::{Code, Finding};
 use crate::verdict::template::{self, Read, Store};
 
