@@ -22,7 +22,4 @@ impl Deadline {
         self.0.map_or(wanted, |deadline| wanted.min(deadline.saturating_duration_since(Instant::now())))
     }
 
-    pub fn earlier(self, other: Self) -> Self {
-        Self(self.0.into_iter().chain(other.0).min())
-    }
 }

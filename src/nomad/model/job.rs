@@ -27,7 +27,6 @@ model! {
         dispatched: bool,
         dispatch_idempotency_token: String,
         multiregion: Option<IgnoredAny>,
-        version_tag: Option<IgnoredAny>,
         priority: u16,
     }
 

@@ -145,8 +145,7 @@ fn a_signal_just_after_a_revert() {
     let mut result = RunResult::cut_short(
         "deploy",
         jobs,
-        Ending::new(Outcome::Interrupted(15), "interrupted by signal 15"),
-    );
+        Ending::new(Outcome::Interrupted(15), "interrupted by signal 15"), Code::Interrupted);
     result.jobs[1].summary.took = std::time::Duration::ZERO;
     insta::assert_snapshot!(shown(&result));
 }

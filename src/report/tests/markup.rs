@@ -79,7 +79,7 @@ fn hostile_job() -> impl Strategy<Value = Record> {
             Fact::DeploymentSeen(text()),
             Fact::Checked(Step::Canary.is(Status::Skipped(text()))),
             Fact::Checked(Step::Verify.is(Status::Passed(text()))),
-            Fact::VerifyPrinted(log.clone()),
+            Fact::VerifyPrinted(None, log.clone()),
             Fact::Checked(Step::Health.of(&text(), Status::Pending(text()))),
             Fact::Diagnosed(vec![
                 Finding::error(Code::TaskExited, text()).hint(text()).quoting("stderr", log.clone()),

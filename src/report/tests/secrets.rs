@@ -116,7 +116,7 @@ fn every_output(text: &str, lines: Vec<Line>) -> String {
         Fact::Replaced { previous_version: 0, changes: as_changes(&text()) },
         Fact::DeploymentSeen(text()),
         Fact::Checked(Step::Verify.is(Status::Passed(http::describe_reply(500, &text())))),
-        Fact::VerifyPrinted(lines.clone()),
+        Fact::VerifyPrinted(None, lines.clone()),
         Fact::Checked(Step::Health.of(&text(), Status::Pending(text()))),
         Fact::Diagnosed(vec![Finding::error(Code::TaskExited, text()).hint(text()).quoting("stderr", lines)]),
         Fact::Ended(Ending::new(Outcome::Failed, text())),
@@ -133,7 +133,7 @@ fn every_output(text: &str, lines: Vec<Line>) -> String {
         github::outputs(&run),
         dotenv::render(&run),
         String::from_utf8(junit::render(&run).unwrap()).unwrap(),
-        String::from_utf8(json::render(&result).unwrap()).unwrap(),
+        crate::result::to_json(&result),
     ]
     .concat()
 }

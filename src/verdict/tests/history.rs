@@ -3,7 +3,7 @@
 use super::*;
 use crate::nomad::Version;
 use crate::nomad::model::Deployment;
-use crate::verdict::last_good::{before_current_release, returned_to};
+use crate::verdict::last_good::{Undone, choose, returned_to};
 use crate::verdict::unfinished::{Unfinished, unapproved};
 use crate::verdict::version_health::History;
 
@@ -55,7 +55,7 @@ fn a_rollback_skips_the_current_release_and_those_that_never_rolled_out() {
         ("A- B+", None, &[0]),
         ("A+ A+r", None, &[]),
     ] {
-        let choice = before_current_release(&history(story));
+        let choice = choose(Undone::Release, &history(story)).unwrap();
         let skipped: Vec<u64> = choice.passed_over.iter().map(|(version, _)| *version).collect();
         assert_eq!((choice.version().ok(), &skipped[..]), (chosen, passed_over), "{story}");
     }

@@ -1,6 +1,6 @@
 use super::*;
 use crate::nomad::Version;
-use crate::verdict::last_good::for_rollback;
+use crate::verdict::last_good::{Undone, choose};
 use crate::verdict::version_health::History;
 
 /// What undoes v2 of a service whose v0 and v1 had both been deployed, after `change` to that history.
@@ -12,7 +12,7 @@ fn choice(change: impl FnOnce(&mut History, &mut Job)) -> Result<u64, String> {
     let mut history =
         History { snapshot, versions: [v1, v0].map(|job| Version { job, whole: ().into() }).into() };
     change(&mut history, &mut ours);
-    for_rollback(&ours, &history).map_err(|why| why.to_string())
+    choose(Undone::Next(&ours), &history).and_then(|choice| choice.version()).map_err(|why| why.to_string())
 }
 
 fn fail_deployments(history: &mut History, versions: &[u64]) {
