@@ -5,7 +5,7 @@ use super::placement;
 use super::symptom::{GroupContext, Symptom};
 use crate::nomad::model::{Allocation, ClientStatus};
 use crate::verdict::drain::{self, Inventory, NodeSnapshot};
-use crate::verdict::{Now, VersionView, scheduling};
+use crate::verdict::{Now, VersionView, evaluation, scheduling};
 
 pub fn job_symptoms<'a>(view: &VersionView<'a>) -> Vec<Symptom<'a>> {
     let mut symptoms = Vec::new();
@@ -27,9 +27,9 @@ pub fn job_symptoms<'a>(view: &VersionView<'a>) -> Vec<Symptom<'a>> {
             }
         }
     }
-    if !scheduling::evaluation(view).is_pending() {
+    if !evaluation::status(view).is_pending() {
         for shortage in scheduling::shortages(view) {
-            if shortage.shortage.is_none() && scheduling::is_collected(view) {
+            if shortage.shortage.is_none() && evaluation::is_collected(view) {
                 symptoms.push(placement::collected_symptom(shortage.group, view.job));
             } else {
                 symptoms.extend(placement::shortage_symptoms(shortage.group, shortage.shortage, view.job));

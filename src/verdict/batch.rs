@@ -1,12 +1,14 @@
 //! Batch and sysbatch jobs pass when the job is dead and the last attempt in each slot completed
 //! by itself. Until it is dead, a failed allocation may yet be retried, whatever it says.
 
-use super::{Judgement, Verdict, VersionView, scheduling, slots};
+use super::judgement::{Judgement, Verdict};
+use super::view::VersionView;
+use super::{evaluation, scheduling, slots};
 use crate::nomad::model::{Allocation, ClientStatus, Group, TaskState};
 use crate::result::{GroupCount, Outcome, Status, Step};
 
 pub fn judge(view: &VersionView) -> Judgement {
-    let evaluation = scheduling::evaluation(view);
+    let evaluation = evaluation::status(view);
     let is_over = view.snapshot.job.as_ref().is_none_or(|job| job.is_dead()) && !evaluation.is_pending();
     let (statuses, counts): (Vec<_>, Vec<_>) =
         view.job.groups.iter().map(|g| completion(view, g, is_over)).unzip();

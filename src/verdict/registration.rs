@@ -1,6 +1,6 @@
 //! Periodic and parameterized jobs run nothing when registered, so being registered is all there is.
 
-use super::{Judgement, Verdict};
+use super::judgement::{Judgement, Verdict};
 use crate::nomad::model::{Job, Kind};
 use crate::result::{Outcome, Status, Step};
 

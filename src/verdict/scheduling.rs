@@ -1,8 +1,11 @@
-//! The `evaluation` and `placement` checks.
+//! The `placement` check.
 
 use std::time::Duration;
 
-use super::{Now, VersionView, system};
+use super::evaluation::{self, evaluations, is_busy};
+use super::snapshot::Now;
+use super::stall;
+use super::view::VersionView;
 use crate::nomad::model::{Allocation, Evaluation, Group, Moment, Shortage};
 use crate::result::{Outcome, Status};
 use crate::words;
@@ -45,42 +48,9 @@ impl<'a> GroupShortage<'a> {
     }
 }
 
-/// The evaluations that have seen our request. Those of a purged job still list under its ID.
-pub fn evaluations<'a>(view: &VersionView<'a>) -> impl Iterator<Item = &'a Evaluation> + use<'a> {
-    let index = view.target.evaluation_index;
-    view.snapshot.evaluations.iter().filter(move |e| e.create_index >= index || e.snapshot_index >= index)
-}
 
-pub fn is_collected(view: &VersionView) -> bool {
-    evaluations(view).next().is_none()
-}
 
-pub fn evaluation(view: &VersionView) -> Status {
-    let finished = evaluations(view).filter(|e| e.is_complete() || e.status == "failed");
-    let is_retried = || evaluations(view).any(|e| e.is_pending() || e.is_blocked());
-    let is_only_blocked =
-        || evaluations(view).any(Evaluation::is_blocked) && !evaluations(view).any(Evaluation::is_pending);
-    match finished.max_by_key(|evaluation| evaluation.modify_index) {
-        Some(last) if last.is_complete() => Status::Passed("the scheduler has evaluated the job".into()),
-        Some(last) if !is_retried() => {
-            Status::failed(format!("the evaluation failed: {}", last.status_description))
-        }
 
-        None if is_collected(view) || is_only_blocked() => {
-            Status::Skipped("Nomad has collected the evaluation".into())
-        }
-        _ => Status::Pending("the scheduler to evaluate the job".into()),
-    }
-}
-
-/// Whether the scheduler has more to do. Before 1.11 a system job rolls out as a chain of evaluations.
-pub fn is_busy(view: &VersionView) -> bool {
-    let index = view.job.job_modify_index;
-    view.snapshot
-        .evaluations
-        .iter()
-        .any(|evaluation| evaluation.is_pending() && evaluation.create_index >= index)
-}
 
 /// The groups that are short of room now.
 pub fn shortages<'a>(view: &VersionView<'a>) -> Vec<GroupShortage<'a>> {
@@ -94,7 +64,7 @@ pub fn shortages<'a>(view: &VersionView<'a>) -> Vec<GroupShortage<'a>> {
     }
     let runs_nowhere = groups.clone().all(|group| filled(view, group) == 0)
         && !is_busy(view)
-        && !system::is_long_stalled(view);
+        && !stall::is_long_stalled(view);
     let nowhere = |group: &'a Group| {
         let silent = GroupShortage { group: &group.name, shortage: None, since: Moment::default() };
         runs_nowhere.then(|| GroupShortage::latest(evaluations(view), &group.name).unwrap_or(silent))
@@ -134,7 +104,7 @@ fn exhausted_node<'a>(view: &VersionView<'a>, group: &'a Group) -> Option<GroupS
 }
 
 pub fn placement(view: &VersionView) -> Status {
-    if evaluation(view).is_pending() {
+    if evaluation::status(view).is_pending() {
         return Status::Pending("the scheduler to place the job".into());
     }
     let waits = shortages(view).into_iter().filter_map(|shortage| {

@@ -3,7 +3,7 @@
 
 use super::judgement::{Judgement, Verdict};
 use super::view::VersionView;
-use super::{canary, scheduling, slots};
+use super::{canary, evaluation, scheduling, slots};
 use crate::nomad::model::{Deployment, Group};
 use crate::result::{GroupCount, Outcome, Status, Step};
 use crate::words;
@@ -19,7 +19,7 @@ pub fn judge_with_counts(view: &VersionView, desired: impl Fn(&Group) -> usize) 
         counts.push(GroupCount { group: group.name.clone(), desired: desired(group), healthy });
     }
 
-    let evaluation = scheduling::evaluation(view);
+    let evaluation = evaluation::status(view);
     if let Status::Pending(what) = &evaluation
         && failure(view).is_none()
     {

@@ -2,18 +2,17 @@
 //! exhausted. A deploy token often cannot read nodes, so the scheduler's own work says which are
 //! eligible: they are the nodes where it wants our version, or has yet to replace an older one.
 
-use std::collections::HashSet;
 
 use super::judgement::{Judgement, Verdict};
-use super::snapshot::Snapshot;
+use super::stall::{has_system_deployments, is_counted, is_stalled, outdated};
 use super::view::VersionView;
-use super::{scheduling, service};
-use crate::nomad::model::{Allocation, ClientStatus, Deployment, Evaluation, Group, Kind};
+use super::{evaluation, service};
+use crate::nomad::model::{Allocation, Deployment, Evaluation, Group, Kind};
 use crate::result::{Check, GroupCount, Outcome, Status, Step};
 use crate::words;
 
 pub fn judge(view: &VersionView) -> Judgement {
-    let is_busy = scheduling::is_busy(view);
+    let is_busy = evaluation::is_busy(view);
     // Before 1.11, an idle scheduler has reached every node but those that are not eligible.
     let will_replace_outdated = is_busy || has_system_deployments(view.snapshot);
     let nodes = |group: &Group| {
@@ -39,20 +38,7 @@ pub fn judge(view: &VersionView) -> Judgement {
     judgement
 }
 
-/// From 1.11, once a system job's deployment has failed or been cancelled, later versions get none.
-/// Nomad then replaces `max_parallel` allocations for each evaluation, and makes no further one.
-fn is_stalled(view: &VersionView) -> bool {
-    has_system_deployments(view.snapshot)
-        && view.deployment.is_none_or(Deployment::has_succeeded)
-        && view.auto_reverted_to().is_none()
-        && !scheduling::is_busy(view)
-        && outdated(view).next().is_some()
-}
 
-/// It stalled so long ago that Nomad has collected its evaluations, and with them any batch that failed.
-pub(super) fn is_long_stalled(view: &VersionView) -> bool {
-    view.job.kind() == Kind::System && is_stalled(view) && scheduling::is_collected(view)
-}
 
 pub fn holds_canaries(view: &VersionView) -> bool {
     view.job.kind() == Kind::System && is_stalled(view) && is_held(view)
@@ -119,41 +105,13 @@ fn is_held(view: &VersionView) -> bool {
         && !view.snapshot.evaluations.iter().any(is_promotion)
 }
 
-/// Whether the server is 1.11 or later, which a deploy token cannot ask it.
-pub(super) fn has_system_deployments(snapshot: &Snapshot) -> bool {
-    !snapshot.deployments.is_empty() || snapshot.evaluations.iter().any(Evaluation::is_from_1_11)
-}
 
 /// The number of nodes that have been given our version.
 fn served(view: &VersionView, group: &Group) -> usize {
     view.last_attempts(group).filter(|allocation| is_counted(allocation)).count()
 }
 
-/// A disconnected node is not eligible.
-fn is_counted(allocation: &Allocation) -> bool {
-    allocation.is_wanted() && !matches!(allocation.client_status, ClientStatus::Unknown | ClientStatus::Lost)
-}
 
-/// An older allocation for each place that has yet to get our version. One that fails before its turn
-/// still stands for its node, until an evaluation has seen it failed and could have replaced it.
-fn outdated<'a>(view: &VersionView<'a>) -> impl Iterator<Item = &'a Allocation> + use<'a> {
-    let (target, snapshot) = (view.target, view.snapshot);
-    let complete = snapshot.evaluations.iter().filter(|evaluation| evaluation.is_complete());
-    let evaluated_until = complete.map(|one| one.snapshot_index.max(one.create_index)).max().unwrap_or(0);
-    let place = |allocation: &'a Allocation| (&allocation.node_id, &allocation.group);
-    let mut places: HashSet<_> =
-        snapshot.allocations.iter().filter(|one| target.includes(one)).map(place).collect();
-    let is_still_declared =
-        |older: &Allocation| target.job.group(&older.group).is_some_and(|group| group.count > 0);
-    let awaits_evaluation = move |older: &Allocation| {
-        has_system_deployments(snapshot) && older.modify_index > evaluated_until && is_still_declared(older)
-    };
-    let older = snapshot.allocations.iter().filter(move |one| !target.includes(one) && is_counted(one));
-    let (live, ended): (Vec<_>, Vec<_>) = older.partition(|one| one.is_live());
-    places.extend(live.iter().map(|one| place(one)));
-    live.into_iter()
-        .chain(ended.into_iter().filter(move |one| awaits_evaluation(one) && places.insert(place(one))))
-}
 
 /// An allocation that was updated in place takes up one of `max_parallel` until Nomad has marked it healthy.
 pub fn unmarked_in_place(view: &VersionView) -> usize {

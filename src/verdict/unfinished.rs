@@ -1,7 +1,7 @@
 //! Whether a version of a service or system job has been rolled out, whatever its health is now.
 
 use super::snapshot::Snapshot;
-use super::system;
+use super::stall;
 use super::version_health::History;
 use crate::nomad::model::{Allocation, Job, Kind};
 use crate::nomad::versions;
@@ -51,7 +51,7 @@ pub fn rollout(job: &Job, first: &Job, snapshot: &Snapshot) -> Option<Unfinished
     let live = || snapshot.allocations.iter().filter(|allocation| allocation.is_live());
     let is_system = job.kind() == Kind::System;
     if live().any(|allocation| allocation.job_version < first.version) {
-        if is_system && !system::has_system_deployments(snapshot) {
+        if is_system && !stall::has_system_deployments(snapshot) {
             // Before 1.11 a node that is not eligible keeps its old version.
             return snapshot.evaluations.iter().any(|one| one.is_pending()).then_some(Unfinished::UnderWay);
         }

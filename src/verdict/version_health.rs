@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::health::HealthRules;
 use super::reading::Reading;
 use super::snapshot::{Now, Snapshot};
-use super::system;
+use super::stall;
 use super::view::{Rules, Target, VersionView};
 use crate::nomad::Version;
 use crate::nomad::model::{Allocation, Group, Job, Kind, Moment, TaskState};
@@ -96,7 +96,7 @@ fn left_nodes_behind(job: &Job, next: Option<&Job>, snapshot: &Snapshot) -> bool
     let outlived_it = |older: &Allocation| {
         // Before 1.11 a node that is not eligible keeps its old version, however the rollout went.
         if older.is_live() {
-            return system::has_system_deployments(snapshot);
+            return stall::has_system_deployments(snapshot);
         }
         let events = older.tasks().flat_map(|(_, state)| &state.events);
         let stop = events.filter(|event| event.is_order_to_stop()).max_by_key(|event| event.time);
