@@ -14,7 +14,11 @@ const FILLED_IN: &[&str] = &[
     "Constraints",
     "Consul",
     "Datacenters",
+    "DynamicPorts",
     "EphemeralDisk",
+"Expose",
+"Gateway",
+"Paths",
     "Identities",
     "Identity",
     "LogConfig",
@@ -29,6 +33,8 @@ const FILLED_IN: &[&str] = &[
 const UNDIFFED: &[&str] = &[
     "Actions",
     "CSIPluginConfig",
+"Config",
+"Devices",
     "Disconnect",
     "Lifecycle",
     "Migrate",
@@ -41,7 +47,7 @@ const UNDIFFED: &[&str] = &[
 /// Within those blocks, what the server puts for a value that was left out.
 fn default_of(field: &str) -> Value {
     match field {
-        "MaxParallel" => json!(1),
+        "Count" | "MaxParallel" => json!(1),
         "HealthCheck" => json!("checks"),
         "MinHealthyTime" => json!(10_000_000_000_u64),
         "HealthyDeadline" => json!(300_000_000_000_u64),
@@ -160,15 +166,16 @@ fn add_blocks(diff: &mut Diff, new: &Value, old: &Value) {
 /// `key` is the last name in `path`. With `is_exact`, Nomad's diff cannot be relied on for what was left out.
 fn compare(key: &str, path: &str, new: &Value, old: &Value, is_exact: bool, found: &mut Vec<FieldDiff>) {
     let is_exact = is_exact || UNDIFFED.contains(&key);
-    if is_unset(new) && FILLED_IN.contains(&key) {
+    let is_filled_in = FILLED_IN.contains(&key) && !is_exact;
+    if is_unset(new) && is_filled_in {
         return;
     }
     match (new, old) {
         (Value::Array(_), _) | (_, Value::Array(_)) => {
             let length = |list: &Value| list.as_array().map_or(0, Vec::len);
-            let own = if FILLED_IN.contains(&key) { length(new) } else { length(new).max(length(old)) };
+            let own = if is_filled_in { length(new) } else { length(new).max(length(old)) };
             for index in 0..own {
-                compare("", &format!("{path}[{index}]"), &new[index], &old[index], is_exact, found);
+                compare("", &format!("{path}[{index}]"), &new[index], &old[index], is_exact || new[index].is_null(), found);
             }
         }
         (Value::Object(_), _) | (_, Value::Object(_)) => {
@@ -176,7 +183,7 @@ fn compare(key: &str, path: &str, new: &Value, old: &Value, is_exact: bool, foun
                 |object: &Value| Vec::from_iter(object.as_object().into_iter().flat_map(Map::keys).cloned());
             let mut names = keys(old);
             // A name that only the job has is one that the server does not know, unless it is the user's own.
-            if names.is_empty() || path.contains("Policy") {
+            if names.is_empty() || path.contains("Policy") || path.contains("Config") {
                 names.extend(keys(new).into_iter().filter(|name| old.get(name).is_none()));
             }
             for name in names.iter().filter(|name| !is_servers(key, name)) {

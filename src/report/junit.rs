@@ -8,12 +8,13 @@ use junit_report::{Report, TestCase, TestCaseBuilder, TestSuite};
 use super::rows;
 use super::run::{Run, Section};
 use crate::result::{CheckRecord, CheckState, Severity, Step};
+use crate::text::Line;
 
 pub fn render(run: &Run) -> io::Result<Vec<u8>> {
     let mut report = Report::new();
     let mut uses = HashMap::<String, usize>::new();
     for section in &run.sections {
-        let namespace = section.job.and_then(|job| job.namespace.as_ref());
+        let namespace = section.job.and_then(|job| job.namespace.as_ref()).map(Line::from);
         let class = namespace
             .map_or_else(|| section.name.to_string(), |namespace| format!("{namespace}/{}", section.name));
         // Jenkins splits a class name at its last dot, and GitLab merges cases whose names are all alike.

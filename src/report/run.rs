@@ -187,7 +187,7 @@ fn list_pruned(pruned: &[PrunedNode]) -> Vec<Line> {
         let nodes: Vec<&PrunedNode> = pruned.iter().filter(|one| one.action == action).collect();
         for PrunedNode { node, reason, .. } in nodes.iter().take(MAX_LISTED_NODES) {
             lines.push(
-                format!("  {label:<12} {} ({}): {reason}", node.name, words::short(node.id.as_str())).into(),
+                format!("  {label:<12} {} ({}): {reason}", node.name, words::short(&node.id)).into(),
             );
         }
         if nodes.len() > MAX_LISTED_NODES {

@@ -103,7 +103,7 @@ fn a_plan_of_seven_with_one_change() {
             current_version: Some(2),
             diff,
         };
-        record(name, [planned, Fact::Ended(Ending::new(Outcome::Passed, found))])
+        record(name, [planned, Fact::WouldDo(found.split("; ").last().map(Into::into)), Fact::Ended(Ending::new(Outcome::Passed, found))])
     };
     let result = RunResult::new("plan", NAMES.map(job).into());
     assert!(lines_before_unfolding(&result) <= 30);

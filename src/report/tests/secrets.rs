@@ -101,6 +101,17 @@ fn as_changes(text: &str) -> Vec<Line> {
     diff::describe_changes(&serde_json::from_value(json!({"Type": "Edited", "Objects": [config]})).unwrap())
 }
 
+/// The result file, but for the IDs, which are data.
+fn without_ids(result: &RunResult) -> String {
+    let mut file: Value = serde_json::from_str(&crate::result::to_json(result)).unwrap();
+    for job in file["jobs"].as_array_mut().unwrap() {
+        for id in ["id", "namespace", "region", "deployment_id"] {
+            job[id].take();
+        }
+    }
+    file.to_string()
+}
+
 fn every_output(text: &str, lines: Vec<Line>) -> String {
     let text = || text.to_owned();
     let mut record = Record::of_jobspec(&text());
@@ -112,7 +123,7 @@ fn every_output(text: &str, lines: Vec<Line>) -> String {
         ),
         Fact::Observed(words::one_line(&text())),
         Fact::Forecast(as_diff(&text())),
-        Fact::InRegion(Some(text().into())),
+        Fact::InRegion(Some(text())),
         Fact::Replaced { previous_version: 0, changes: as_changes(&text()) },
         Fact::DeploymentSeen(text()),
         Fact::Checked(Step::Verify.is(Status::Passed(http::describe_reply(500, &text())))),
@@ -133,7 +144,7 @@ fn every_output(text: &str, lines: Vec<Line>) -> String {
         github::outputs(&run),
         dotenv::render(&run),
         String::from_utf8(junit::render(&run).unwrap()).unwrap(),
-        crate::result::to_json(&result),
+        without_ids(&result),
     ]
     .concat()
 }

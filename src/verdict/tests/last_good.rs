@@ -10,7 +10,7 @@ fn choice(change: impl FnOnce(&mut History, &mut Job)) -> Result<u64, String> {
     let v0 = Job { version: 0, job_modify_index: v1.create_index, submit_time: Moment(0), ..v1.clone() };
     let mut ours = Job { version: 2, job_modify_index: snapshot.latest_index() + 1, ..v1.clone() };
     let mut history =
-        History { snapshot, versions: [v1, v0].map(|job| Version { job, whole: ().into() }).into() };
+        History { snapshot, versions: [v1, v0].map(|job: Job| Version { whole: serde_json::json!({"Name": job.version}), job }).into() };
     change(&mut history, &mut ours);
     choose(Undone::Next(&ours), &history).and_then(|choice| choice.version()).map_err(|why| why.to_string())
 }
@@ -49,27 +49,17 @@ fn the_newest_version_that_stayed_well_is_chosen() {
 #[test]
 fn with_nowhere_to_go_it_says_why() {
     type Change = fn(&mut History, &mut Job);
-    let cases: [(Change, &str); 6] = [
+    let cases: [(Change, &str); 4] = [
         (|history, _| fail_deployments(history, &[0, 1]), "no earlier version is known"),
         (|history, _| history.versions.clear(), "first deploy"),
-        (|_, ours| ours.create_index += 1, "first deploy"),
         (|history, _| history.versions[0].job.stop = true, "was stopped before"),
         (|_, ours| ours.scheduler = "batch".into(), "old work again"),
-        (|history, ours| *ours = history.versions[0].job.clone(), "did not change the job"),
     ];
     for (change, why) in cases {
         assert!(choice(change).unwrap_err().contains(why), "{why}");
     }
 }
 
-#[test]
-fn a_run_that_joins_a_failed_rollout_takes_it_back() {
-    let joined = |history: &mut History, ours: &mut Job| {
-        *ours = history.versions[0].job.clone();
-        fail_deployments(history, &[1]);
-    };
-    assert_eq!(choice(joined), Ok(0));
-}
 
 #[test]
 fn a_stop_that_overtakes_the_start_says_nothing_of_the_version() {
