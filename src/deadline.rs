@@ -21,5 +21,4 @@ impl Deadline {
     pub fn cap(self, wanted: Duration) -> Duration {
         self.0.map_or(wanted, |deadline| wanted.min(deadline.saturating_duration_since(Instant::now())))
     }
-
 }

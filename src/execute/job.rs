@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::context::{Alarm, Context};
+use super::context::Context;
 use super::monitor::Monitor;
 use super::{old_version, rollout, stop, write};
 use crate::nomad::Nomad;
@@ -42,15 +42,6 @@ impl<'a> JobRun<'a> {
 
     pub fn reach_goal(&mut self) -> Result<Ending, Failure> {
         let context @ Context { job, cluster, recorder, .. } = &self.context;
-        if let Some(submission) = job.submission() {
-            let registration = &submission.registration;
-            if registration.options.preflight && registration.follows_others {
-                preflight::at_turn(registration, cluster, recorder)?;
-            }
-        }
-        if context.alarm.has_failed() {
-            return Ok(Alarm::abandoned());
-        }
         if let Write::Stop { read, options } = &job.write {
             return stop::run(read.as_deref(), *options, context);
         }
@@ -126,6 +117,21 @@ impl<'a> JobRun<'a> {
         self.outcome = self.context.recorder.end(ending);
         self.context.tell_release(self.outcome);
     }
+}
+
+/// Whether the earlier jobs have left what this one's templates need. If not, that is its result.
+pub fn is_ready(context @ Context { job, cluster, recorder, .. }: &Context) -> bool {
+    let registration = job.submission().map(|submission| &submission.registration);
+    let Some(registration) = registration.filter(|one| one.options.preflight && one.follows_others) else {
+        return true;
+    };
+    recorder.tell(Fact::Started);
+    if let Err(failure) = preflight::at_turn(registration, cluster, recorder) {
+        context.tell_release(recorder.end(Err(failure)));
+        return false;
+    }
+    recorder.tell(Fact::Queued);
+    true
 }
 
 fn live_images(target: &Target, nomad: &Nomad) -> Option<String> {

@@ -17,11 +17,14 @@ mod write;
 pub use gates::stop_children;
 pub use write::Writer;
 
+use std::sync::OnceLock;
+
 use self::context::{Alarm, Context};
 use self::job::JobRun;
 use crate::cluster::Cluster;
 use crate::parallel;
 use crate::plan::{Canary, Plan, PlannedJob, order};
+use crate::result::Outcome;
 
 pub fn run(plan: &Plan, cluster: &Cluster, writer: &Writer) {
     let alarm = Alarm::default();
@@ -33,13 +36,26 @@ pub fn run(plan: &Plan, cluster: &Cluster, writer: &Writer) {
     if plan.jobs.iter().any(|job| job.canary() == Canary::PromoteTogether) {
         parallel::map_all(&mut runs, JobRun::start);
         if confirm(&mut runs) {
-            schedule::run(&mut runs, &waits, plan.keeps_going, JobRun::promote);
+            schedule::run(&mut runs, &waits, plan.keeps_going, |_, run| run.promote());
         }
     } else {
-        schedule::run(&mut runs, &waits, plan.keeps_going, JobRun::start);
+        start_in_order(&mut runs, &waits, plan.keeps_going);
     }
     confirm(&mut runs);
     rollback::run(&runs, &needs, alarm.goes_back());
+}
+
+/// Jobs that start together are all looked at before any of them is written.
+fn start_in_order(runs: &mut [JobRun], waits: &[Vec<usize>], keeps_going: bool) {
+    let looks: Vec<_> = runs.iter().map(|run| (run.context.clone(), OnceLock::new())).collect();
+    let is_ready = |position: usize| {
+        let (context, look) = &looks[position];
+        *look.get_or_init(|| job::is_ready(context))
+    };
+    schedule::run(runs, waits, keeps_going, |position, run| {
+        let mut together = (0..waits.len()).filter(|other| waits[*other] == waits[position]);
+        if is_ready(position) && together.all(is_ready) { run.start() } else { Outcome::Skipped }
+    });
 }
 
 /// A pass is about the end of the run, so each job is judged again. If one needs time to recover, the

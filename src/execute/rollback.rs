@@ -24,7 +24,7 @@ pub fn run(runs: &[JobRun], needs: &[Vec<usize>], goes_back: bool) {
     let each = runs.iter().enumerate().rev();
     let (positions, mut ways): (Vec<usize>, Vec<WayBack>) =
         each.filter_map(|(position, run)| Some((position, way_back(run, goes_back)?))).unzip();
-    schedule::run(&mut ways, &order::reversed(needs, &positions), true, |way| way.take());
+    schedule::run(&mut ways, &order::reversed(needs, &positions), true, |_, way| way.take());
 }
 
 fn way_back<'a>(run: &'a JobRun, goes_back: bool) -> Option<WayBack<'a>> {

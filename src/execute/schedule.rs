@@ -11,12 +11,12 @@ pub fn run<T: Send>(
     jobs: &mut [T],
     waits: &[Vec<usize>],
     keeps_going: bool,
-    work: impl Fn(&mut T) -> Outcome + Sync,
+    work: impl Fn(usize, &mut T) -> Outcome + Sync,
 ) {
     let ended: Vec<OnceLock<Outcome>> = jobs.iter().map(|_| OnceLock::new()).collect();
-    parallel::map_all(jobs.iter_mut().zip(waits).zip(&ended), |((job, waits), own)| {
+    parallel::map_all(jobs.iter_mut().zip(waits).enumerate(), |(position, (job, waits))| {
         let may_start = waits.iter().all(|other| ended[*other].wait().is_pass() || keeps_going);
-        own.get_or_init(|| if may_start { work(job) } else { Outcome::Skipped });
+        ended[position].get_or_init(|| if may_start { work(position, job) } else { Outcome::Skipped });
     });
 }
 
@@ -29,7 +29,7 @@ mod tests {
     /// A job in capitals fails.
     fn started(jobs: &str, waits: &[Vec<usize>], keeps_going: bool) -> String {
         let started = Mutex::new(String::new());
-        run(&mut Vec::from_iter(jobs.chars()), waits, keeps_going, |job| {
+        run(&mut Vec::from_iter(jobs.chars()), waits, keeps_going, |_, job| {
             started.lock().unwrap().push(*job);
             if job.is_uppercase() { Outcome::Failed } else { Outcome::Passed }
         });
@@ -56,7 +56,7 @@ mod tests {
     fn jobs_that_do_not_need_each_other_run_together() {
         let both = Barrier::new(2);
         let mut leads = [false; 2];
-        run(&mut leads, &[vec![], vec![]], false, |leads| {
+        run(&mut leads, &[vec![], vec![]], false, |_, leads| {
             *leads = both.wait().is_leader();
             Outcome::Passed
         });

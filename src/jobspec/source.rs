@@ -98,7 +98,7 @@ impl Source {
         if decoded.chars().take(2).any(|c| c == '\0') || is_malformed && encoding != UTF_8 {
             let message = format!("{name} is neither UTF-8 nor UTF-16 with a byte order mark");
             let at = Some(Location { file: name, line: 1 });
-return Err(Problem { at, ..Problem::new(message) }.hint("save it as UTF-8"));
+            return Err(Problem { at, ..Problem::new(message) }.hint("save it as UTF-8"));
         }
         let text = decoded.trim_start_matches('\u{feff}');
         // To Nomad this is one line, so a comment at the top would silently take all of it.

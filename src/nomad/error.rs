@@ -85,6 +85,12 @@ pub fn is_index_conflict(error: &Error) -> bool {
     error.message.contains("Enforcing job modify index")
 }
 
+/// A plan takes the token for an ACL token's secret, even where a register accepts a workload identity,
+/// or any text because ACLs are off.
+pub fn cannot_plan_with_token(error: &Error) -> bool {
+    error.message.contains("acl token lookup failed")
+}
+
 /// The servers have no connection to the node.
 pub fn is_node_out_of_reach(error: &Error) -> bool {
     let said = error.message.to_ascii_lowercase();

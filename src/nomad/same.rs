@@ -11,14 +11,14 @@ const PASSED_OVER: &[&str] = &["TaskGroups", "Tasks", "Config", "Env", "Meta", "
 
 /// The server makes these blocks, or adds to them, where a job has none.
 const FILLED_IN: &[&str] = &[
+    "Audience",
+    "CheckRestart",
     "Constraints",
     "Consul",
     "Datacenters",
     "DynamicPorts",
     "EphemeralDisk",
-"Expose",
-"Gateway",
-"Paths",
+    "Gateway",
     "Identities",
     "Identity",
     "LogConfig",
@@ -33,8 +33,8 @@ const FILLED_IN: &[&str] = &[
 const UNDIFFED: &[&str] = &[
     "Actions",
     "CSIPluginConfig",
-"Config",
-"Devices",
+    "Config",
+    "Devices",
     "Disconnect",
     "Lifecycle",
     "Migrate",
@@ -52,6 +52,7 @@ fn default_of(field: &str) -> Value {
         "MinHealthyTime" => json!(10_000_000_000_u64),
         "HealthyDeadline" => json!(300_000_000_000_u64),
         "HealthTimeout" => json!(30_000_000_000_u64),
+        "Max" => json!(-1),
         "Weight" => json!(50),
         "Enabled" | "Replace" => json!(true),
         "Reconcile" => json!("best_score"),
@@ -66,11 +67,11 @@ fn default_of(field: &str) -> Value {
 pub fn diff(nomads: &Diff, job: &Value, stored: &Value, preserve_counts: bool) -> Diff {
     let mut diff = nomads.clone();
     diff.objects.retain(|object| object.name != "VersionTag");
-    add_blocks(&mut diff, job, stored);
+    add_blocks(&mut diff, &job_as_stored(job, stored), stored);
     for (group, old_group) in by_name(job, stored, "TaskGroups") {
         let of_group = part(&mut diff.groups, group);
         of_group.fields.retain(|field| !(preserve_counts && field.name == "Count"));
-        add_blocks(of_group, &with_inherited(group, job), old_group);
+        add_blocks(of_group, &group_as_stored(group, job, old_group), old_group);
         for (task, old_task) in by_name(group, old_group, "Tasks") {
             add_blocks(part(&mut of_group.tasks, task), task, old_task);
         }
@@ -124,8 +125,16 @@ fn part<'a>(parts: &'a mut Vec<Diff>, item: &Value) -> &'a mut Diff {
     &mut parts[position]
 }
 
-/// The group with what the server gives it from its job and its count.
-fn with_inherited(group: &Value, job: &Value) -> Value {
+/// A job's `update` block goes to its groups, but for `stagger`.
+fn job_as_stored(job: &Value, stored: &Value) -> Value {
+    let default = if stored["Update"]["Stagger"] == 0 { 0 } else { 30_000_000_000 };
+    let mut job = job.clone();
+    job["Update"] = json!({"Stagger": job["Update"]["Stagger"].as_u64().unwrap_or(default)});
+    job
+}
+
+/// The group with what the server gives it from its job, its count and its checks.
+fn group_as_stored(group: &Value, job: &Value, stored: &Value) -> Value {
     let mut group = group.clone();
     let of_job = job["Migrate"].as_object().into_iter().flatten();
     let of_group = group["Migrate"].as_object().into_iter().flatten();
@@ -137,6 +146,13 @@ fn with_inherited(group: &Value, job: &Value) -> Value {
     group["Migrate"] = migrate.into();
     if group["Scaling"].is_object() && group["Scaling"]["Min"].is_null() {
         group["Scaling"]["Min"] = group["Count"].as_u64().unwrap_or(1).into();
+    }
+    for (position, service) in group["Services"].as_array_mut().into_iter().flatten().enumerate() {
+        if service["Checks"].as_array().into_iter().flatten().any(|check| check["Expose"] == true)
+            && let Some(proxy) = service.pointer_mut("/Connect/SidecarService/Proxy")
+        {
+            *proxy = stored["Services"][position]["Connect"]["SidecarService"]["Proxy"].clone();
+        }
     }
     group
 }
@@ -175,7 +191,14 @@ fn compare(key: &str, path: &str, new: &Value, old: &Value, is_exact: bool, foun
             let length = |list: &Value| list.as_array().map_or(0, Vec::len);
             let own = if is_filled_in { length(new) } else { length(new).max(length(old)) };
             for index in 0..own {
-                compare("", &format!("{path}[{index}]"), &new[index], &old[index], is_exact || new[index].is_null(), found);
+                compare(
+                    "",
+                    &format!("{path}[{index}]"),
+                    &new[index],
+                    &old[index],
+                    is_exact || new[index].is_null(),
+                    found,
+                );
             }
         }
         (Value::Object(_), _) | (_, Value::Object(_)) => {
@@ -193,8 +216,13 @@ fn compare(key: &str, path: &str, new: &Value, old: &Value, is_exact: bool, foun
         }
         _ if is_unset(new) && !is_exact => {}
         _ => {
-            let new = if new.is_null() || new == "" { &default_of(key) } else { new };
-            if new != old && !(is_unset(new) && is_unset(old)) {
+            let new = if new.is_null() || new == "" || (new == 0 && key == "HealthTimeout") {
+                &default_of(key)
+            } else {
+                new
+            };
+            let is_same = new == old || (new.is_number() && new.as_f64() == old.as_f64());
+            if !is_same && !(is_unset(new) && is_unset(old)) {
                 found.push(field(path, old, new));
             }
         }
@@ -202,8 +230,8 @@ fn compare(key: &str, path: &str, new: &Value, old: &Value, is_exact: bool, foun
 }
 
 fn is_servers(block: &str, field: &str) -> bool {
-    matches!(field, "ID" | "CreateIndex" | "ModifyIndex")
-        || (block == "Scaling" && matches!(field, "Target" | "Type"))
+    matches!(field, "ID" | "CreateIndex" | "ModifyIndex" | "Target")
+        || (block == "Scaling" && field == "Type")
 }
 
 fn is_unset(value: &Value) -> bool {

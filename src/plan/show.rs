@@ -37,6 +37,12 @@ fn review(
     recorder: &Recorder,
 ) -> Result<Ending, Failure> {
     let Submission { registration, plan, .. } = submission;
+    if let Some(error) = &submission.no_plan {
+        recorder.check(Step::Plan.is(Status::Pending("Nomad to plan the job".into())));
+        return Err(submission
+            .refusal(error.clone())
+            .hint("Nomad plans only with an ACL token, or with none"));
+    }
     for warning in submission::nomad_warnings(&plan.warnings).into_iter().chain(submission.scale_downs()) {
         recorder.found(warning);
     }

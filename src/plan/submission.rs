@@ -46,6 +46,8 @@ pub struct Submission {
     /// The jobspec's job is the same as `current`.
     pub is_already_registered: bool,
     pub needed: Needed,
+    /// Why there is no plan, though a register may work. The job is then taken to differ.
+    pub no_plan: Option<http::Error>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -84,10 +86,13 @@ impl Submission {
                 diff: Diff::default(),
                 is_already_registered: false,
                 needed: Needed::Register { retried: None },
+                no_plan: None,
             };
             submission.ask_for_plan(nomad)?;
             if submission.plan.job_modify_index == submission.current_index() {
-                submission.is_already_registered = submission.current.is_some() && submission.diff.is_empty();
+                submission.is_already_registered = submission.current.is_some()
+                    && submission.no_plan.is_none()
+                    && submission.diff.is_empty();
                 return Ok(submission);
             }
         }
@@ -132,7 +137,13 @@ impl Submission {
             return Err(self.refusal(http::Error::new(http::ErrorKind::Rejected, message)));
         }
         let options = self.registration.options;
-        self.plan = nomad.plan(&self.job, options.policy_override).map_err(|error| self.refusal(error))?;
+        self.plan = match nomad.plan(&self.job, options.policy_override) {
+            Err(error) if nomad::error::cannot_plan_with_token(&error) => {
+                self.no_plan = Some(error);
+                Plan { job_modify_index: self.current_index(), ..Plan::default() }
+            }
+            plan => plan.map_err(|error| self.refusal(error))?,
+        };
         self.diff = match &self.current {
             Some(current) => same::diff(&self.plan.diff, &self.job, &current.whole, options.preserve_counts),
             None => self.plan.diff.clone(),
@@ -143,7 +154,7 @@ impl Submission {
     /// Why the job would not fit, by its plan. Empty if it would, or if registering it runs nothing.
     pub fn misfits(&self, nomad: &Nomad) -> Vec<Finding> {
         let (job, plan) = (self.typed(), &self.plan);
-        if job.kind().has_children() {
+        if job.kind().has_children() || self.no_plan.is_some() {
             return Vec::new();
         }
         let mut symptoms = Vec::new();

@@ -186,9 +186,7 @@ fn list_pruned(pruned: &[PrunedNode]) -> Vec<Line> {
         let label = <&str>::from(action).replace('_', " ");
         let nodes: Vec<&PrunedNode> = pruned.iter().filter(|one| one.action == action).collect();
         for PrunedNode { node, reason, .. } in nodes.iter().take(MAX_LISTED_NODES) {
-            lines.push(
-                format!("  {label:<12} {} ({}): {reason}", node.name, words::short(&node.id)).into(),
-            );
+            lines.push(format!("  {label:<12} {} ({}): {reason}", node.name, words::short(&node.id)).into());
         }
         if nodes.len() > MAX_LISTED_NODES {
             let rest = nodes.len() - MAX_LISTED_NODES;

@@ -75,7 +75,10 @@ fn a_job_that_was_skipped_for_no_reason_is_no_pass() {
 #[test]
 fn a_signal_between_two_jobs_is_no_pass() {
     let ending = Ending::new(Outcome::Interrupted(15), "interrupted by signal 15");
-    assert_eq!(RunResult::cut_short("deploy", vec![passed()], ending, Code::Interrupted).outcome().exit_code(), 143);
+    assert_eq!(
+        RunResult::cut_short("deploy", vec![passed()], ending, Code::Interrupted).outcome().exit_code(),
+        143
+    );
 }
 
 #[test]

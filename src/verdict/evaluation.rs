@@ -40,4 +40,3 @@ pub fn is_busy(view: &VersionView) -> bool {
         .iter()
         .any(|evaluation| evaluation.is_pending() && evaluation.create_index >= index)
 }
-

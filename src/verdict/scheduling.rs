@@ -48,10 +48,6 @@ impl<'a> GroupShortage<'a> {
     }
 }
 
-
-
-
-
 /// The groups that are short of room now.
 pub fn shortages<'a>(view: &VersionView<'a>) -> Vec<GroupShortage<'a>> {
     let groups = view.job.groups.iter().filter(|group| group.count > 0);

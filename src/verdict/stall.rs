@@ -52,4 +52,3 @@ pub fn outdated<'a>(view: &VersionView<'a>) -> impl Iterator<Item = &'a Allocati
     live.into_iter()
         .chain(ended.into_iter().filter(move |one| awaits_evaluation(one) && places.insert(place(one))))
 }
-

@@ -2,7 +2,6 @@
 //! exhausted. A deploy token often cannot read nodes, so the scheduler's own work says which are
 //! eligible: they are the nodes where it wants our version, or has yet to replace an older one.
 
-
 use super::judgement::{Judgement, Verdict};
 use super::stall::{has_system_deployments, is_counted, is_stalled, outdated};
 use super::view::VersionView;
@@ -37,8 +36,6 @@ pub fn judge(view: &VersionView) -> Judgement {
     }
     judgement
 }
-
-
 
 pub fn holds_canaries(view: &VersionView) -> bool {
     view.job.kind() == Kind::System && is_stalled(view) && is_held(view)
@@ -105,13 +102,10 @@ fn is_held(view: &VersionView) -> bool {
         && !view.snapshot.evaluations.iter().any(is_promotion)
 }
 
-
 /// The number of nodes that have been given our version.
 fn served(view: &VersionView, group: &Group) -> usize {
     view.last_attempts(group).filter(|allocation| is_counted(allocation)).count()
 }
-
-
 
 /// An allocation that was updated in place takes up one of `max_parallel` until Nomad has marked it healthy.
 pub fn unmarked_in_place(view: &VersionView) -> usize {

@@ -89,7 +89,7 @@ fn pass(mut gate: impl Gate, mut check: Check, monitor: &mut Monitor) -> Result<
         }
     };
     tell(&gate.poll(&monitor.view(), false));
-    monitor.wait_until(|view, is_confirmed, verdict| {
+    let ending = monitor.wait_until(|view, is_confirmed, verdict| {
         // What happens once someone else has taken over says nothing about our version.
         if verdict.outcome() == Some(Outcome::Superseded) {
             return verdict;
@@ -103,5 +103,9 @@ fn pass(mut gate: impl Gate, mut check: Check, monitor: &mut Monitor) -> Result<
             }
             _ => verdict,
         }
-    })
+    })?;
+    if check.status.is_pending() && ending.outcome != Outcome::Skipped {
+        recorder.check(Check { status: Status::Failed(ending.outcome, ending.reason.clone()), ..check });
+    }
+    Ok(ending)
 }

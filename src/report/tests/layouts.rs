@@ -103,7 +103,14 @@ fn a_plan_of_seven_with_one_change() {
             current_version: Some(2),
             diff,
         };
-        record(name, [planned, Fact::WouldDo(found.split("; ").last().map(Into::into)), Fact::Ended(Ending::new(Outcome::Passed, found))])
+        record(
+            name,
+            [
+                planned,
+                Fact::WouldDo(found.split("; ").last().map(Into::into)),
+                Fact::Ended(Ending::new(Outcome::Passed, found)),
+            ],
+        )
     };
     let result = RunResult::new("plan", NAMES.map(job).into());
     assert!(lines_before_unfolding(&result) <= 30);
@@ -145,7 +152,9 @@ fn a_signal_just_after_a_revert() {
     let mut result = RunResult::cut_short(
         "deploy",
         jobs,
-        Ending::new(Outcome::Interrupted(15), "interrupted by signal 15"), Code::Interrupted);
+        Ending::new(Outcome::Interrupted(15), "interrupted by signal 15"),
+        Code::Interrupted,
+    );
     result.jobs[1].summary.took = std::time::Duration::ZERO;
     insta::assert_snapshot!(shown(&result));
 }

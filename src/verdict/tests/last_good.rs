@@ -9,8 +9,12 @@ fn choice(change: impl FnOnce(&mut History, &mut Job)) -> Result<u64, String> {
     let v1 = target.job;
     let v0 = Job { version: 0, job_modify_index: v1.create_index, submit_time: Moment(0), ..v1.clone() };
     let mut ours = Job { version: 2, job_modify_index: snapshot.latest_index() + 1, ..v1.clone() };
-    let mut history =
-        History { snapshot, versions: [v1, v0].map(|job: Job| Version { whole: serde_json::json!({"Name": job.version}), job }).into() };
+    let mut history = History {
+        snapshot,
+        versions: [v1, v0]
+            .map(|job: Job| Version { whole: serde_json::json!({"Name": job.version}), job })
+            .into(),
+    };
     change(&mut history, &mut ours);
     choose(Undone::Next(&ours), &history).and_then(|choice| choice.version()).map_err(|why| why.to_string())
 }
@@ -59,7 +63,6 @@ fn with_nowhere_to_go_it_says_why() {
         assert!(choice(change).unwrap_err().contains(why), "{why}");
     }
 }
-
 
 #[test]
 fn a_stop_that_overtakes_the_start_says_nothing_of_the_version() {

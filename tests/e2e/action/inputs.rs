@@ -135,13 +135,9 @@ fn usage_errors_name_the_inputs() {
         (&[("command", "drain")], "drain needs the node input"),
         (&[job, ("timeout", "5")], "invalid value '5' for the timeout input: a duration needs a unit"),
         (&[job, ("purge", "true")], "deploy does not take the purge input"),
-        (
-            &[job, ("rollback", "yes")],
-            "unexpected value 'yes' for the rollback input; it takes true or false",
-        ),
-        (&[job, ("rollback-timeout", "1m")], "deploy needs the rollback input"),
-        (&[("rollback-timeout", "1m")], "deploy needs the rollback input and the jobspec input"),
-        (&[job, ("detach", "true"), ("soak", "1m")], "the soak input cannot be used with the detach input"),
+        (&[job, ("rollback", "yes")], "invalid value 'yes' for the rollback input: it must be true or false"),
+        (&[("verify-job", "a")], "deploy needs the verify input and the jobspec input"),
+        (&[job, ("detach", "true"), ("soak", "1m")], "the detach input cannot be used with the soak input"),
         (
             &[("command", "rollback"), ("job", "a"), ("from", "b")],
             "the from input cannot be used with the job input",

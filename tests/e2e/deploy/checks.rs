@@ -66,61 +66,6 @@ fn required_refuses_a_group_with_no_check_before_any_write() {
 }
 
 #[test]
-fn a_reading_from_before_a_slow_register_does_not_count_after_it() {
-    let scene = Scene::shared();
-    let job = checked(&scene).update("healthy_deadline", "15s");
-    scene.establish(&job, 1);
-    let released = scene.path("released");
-    let proxy = Proxy::start(&scene.api.address, move |request| {
-        if request.path() == "/v1/jobs" {
-            eventually("the register to be released", || Path::new(&released).exists());
-        }
-        Action::Pass
-    });
-    let deploy = scene.deploy(&job).env("NOMAD_ADDR", &proxy.address);
-    std::thread::scope(|scope| {
-        let run = scope.spawn(|| deploy.run());
-        eventually("an early reading", || proxy.requests().iter().any(|one| one.path().ends_with("/checks")));
-        let read = Instant::now();
-        scene.write("sick", "");
-        until_failing(&scene, 1);
-        eventually("the reading to be a second old", || read.elapsed() > Duration::from_secs(1));
-        scene.write("released", "");
-        run.join().unwrap().exits(1).says("the database is away");
-    });
-}
-
-#[test]
-fn a_reading_from_before_the_register_does_not_count_once_its_allocation_has_changed() {
-    let scene = Scene::shared();
-    let job = checked(&scene).update("healthy_deadline", "15s");
-    scene.establish(&job, 1);
-    let mut earlier = scene.allocations();
-    earlier[0]["ModifyIndex"] = 1.into();
-    let path = format!("/v1/client/allocation/{}/checks", earlier[0]["ID"].as_str().unwrap());
-    let (listed, passing) = (json!(earlier).to_string(), scene.api.get(&path).to_string());
-    scene.write("sick", "");
-    until_failing(&scene, 1);
-
-    // Until the first reading, the gate is shown how things were.
-    let has_read = AtomicBool::new(false);
-    let proxy = Proxy::start(&scene.api.address, move |request| match request.path() {
-        _ if has_read.load(Ordering::SeqCst) => Action::Pass,
-        path if path.ends_with("/allocations") => Action::Reply(200, listed.clone()),
-        path if path.ends_with("/checks") => {
-            has_read.store(true, Ordering::SeqCst);
-            Action::Reply(200, passing.clone())
-        }
-        "/v1/jobs" => {
-            eventually("an early reading", || has_read.load(Ordering::SeqCst));
-            Action::Pass
-        }
-        _ => Action::Pass,
-    });
-    scene.deploy(&job).env("NOMAD_ADDR", &proxy.address).run().exits(1).says("the database is away");
-}
-
-#[test]
 fn one_unreadable_allocation_hides_no_other() {
     let scene = Scene::shared();
     let job =

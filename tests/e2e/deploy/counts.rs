@@ -9,7 +9,7 @@ fn counts_and_resources_can_be_preserved() {
     let scene = Scene::shared();
     scene.establish(&scene.service().count(2).memory(70), 2);
     let output = scene
-        .deploy(&scene.service())
+        .deploy(&scene.service().release("b"))
         .args(&["-preserve-counts", "-preserve-resources=true", "-eval-priority=70"])
         .run();
     let group = &scene.job()["TaskGroups"][0];

@@ -48,18 +48,59 @@ fn a_batch_job_will_run_or_will_not_run_again() {
 }
 
 #[test]
-fn plan_agrees_with_deploy_on_a_tagged_version() {
+fn a_tag_on_its_version_does_not_run_a_batch_job_again() {
     let scene = Scene::shared();
     scene.deploy(&scene.batch()).run().exits(0);
-    let has_tags = nomad_is_at_least(1, 9);
-    if has_tags {
+    if nomad_is_at_least(1, 9) {
         scene.api.post(&format!("/v1/job/{}/versions/good/tag", scene.id), json!({"Version": 0}));
     }
     let planned = scene.gate(&["plan", &scene.jobspec(&scene.batch())]).run().exits(0);
     let deployed = scene.deploy(&scene.batch()).run().exits(0);
     assert_eq!(
         (&planned.subject()["changed"], &deployed.subject()["changed"]),
-        (&json!(has_tags), &json!(has_tags))
+        (&json!(false), &json!(false))
     );
-    assert_eq!(planned.stderr.contains("the job runs again"), has_tags);
+    assert_eq!((scene.version(), scene.allocations().len()), (0, 1));
+}
+
+#[test]
+fn a_change_that_nomads_diff_leaves_out_is_drift_by_name_and_is_deployed() {
+    let scene = Scene::shared();
+    let plain = scene.service().count(0).task("side", "true", "");
+    let in_side = |text| scene.service().count(0).task("side", "true", text);
+    let changes = [
+        ("Spread", plain.clone().in_job("spread {\nattribute = \"${node.unique.name}\"\n}")),
+        ("Spread", plain.clone().in_group("spread {\nattribute = \"${node.unique.name}\"\n}")),
+        ("Migrate", plain.clone().in_job("migrate {\nmin_healthy_time = \"33s\"\n}")),
+        ("Scaling", plain.clone().in_group("scaling {\nmax = 3\npolicy {\ntarget = 1.0\n}\n}")),
+        ("Stagger", plain.clone().in_job("update {\nstagger = \"7s\"\n}")),
+        ("Lifecycle", in_side("lifecycle {\nhook = \"prestart\"\n}")),
+        ("CSIPlugin", in_side("csi_plugin {\nid = \"p\"\ntype = \"node\"\n}")),
+    ];
+    let drift = |job: &Job| scene.gate(&["plan", "--fail-on-changes", &scene.jobspec(job)]).run();
+    scene.register(&plain);
+    for (name, changed) in &changes {
+        for job in [changed, &plain] {
+            drift(job).exits(1).says(name);
+            let before = scene.version();
+            scene.deploy(job).args(&["--detach"]).run().exits(0);
+            assert_eq!(scene.version(), before + 1, "{name}");
+            drift(job).exits(0);
+        }
+    }
+}
+
+#[test]
+fn what_the_server_fills_in_is_no_drift() {
+    let scene = Scene::shared();
+    let checked = "check_restart {\nlimit = 3\n}\ncheck {\ntype = \"http\"\npath = \"/\"\nexpose = true\ninterval = \"5s\"\ntimeout = \"1s\"\n}";
+    let job = scene
+        .service()
+        .count(0)
+        .in_job("update {\nauto_revert = true\n}")
+        .in_task("identity {\nenv = true\n}")
+        .in_group("network {\nmode = \"bridge\"\n}")
+        .in_group(&format!("service {{\nport = 80\n{checked}\nconnect {{\nsidecar_service {{}}\n}}\n}}"));
+    scene.register(&job);
+    scene.gate(&["plan", "--fail-on-changes", &scene.jobspec(&job)]).run().exits(0);
 }

@@ -39,7 +39,12 @@ fn the_versions_that_a_run_left_waiting_are_promoted_and_a_retry_passes_through(
     let promote = || held.folder.gate(&["promote", "--from", "run.json"]);
     let output = promote().args(&["--verify", "echo $NOMAD_GATE_STAGE >> ran"]).run().exits(0);
     assert_eq!((&output.result["outcome"], &output.result["changed"]), (&"passed".into(), &true.into()));
-    assert_eq!(held.folder.home.read("ran"), "canary\ncanary\n");
+    let ran = held.folder.home.read("ran");
+    assert_eq!(
+        (ran.matches("canary").count(), ran.matches("rollout").count()),
+        (2, 1),
+        "the worker has no canaries"
+    );
     assert_live(&held.api, "b", 2);
     assert_live(&held.web, "b", 2);
     assert_eq!(promote().run().exits(0).result["changed"], false);

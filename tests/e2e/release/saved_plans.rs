@@ -71,12 +71,16 @@ fn a_rival_deploy_between_two_jobs_is_not_overwritten() {
 }
 
 #[test]
-fn without_a_plan_a_rival_deploy_is_a_warning() {
+fn without_a_plan_a_rival_deploy_stays_too() {
     let (folder, api, web) = about_to_change();
     let proxy = web.rival_before(is_about(&api), &web.service().release("hotfix"));
-    let output = folder.deploy(&[]).env("NOMAD_ADDR", &proxy.address).run().exits(0);
-    assert_eq!(output.says("someone else made v1").finding("changed-by-others")["severity"], "warning");
-    assert_eq!((web.version(), registered_release(&web)), (2, "b".into()));
+    folder
+        .deploy(&[])
+        .env("NOMAD_ADDR", &proxy.address)
+        .run()
+        .exits(4)
+        .says("someone else has registered v1");
+    assert_eq!((web.version(), registered_release(&web)), (1, "hotfix".into()));
 }
 
 #[test]

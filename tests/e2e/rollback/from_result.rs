@@ -23,7 +23,7 @@ fn it_undoes_what_the_run_changed_in_reverse_order_and_only_once() {
     };
     ship(&same, &same.service().release("older"));
     deploy(&jobs("a"), &["--parallel"]).run().exits(0);
-    deploy(&[jobs("b"), vec![(&new, new.service())]].concat(), &["--parallel"]).run().exits(0);
+    deploy(&[jobs("b"), vec![(&new, new.service())]].concat(), &[]).run().exits(0);
     web.scale(2);
 
     let proxy = Proxy::start(&api.api.address, |_| Action::Pass);

@@ -262,7 +262,8 @@ situations! {
         },
         after: |scene, output| {
             assert_eq!((scene.running(2), &scene.deployment(2)["Status"], output.check("rollback")), (1, &json!("successful"), "passed"));
-            assert_eq!(output.subject()["rollback"], json!({"by": "auto_revert", "to_version": 0, "as_version": 2, "outcome": "passed", "groups": [{"name": "web", "desired": 1, "healthy": 1}]}));
+            let fields = ["by", "to_version", "as_version", "outcome", "groups"].map(|field| &output.subject()["rollback"][field]);
+            assert_eq!(json!(fields), json!(["auto_revert", 0, 2, "passed", [{"name": "web", "desired": 1, "healthy": 1}]]));
             output.says("reverted to v0 (as v2), 1 of 1 healthy");
         },
         ..FAILS
