@@ -1,11 +1,11 @@
-//! Unchanged jobs from a runner that is far from the cluster, and the CPU that many jobs cost.
+//! Unchanged jobs from a runner that is far from the cluster, and what many jobs cost in time and CPU.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use test_support::{Cluster, Job, Scene, eventually};
 
 use crate::delay;
-use crate::meter::{Metered, Usage};
+use crate::meter::{Metered, Usage, seconds_between};
 use crate::options::Options;
 use crate::table::{Table, median, met, seconds};
 use crate::tool::{Both, Comparison, Tool};
@@ -19,6 +19,7 @@ const MANY_JOBS: usize = 100;
 pub fn run(options: &Options) {
     let cluster = Cluster::with_clients(2);
     at_a_distance(options, &Scene::on(&cluster));
+    going_back(options, &Scene::on(&cluster));
     many_jobs(options, &Scene::on(&cluster));
 }
 
@@ -42,7 +43,7 @@ fn at_a_distance(options: &Options, scene: &Scene) {
     let all_by_cli = typical(rounds, &|| cli(&paths));
     for (name, words, paths, runs, cli, target) in [
         ("One job", &["deploy"][..], &paths[..1], RUNS_OF_ONE_JOB, one_by_cli, 1.0),
-        ("Twenty jobs in order", &["deploy"], &paths, rounds, all_by_cli, 0.6),
+        ("Twenty jobs in order", &["deploy"], &paths, rounds, all_by_cli, 0.12),
         ("Twenty with `--parallel`", &["deploy", "--parallel"], &paths, rounds, all_by_cli, 0.2),
         ("`plan` of twenty", &["plan"], &paths, rounds, all_by_cli, 0.1),
     ] {
@@ -51,11 +52,49 @@ fn at_a_distance(options: &Options, scene: &Scene) {
             name,
             Both { cli, gate },
             seconds,
-            &format!("at most {target:.1}"),
+            &format!("at most {target:.2}"),
             gate <= cli * target,
         );
     }
     comparison.0.print();
+}
+
+/// The whole release is healthy, and the last job's command fails.
+fn going_back(options: &Options, scene: &Scene) {
+    eprintln!("distant: taking a release back");
+    let took = |jobs: usize, round: usize| {
+        let shape = |job: Job| job.update("min_healthy_time", "2s");
+        establish(options, scene, jobs, shape);
+        let ids = Vec::from_iter((0..jobs).map(|number| format!("{}-{number}", scene.id)));
+        let paths =
+            ids.iter().map(|id| scene.jobspec(&shape(Job::new(id, "service")).release(&round.to_string())));
+        let all_healthy = format!(
+            "touch {round}-{jobs}-$NOMAD_GATE_JOB; until [ $(ls {round}-{jobs}-* | wc -l) = {jobs} ]; do sleep 0.1; done"
+        );
+        let mut metered = Metered::new(&options.binary, scene.dir());
+        metered
+            .command
+            .envs(scene.cluster.environment())
+            .args(["deploy", "--parallel", "--rollback"])
+            .args(paths);
+        metered.command.args(["--verify", &format!("{all_healthy}; echo failing-$((6*7)); false")]);
+        let started = SystemTime::now();
+        let run = metered.run().exits(1);
+        assert_eq!(
+            run.text().matches(": rolled back").count(),
+            if jobs > 1 { jobs } else { 0 },
+            "{}",
+            run.text()
+        );
+        run.usage.took.as_secs_f64() - seconds_between(started, run.first_showed("failing-42").unwrap())
+    };
+    let [one, six] = [1, 6].map(|jobs| median((0..options.rounds.get()).map(|round| took(jobs, round))));
+    let mut table = Table::new(
+        &format!("From a failed `--verify` to the end of `--rollback`, medians of {} runs:", options.rounds),
+        &["One job", "Six with `--parallel`", "Ratio (at most 1.5)", "Result"],
+    );
+    table.row(&[seconds(one), seconds(six), format!("{:.2}", six / one), met(six <= one * 1.5)]);
+    table.print();
 }
 
 fn many_jobs(options: &Options, scene: &Scene) {

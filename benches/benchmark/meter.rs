@@ -19,7 +19,6 @@ const BYTES_IN_MAX_RSS: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
 pub struct Usage {
     pub code: Option<i32>,
     pub took: Duration,
-    pub ended: SystemTime,
     /// User and system.
     pub cpu: Duration,
     pub peak_bytes: u64,
@@ -74,10 +73,10 @@ pub fn serve_if_asked() -> bool {
     }
     let started = Instant::now();
     let code = Command::new(program).args(rest).status().unwrap().code();
-    let (took, ended) = (started.elapsed(), SystemTime::now());
+    let took = started.elapsed();
     let used = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap();
     let cpu = Duration::from_micros((used.user_time() + used.system_time()).num_microseconds() as u64);
-    let usage = Usage { code, took, ended, cpu, peak_bytes: used.max_rss() as u64 * BYTES_IN_MAX_RSS };
+    let usage = Usage { code, took, cpu, peak_bytes: used.max_rss() as u64 * BYTES_IN_MAX_RSS };
     std::fs::write(usage_file, serde_json::to_vec(&usage).unwrap()).unwrap();
     true
 }

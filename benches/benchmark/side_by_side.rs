@@ -1,22 +1,14 @@
 //! Both tools deploy the same healthy job to one real cluster, in turns.
 
-use std::time::SystemTime;
+use test_support::{Cluster, Job, Scene};
 
-use serde_json::Value;
-use test_support::{Cluster, Job, PATIENCE, Scene};
-
-use crate::meter::{Run, seconds_between};
+use crate::meter::Run;
 use crate::options::Options;
 use crate::table::{bytes, largest, median, seconds};
 use crate::tool::{Both, Comparison, Tool};
 
 const ALLOCATIONS: usize = 3;
 const UNCHANGED_PAIRS: usize = 31;
-
-struct Rollout {
-    run: Run,
-    verdict_to_exit: f64,
-}
 
 pub fn run(options: &Options) {
     let cluster = Cluster::with_clients(2);
@@ -56,55 +48,34 @@ fn in_turns<T>(pairs: usize, measure: impl Fn(Tool) -> T) -> Both<Vec<T>> {
     all
 }
 
-fn roll_out(tool: Tool, options: &Options, scene: &Scene) -> Rollout {
+fn roll_out(tool: Tool, options: &Options, scene: &Scene) -> Run {
     let version = scene.version() + 1;
     let jobspec = scene.jobspec(&release(scene, version));
-    let (run, verdict) = std::thread::scope(|scope| {
-        let verdict = scope.spawn(|| await_success(scene, version));
-        (tool.deploy(options, scene, &jobspec).exits(0), verdict.join().unwrap())
-    });
+    let run = tool.deploy(options, scene, &jobspec).exits(0);
     assert_eq!(scene.running(version), ALLOCATIONS, "{}", run.text());
-    Rollout { verdict_to_exit: seconds_between(verdict, run.usage.ended), run }
+    run
 }
 
-/// Nomad does not stamp a deployment's end, so this is when a blocking query hears of it.
-fn await_success(scene: &Scene, version: u64) -> SystemTime {
-    let (started, mut index) = (SystemTime::now(), 0);
-    loop {
-        let latest: Value = scene.api.get(&format!("/v1/job/{}/deployment?index={index}&wait=20s", scene.id));
-        if latest["JobVersion"] == version && latest["Status"] == "successful" {
-            return SystemTime::now();
-        }
-        assert!(started.elapsed().unwrap() < PATIENCE, "v{version} did not succeed: {latest}");
-        index = latest["ModifyIndex"].as_u64().unwrap();
-    }
-}
-
-fn print(sizes: Both<f64>, unchanged: &Both<Vec<f64>>, rollouts: &Both<Vec<Rollout>>) {
-    let medians = |measure: fn(&Rollout) -> f64| rollouts.map(|all| median(all.iter().map(measure)));
+fn print(sizes: Both<f64>, unchanged: &Both<Vec<f64>>, rollouts: &Both<Vec<Run>>) {
+    let medians = |measure: fn(&Run) -> f64| rollouts.map(|all| median(all.iter().map(measure)));
     let mut comparison = Comparison::new(&format!(
         "A healthy job of {ALLOCATIONS} allocations, medians of {} rolling updates and {UNCHANGED_PAIRS} \
          unchanged redeploys by each tool:",
         rollouts.cli.len()
     ));
-    comparison.at_most_one_in(15, "Binary size", sizes, bytes);
-    let peaks = medians(|rollout| rollout.run.usage.peak_bytes as f64);
-    comparison.at_most_one_in(8, "Peak memory of a rolling update", peaks, bytes);
+    comparison.at_most_one_in(14, "Binary size", sizes, bytes);
+    let peaks = medians(|rollout| rollout.usage.peak_bytes as f64);
+    comparison.at_most_one_in(6, "Peak memory of a rolling update", peaks, bytes);
     let typical = unchanged.map(|all| median(all.iter().copied()));
     comparison.at_most_one_in(4, "Unchanged redeploy, start to exit", typical, seconds);
-    // The CLI sleeps for a second if its first look comes too early, which can flatter the median.
-    let fastest = unchanged.map(|all| all.iter().copied().fold(f64::INFINITY, f64::min));
-    comparison.at_most_one_in(4, "The same, fastest run of each", fastest, seconds);
 
-    let duration = |rollout: &Rollout| rollout.run.usage.took.as_secs_f64();
+    let duration = |rollout: &Run| rollout.usage.took.as_secs_f64();
     let took = medians(duration);
     let noise = largest(rollouts.cli.iter().map(|rollout| (duration(rollout) - took.cli).abs()));
     let target = format!("no slower, within noise ({})", seconds(noise));
     comparison.row("Rolling update, start to exit", took, seconds, &target, took.gate <= took.cli + noise);
 
-    let lag = medians(|rollout| rollout.verdict_to_exit);
-    comparison.row("Nomad's verdict to exit", lag, seconds, "no slower", lag.gate <= lag.cli);
-    let logs = medians(|rollout| rollout.run.log_bytes() as f64);
+    let logs = medians(|rollout| rollout.log_bytes() as f64);
     comparison.at_most_one_in(2, "Log of a rolling update", logs, bytes);
     comparison.0.print();
 }

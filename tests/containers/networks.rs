@@ -4,17 +4,17 @@ use test_support::nomad_is_at_least;
 
 use crate::scene;
 
-const SERVE: &str = "mkdir /www; echo hello > /www/index.html; exec httpd -f -p 8080 -h /www";
+pub const SERVE: &str = "mkdir /www; echo hello > /www/index.html; exec httpd -f -p 8080 -h /www";
 
 /// Fails unless the list has an address, and the container answers at each.
-fn fetch_each(list: &str) -> String {
+pub fn fetch_each(list: &str) -> String {
     format!(
         "set -e; [ -n \"${list}\" ]; for a in ${list}; do busybox wget -qO- http://$a/ | grep hello; done"
     )
     .replace("busybox", &std::env::var("STATIC_BUSYBOX").unwrap())
 }
 
-fn network(mode: &str) -> String {
+pub fn network(mode: &str) -> String {
     format!("network {{\nmode = {mode:?}\nport \"http\" {{\nto = 8080\n}}\n}}")
 }
 

@@ -7,6 +7,7 @@ mod logins;
 mod networks;
 mod pinning;
 mod preflight;
+mod release;
 mod tasks;
 mod vault;
 

@@ -55,6 +55,7 @@ impl JobReplay {
         let path: Vec<&str> = request.path().split('/').skip(2).collect();
         Some(match (request.method.as_str(), &path[..]) {
             ("POST", ["jobs", "parse"]) => Response::ok(self.scaled(&recording.parsed)),
+            ("POST", ["job", _, "plan"]) => Response::ok(&recording.plan),
             ("POST", ["jobs"]) => {
                 self.registered.get_or_init(Instant::now);
                 Response::ok(&recording.registered)

@@ -11,9 +11,9 @@ pub struct Recording {
     pub parsed: Value,
     /// An error if the job is new.
     pub job_before: Result<Value, String>,
+    pub plan: Value,
     pub registered: Value,
     pub leader: Value,
-    /// With their diffs.
     pub versions: Value,
     /// Each state that was seen, from the end of the first evaluation.
     pub frames: Vec<Frame>,
@@ -38,13 +38,15 @@ impl Recording {
         let jobspec = story.prepare(&scene, 1).hcl();
         let parsed = scene.api.post("/v1/jobs/parse", json!({"JobHCL": jobspec, "Canonicalize": false}));
         let job_before = scene.api.try_get(&format!("/v1/job/{}", scene.id));
+        let plan =
+            scene.api.post(&format!("/v1/job/{}/plan", scene.id), json!({"Job": parsed, "Diff": true}));
         let registered = scene.api.post("/v1/jobs", json!({"Job": parsed}));
         let evaluation = registered["EvalID"].as_str().unwrap();
         scene.api.get(&format!("/v1/evaluation/{evaluation}?index={}", registered["EvalCreateIndex"]));
 
         let frames = film(story, &scene);
         let leader = scene.api.get("/v1/status/leader");
-        let versions = scene.api.get(&format!("/v1/job/{}/versions?diffs=true", scene.id));
+        let versions = scene.api.get(&format!("/v1/job/{}/versions", scene.id));
         let last = frames.last().unwrap();
         let log = |name: &str| {
             let id = newest(&last.allocations)["ID"].as_str().unwrap();
@@ -64,6 +66,7 @@ impl Recording {
             story,
             jobspec,
             parsed,
+            plan,
             job_before,
             registered,
             leader,

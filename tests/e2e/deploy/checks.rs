@@ -1,13 +1,7 @@
 //! Nomad's own checks. One that cannot be read is not one that passes.
 
-use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
-
-use serde_json::json;
-
 use crate::helpers::{Fault, checked, on_checks, through, until_failing};
-use crate::support::{Action, Job, Proxy, Scene, eventually};
+use crate::support::{Action, Job, Scene, eventually};
 
 #[test]
 fn only_a_mark_from_this_run_stands_in_for_a_reading() {

@@ -1,7 +1,7 @@
 //! When an unchanged job runs again, and when it does not.
 
 use crate::helpers::{Folder, GOOD};
-use crate::support::{Cluster, Scene, Shape, eventually};
+use crate::support::{Action, Cluster, Proxy, Scene, Shape, eventually};
 
 #[test]
 fn only_a_job_whose_identical_version_failed_gets_a_new_one() {
@@ -73,7 +73,7 @@ fn a_new_token_does_not_run_a_finished_batch_job_again() {
     let jobspec = scene.jobspec(&scene.batch());
     with_new_token(&["deploy", &jobspec]);
     with_new_token(&["plan", &jobspec, "--result", "plan.json"]).says("will not run again");
-    for flag in ["--retry-failed", "--plan=plan.json"] {
+    for flag in ["--quiet", "--retry-failed", "--plan=plan.json"] {
         assert_eq!(with_new_token(&["deploy", &jobspec, flag]).result["changed"], false);
         assert_eq!(scene.allocations().len(), 1);
     }
@@ -99,4 +99,32 @@ fn rerun_retries_a_failed_rollout() {
     scene.write("mended", "");
     scene.deploy(&job).args(&["--rerun"]).run().exits(0);
     assert_eq!(scene.running(1), 1);
+}
+
+#[test]
+fn a_job_that_is_the_same_is_never_registered_and_is_evaluated_if_it_is_not_whole() {
+    let scene = Scene::shared();
+    let job = scene.service().without_update_block().count(2);
+    scene.establish(&job, 2);
+    let proxy = Proxy::start(&scene.api.address, |_| Action::Pass);
+    let deploy = |job: &Job| {
+        scene.deploy(job).env("NOMAD_ADDR", &proxy.address).args(&["--placement-timeout", "0s"]).run()
+    };
+    deploy(&job).exits(0);
+    assert_eq!(proxy.writes(), [""; 0]);
+
+    let too_big = job.too_big();
+    scene.register(&too_big);
+    deploy(&too_big).exits(2);
+    assert_eq!(proxy.writes(), [format!("/v1/job/{}/evaluate", scene.id)]);
+}
+
+#[test]
+fn a_token_that_nomad_will_not_plan_with_still_deploys() {
+    let scene = Scene::shared();
+    for release in ["a", "b"] {
+        let output =
+            scene.deploy(&scene.batch().release(release)).env("NOMAD_TOKEN", "placeholder").run().exits(0);
+        assert_eq!(output.result["changed"], true);
+    }
 }

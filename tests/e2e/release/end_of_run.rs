@@ -1,6 +1,6 @@
 //! A run passes as of its end.
 
-use crate::helpers::mortal;
+use crate::helpers::{PERIODIC, checked, mortal, until_failing};
 use crate::support::{Job, Running, Scene, eventually};
 
 /// Deploys `first`, and then a batch job that lasts until the test writes the file `go`.
@@ -34,4 +34,40 @@ fn a_job_that_is_unwell_at_the_end_gets_its_time_to_recover() {
     let running = running.until_it_says("no longer healthy");
     std::fs::remove_file(scene.path("sick")).unwrap();
     assert_eq!(running.finish().exits(0).check("health"), "passed");
+}
+
+#[test]
+fn a_periodic_job_that_is_replaced_meanwhile_supersedes_the_run() {
+    let scene = Scene::shared();
+    let running = deploy_before_a_slow_job(&scene, &scene.batch().in_job(PERIODIC), &[]);
+    scene.register(&scene.batch().in_job(PERIODIC).release("hotfix"));
+    scene.write("go", "");
+    running.finish().exits(4).says("v1 has replaced it");
+}
+
+#[test]
+fn jobs_that_are_never_healthy_together_do_not_pass() {
+    let (one, other) = (Scene::shared(), Scene::shared());
+    let slow = Job::new(&format!("{}-slow", one.id), "batch").script(&one.until_file("go"));
+    let gate = one.gate(&[
+        "deploy",
+        &one.jobspec(&checked(&one)),
+        &other.jobspec(&checked(&other)),
+        &one.jobspec(&slow),
+    ]);
+    let mut running = gate.spawn().until_it_says("0 of 1 completed");
+    let (mut sick, mut well) = (&one, &other);
+    sick.write("sick", "");
+    until_failing(sick, 1);
+    one.write("go", "");
+    for relapses in [1, 1, 2, 2] {
+        let relapse = format!("{} v0: no longer healthy", sick.id);
+        eventually("a relapse", || running.times_said(&relapse) == relapses);
+        well.write("sick", "");
+        until_failing(well, 1);
+        std::fs::remove_file(sick.path("sick")).unwrap();
+        (sick, well) = (well, sick);
+    }
+    eventually("the end", || running.has_ended());
+    running.finish().exits(1).says("stopped being healthy 3 times");
 }

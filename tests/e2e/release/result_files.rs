@@ -1,34 +1,67 @@
-//! The files in `tests/fixtures/results` were written by the release that their name starts with.
+//! The result file: what it holds when, and that later runs can use it. The files in
+//! `tests/fixtures/results` were written by the release that their name starts with.
 
+use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::helpers::{assert_live, ship};
-use crate::support::{Action, Job, Proxy, Scene};
+use crate::support::{Action, Job, Proxy, Scene, eventually};
+
+fn fixture(name: &str) -> String {
+    format!("{}/tests/fixtures/results/{name}.json", env!("CARGO_MANIFEST_DIR"))
+}
 
 /// Writes the fixture as `old.json`, about this scene's job as it is now.
-fn released(name: &str, scene: &Scene) {
-    let path = format!("{}/tests/fixtures/results/9f6af6f-{name}.json", env!("CARGO_MANIFEST_DIR"));
-    let mut file: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+fn released(release: &str, name: &str, scene: &Scene) {
+    let mut file: Value =
+        serde_json::from_slice(&std::fs::read(fixture(&format!("{release}-{name}"))).unwrap()).unwrap();
     let job = &mut file["jobs"][0];
     job["id"] = scene.id.clone().into();
-    if name == "plan" {
-        job["check_index"] = scene.job()["JobModifyIndex"].clone();
-    } else {
-        job["deployment_id"] = scene.deployment(job["version"].as_u64().unwrap())["ID"].clone();
+    if let Some(version) = job["version"].as_u64().filter(|_| name != "plan") {
+        job["deployment_id"] = scene.deployment(version)["ID"].clone();
+        let versions = scene.api.get(&format!("/v1/job/{}/versions", scene.id));
+        let made =
+            versions["Versions"].as_array().unwrap().iter().find(|one| one["Version"] == version).unwrap();
+        if let Some(index) = job.get_mut("modify_index") {
+            *index = made["JobModifyIndex"].clone();
+        }
     }
     scene.write("old.json", file.to_string());
 }
 
 #[test]
-fn a_released_plan_is_checked_by_its_indexes_and_a_released_deploy_can_be_undone() {
+fn a_released_plan_applies_and_one_with_no_digest_is_refused() {
+    let mut scene = Scene::shared();
+    scene.id = "released".into();
+    let jobspec = fixture("580e6fb-jobspec");
+    released("9f6af6f", "plan", &scene);
+    scene
+        .gate(&["deploy", &jobspec, "--plan", "old.json"])
+        .run()
+        .exits(5)
+        .says("no digest")
+        .says("plan again");
+    scene.gate(&["deploy", &jobspec, "--plan", &fixture("580e6fb-plan")]).run().exits(0);
+    assert_live(&scene, "a", 1);
+}
+
+#[test]
+fn results_of_9f6af6f_keep_opening() {
+    a_deploy_can_be_undone("9f6af6f");
+    a_hold_is_promoted_and_a_rollback_is_not_repeated("9f6af6f");
+}
+
+#[test]
+fn results_of_580e6fb_keep_opening() {
+    a_deploy_can_be_undone("580e6fb");
+    a_hold_is_promoted_and_a_rollback_is_not_repeated("580e6fb");
+}
+
+fn a_deploy_can_be_undone(by: &str) {
     let scene = Scene::shared();
     ship(&scene, &scene.service().release("a"));
-    released("plan", &scene);
-    let apply = |name| scene.deploy(&scene.service().release(name)).args(&["--plan", "old.json"]).run();
-    apply("b").exits(0);
-    apply("c").exits(4);
-
-    released("deploy", &scene);
+    ship(&scene, &scene.service().release("b"));
+    released(by, "deploy", &scene);
     for _ in 0..2 {
         scene.gate(&["rollback", "--from", "old.json"]).run().exits(0);
         assert_eq!(scene.version(), 2);
@@ -42,20 +75,19 @@ fn a_released_plan_is_checked_by_its_indexes_and_a_released_deploy_can_be_undone
     scene.gate(&["rollback", "--from", "old.json"]).run().exits(4);
 }
 
-#[test]
-fn released_results_of_a_hold_and_of_a_rollback_keep_opening() {
+fn a_hold_is_promoted_and_a_rollback_is_not_repeated(by: &str) {
     let scene = Scene::shared();
     let release = |name| scene.service().release(name);
     for name in ["a", "b"] {
         ship(&scene, &release(name));
     }
     scene.deploy(&release("c").update("canary", 1)).run().exits(0);
-    released("held", &scene);
+    released(by, "held", &scene);
     scene.gate(&["promote", "--from", "old.json"]).run().exits(0);
     assert_live(&scene, "c", 1);
 
     scene.deploy(&release("d")).args(&["--verify", "false", "--rollback"]).run().exits(1);
-    released("rolled-back", &scene);
+    released(by, "rolled-back", &scene);
     scene.gate(&["promote", "--from", "old.json"]).run().exits(5).says("ended as failed");
     scene.gate(&["rollback", "--from", "old.json"]).run().exits(0).finds("already-rolled-back");
     assert_eq!(scene.version(), 4);
@@ -104,4 +136,62 @@ fn a_file_that_is_not_a_whole_result_is_refused_with_its_cause() {
     scene.write("saved.json", utf16);
     scene.gate(&["deploy", &jobspec, "--plan", "saved.json"]).run().exits(0);
     scene.gate(&["deploy", &jobspec, "--plan", "plan.json", "--result", "plan.json"]).run().exits(0);
+}
+
+/// Starts a deploy of release `b` whose register is never answered, and may or may not reach Nomad.
+fn with_register_in_flight(scene: &Scene, lands: bool, signal: Signal) {
+    let api = scene.api.clone();
+    let proxy = Proxy::start(&scene.api.address, move |request| {
+        if request.path() != "/v1/jobs" {
+            return Action::Pass;
+        }
+        if lands {
+            api.post("/v1/jobs", serde_json::from_slice(&request.body).unwrap());
+        }
+        Action::Hang
+    });
+    let before = scene.version();
+    let deploy = scene.deploy(&scene.service().release("b")).env("NOMAD_ADDR", &proxy.address);
+    let running = deploy.args(&["--result", "run.json", "--junit", "run.xml"]).spawn();
+    eventually("the register", || !proxy.writes().is_empty() && (scene.version() > before) == lands);
+    running.signal(signal);
+    running.finish();
+}
+
+#[test]
+fn a_register_whose_reply_never_came_is_settled_even_after_a_kill() {
+    let scene = Scene::shared();
+    let undo = || scene.gate(&["rollback", "--from", "run.json"]).run();
+    scene
+        .deploy(&scene.service().release("a"))
+        .args(&["--result", "run.json", "--junit", "run.xml"])
+        .run()
+        .exits(0);
+    with_register_in_flight(&scene, false, Signal::KILL);
+    assert!(scene.read("run.xml").contains("<error"), "the earlier run's report is gone");
+    assert_eq!(undo().exits(0).says("never reached Nomad").result["changed"], false);
+
+    for signal in [Signal::KILL, Signal::TERM] {
+        with_register_in_flight(&scene, true, signal);
+        assert_eq!(undo().exits(0).result["changed"], true);
+        assert_live(&scene, "a", 1);
+    }
+
+    with_register_in_flight(&scene, false, Signal::KILL);
+    scene.register(&scene.service().release("hotfix"));
+    undo().exits(4);
+}
+
+#[test]
+fn a_secret_that_is_part_of_the_jobs_id_does_not_spoil_the_way_back() {
+    let scene = Scene::shared();
+    for release in ["a", "b"] {
+        let jobspec = scene
+            .write("job.hcl", format!("variable \"pw\" {{}}\n{}", scene.service().release(release).hcl()));
+        let secret = ["--var", &format!("pw={}", scene.id), "--sensitive-var", "pw"];
+        let output = scene.gate(&["deploy", &jobspec, "--result", "run.json"]).args(&secret).run().exits(0);
+        assert!(!output.stderr.contains(&scene.id), "{output}");
+    }
+    scene.gate(&["rollback", "--from", "run.json"]).run().exits(0);
+    assert_live(&scene, "a", 1);
 }

@@ -128,7 +128,11 @@ impl Running {
     }
 
     pub fn has_said(&self, wanted: &str) -> bool {
-        text(&self.stderr).contains(wanted)
+        self.times_said(wanted) > 0
+    }
+
+    pub fn times_said(&self, wanted: &str) -> usize {
+        text(&self.stderr).matches(wanted).count()
     }
 
     /// Waits until stderr has `wanted` while the command is still running.
