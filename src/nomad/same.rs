@@ -222,7 +222,7 @@ fn compare(key: &str, path: &str, new: &Value, old: &Value, is_exact: bool, foun
                 new
             };
             let is_same = new == old || (new.is_number() && new.as_f64() == old.as_f64());
-            if !is_same && !(is_unset(new) && is_unset(old)) {
+            if !(is_same || (is_unset(new) && is_unset(old))) {
                 found.push(field(path, old, new));
             }
         }

@@ -73,7 +73,7 @@ fn hostile_job() -> impl Strategy<Value = Record> {
                 VersionOrigin::Registered,
             ),
             Fact::Observed(text()),
-            Fact::InRegion(Some(text().into())),
+            Fact::InRegion(Some(text())),
             Fact::Replaced { previous_version: 0, changes: vec![text().into()] },
             Fact::Forecast(log.clone()),
             Fact::DeploymentSeen(text()),

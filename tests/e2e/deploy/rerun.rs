@@ -1,7 +1,7 @@
 //! When an unchanged job runs again, and when it does not.
 
 use crate::helpers::{Folder, GOOD};
-use crate::support::{Action, Cluster, Proxy, Scene, Shape, eventually};
+use crate::support::{Action, Cluster, Job, Proxy, Scene, Shape, eventually};
 
 #[test]
 fn only_a_job_whose_identical_version_failed_gets_a_new_one() {
