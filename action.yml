@@ -114,7 +114,7 @@ inputs:
   rollback:
     description: If true, go back to the last good version on failed, unplaced or timed_out
   rollback-timeout:
-    description: How long each job's rollback may take, on top of timeout
+    description: How long each job's rollback may take, ours or auto_revert's, on top of timeout
   parallel:
     description: If true, run the jobs together and not in order
   rerun:
