@@ -12,7 +12,7 @@ use crate::result::{Basis, Ending, Fact, Failure, Outcome, Status, Step};
 use crate::verdict::Target;
 use crate::words;
 
-/// A verdict this young is as much about the end of the run as a new one would be.
+/// A verdict this young is as much about the end of the run as a new one would be, unless a job has acted since.
 const STILL_CURRENT: Duration = Duration::from_millis(500);
 /// A job that falls ill and heals by turns would keep the others waiting for a common healthy moment.
 const MAX_RELAPSES: usize = 2;
@@ -22,7 +22,7 @@ pub struct JobRun<'a> {
     pub outcome: Outcome,
     /// Set if it came to judging a version.
     pub monitor: Option<Monitor<'a>>,
-    judged_at: Instant,
+    pub judged_at: Instant,
     relapses: usize,
 }
 
@@ -73,8 +73,8 @@ impl<'a> JobRun<'a> {
     }
 
     /// Judges a job that has passed again, as of now. Returns false if that took a wait.
-    pub fn confirm(&mut self) -> bool {
-        if self.judged_at.elapsed() < STILL_CURRENT {
+    pub fn confirm(&mut self, last_action: Option<Instant>) -> bool {
+        if self.judged_at.elapsed() < STILL_CURRENT && Some(self.judged_at) >= last_action {
             return true;
         }
         let mut has_waited = false;

@@ -62,8 +62,11 @@ fn start_in_order(runs: &mut [JobRun], waits: &[Vec<usize>], keeps_going: bool) 
 /// others' verdicts are old by then, and all are made again. Returns whether every job passes.
 fn confirm(runs: &mut [JobRun]) -> bool {
     let all_pass = |runs: &[JobRun]| runs.iter().all(|run| run.outcome.is_pass());
-    while runs.len() > 1 && all_pass(runs) && parallel::map_all(&mut *runs, JobRun::confirm).contains(&false)
-    {
+    while runs.len() > 1 && all_pass(runs) {
+        let last_action = runs.iter().filter(|run| run.context.job.acts()).map(|run| run.judged_at).max();
+        if !parallel::map_all(&mut *runs, |run| run.confirm(last_action)).contains(&false) {
+            break;
+        }
     }
     all_pass(runs)
 }

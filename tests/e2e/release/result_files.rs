@@ -5,7 +5,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::helpers::{assert_live, ship};
-use crate::support::{Action, Job, Proxy, Scene, eventually};
+use crate::support::{Action, Gate, Job, Proxy, Scene, eventually};
 
 fn fixture(name: &str) -> String {
     format!("{}/tests/fixtures/results/{name}.json", env!("CARGO_MANIFEST_DIR"))
@@ -138,6 +138,11 @@ fn a_file_that_is_not_a_whole_result_is_refused_with_its_cause() {
     scene.gate(&["deploy", &jobspec, "--plan", "plan.json", "--result", "plan.json"]).run().exits(0);
 }
 
+fn deploy_with_reports(scene: &Scene, release: &str) -> Gate {
+    let jobspec = scene.jobspec(&scene.service().release(release));
+    scene.gate(&["deploy", &jobspec, "--result", "run.json", "--junit", "run.xml"])
+}
+
 /// Starts a deploy of release `b` whose register is never answered, and may or may not reach Nomad.
 fn with_register_in_flight(scene: &Scene, lands: bool, signal: Signal) {
     let api = scene.api.clone();
@@ -151,8 +156,7 @@ fn with_register_in_flight(scene: &Scene, lands: bool, signal: Signal) {
         Action::Hang
     });
     let before = scene.version();
-    let deploy = scene.deploy(&scene.service().release("b")).env("NOMAD_ADDR", &proxy.address);
-    let running = deploy.args(&["--result", "run.json", "--junit", "run.xml"]).spawn();
+    let running = deploy_with_reports(scene, "b").env("NOMAD_ADDR", &proxy.address).spawn();
     eventually("the register", || !proxy.writes().is_empty() && (scene.version() > before) == lands);
     running.signal(signal);
     running.finish();
@@ -162,11 +166,7 @@ fn with_register_in_flight(scene: &Scene, lands: bool, signal: Signal) {
 fn a_register_whose_reply_never_came_is_settled_even_after_a_kill() {
     let scene = Scene::shared();
     let undo = || scene.gate(&["rollback", "--from", "run.json"]).run();
-    scene
-        .deploy(&scene.service().release("a"))
-        .args(&["--result", "run.json", "--junit", "run.xml"])
-        .run()
-        .exits(0);
+    deploy_with_reports(&scene, "a").run().exits(0);
     with_register_in_flight(&scene, false, Signal::KILL);
     assert!(scene.read("run.xml").contains("<error"), "the earlier run's report is gone");
     assert_eq!(undo().exits(0).says("never reached Nomad").result["changed"], false);
