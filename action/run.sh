@@ -110,10 +110,11 @@ arguments=("$value")
 
 values=(auth-method oidc-audience retry-for consul-address timeout placement-timeout max-failures checks
   job-version plan check-index canary soak verify verify-timeout rollback-timeout from to payload
-  idempotency-token deadline message down-for max junit result summary ui-url)
+  idempotency-token deadline message down-for max junit result summary ui-url commit)
 switches=(preserve-counts preflight pin-images detach follow fail-on-changes rollback parallel rerun
   retry-failed purge if-exists children no-deadline force ignore-system keep-ineligible dry-run yes
-  include-undrained)
+  include-undrained show-values)
+on_by_default=(preserve-counts preflight pin-images rollback retry-failed children)
 lists=(var-file var sensitive-var first verify-job meta datacenter node-pool class name)
 
 # A flag that does not suit the command is passed on all the same, for the binary to refuse.
@@ -126,7 +127,8 @@ done
 for input in "${switches[@]}"; do
   take "$input" && trim
   case $value in
-    '' | false | False | FALSE) ;;
+    '') ;;
+    false | False | FALSE) [[ " ${on_by_default[*]} " != *" $input "* ]] || arguments+=("--$input=false") ;;
     *) arguments+=("--$input=$value") ;;
   esac
 done

@@ -6,14 +6,16 @@ use crate::consul;
 use crate::deadline::Deadline;
 use crate::http::{Notice, Notify};
 use crate::nomad::{self, Nomad, Permit};
+use crate::record::{Entry, Records};
 use crate::registry::Registries;
-use crate::result::{Event, Events, Failure, JobKey};
+use crate::result::{Ending, Event, Events, Failure, JobKey, Origin, Outcome, Recorder};
 
 #[derive(Clone)]
 pub struct Cluster {
     pub nomad: Nomad,
     pub consul: consul::Access,
     pub registries: Registries,
+    pub records: Records,
 }
 
 impl Cluster {
@@ -21,6 +23,7 @@ impl Cluster {
     pub fn new(
         nomad: &nomad::Settings,
         consul: &consul::Settings,
+        origin: Origin,
         events: &Events,
     ) -> Result<(Self, Permit), Failure> {
         let listener = events.clone();
@@ -33,7 +36,10 @@ impl Cluster {
         if let Some(address) = nomad.web_address() {
             events.send(Event::Connected(address.into()));
         }
-        Ok((Self { nomad, consul, registries: Registries::new(notify) }, permit))
+        Ok((
+            Self { nomad, consul, registries: Registries::new(notify), records: Records::new(origin) },
+            permit,
+        ))
     }
 
     /// In the job's own namespace and region.
@@ -46,6 +52,46 @@ impl Cluster {
             nomad = nomad.in_region(region);
         }
         Self { nomad, ..self.clone() }
+    }
+
+    /// With the namespace that the job is really in, so that another run can find it.
+    pub fn whole_key(&self, job: &JobKey) -> JobKey {
+        JobKey { namespace: Some(self.for_job(job).nomad.namespace().to_owned()), ..job.clone() }
+    }
+
+    /// Gives "someone else" a name, where the job's record has one.
+    pub fn with_author(
+        &self,
+        id: &str,
+        ending: Result<Ending, Failure>,
+        recorder: &Recorder,
+    ) -> Result<Ending, Failure> {
+        let author = || {
+            let record = self.records.read(id, &self.nomad, recorder)?;
+            let versions = self.nomad.for_evidence().versions(id).ok()?;
+            let is_under_way = |entry: &&Entry| {
+                entry.version.is_none()
+                    && entry.replaced.map(|old| old + 1) == versions.first().map(|one| one.job.version)
+            };
+            let entry = record.current(&versions).or(record.releases.iter().find(is_under_way))?;
+            entry.origin.words().filter(|_| entry.origin.release != self.records.origin().release)
+        };
+        let named =
+            |text: &str| author().map_or_else(|| text.to_owned(), |author| format!("{text} ({author})"));
+        match ending {
+            Ok(Ending { outcome: Outcome::Superseded, reason }) => {
+                Ok(Ending::new(Outcome::Superseded, named(&reason)))
+            }
+            Err(mut failure) if failure.outcome == Outcome::Superseded => {
+                failure
+                    .findings
+                    .iter_mut()
+                    .take(1)
+                    .for_each(|cause| cause.message = named(cause.message.as_str()).into());
+                Err(failure)
+            }
+            other => other,
+        }
     }
 
     pub fn retrying_until(&self, deadline: Deadline) -> Self {

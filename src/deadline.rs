@@ -13,6 +13,10 @@ impl Deadline {
         if limit.is_zero() { Self::NONE } else { Self(Instant::now().checked_add(limit)) }
     }
 
+    pub fn later_by(self, time: Duration) -> Self {
+        Self(self.0.and_then(|deadline| deadline.checked_add(time)))
+    }
+
     pub fn has_passed(self) -> bool {
         self.0.is_some_and(|deadline| Instant::now() >= deadline)
     }

@@ -4,8 +4,8 @@ use crate::cli::{Invocation, Settings, Task};
 use crate::cluster::Cluster;
 use crate::execute::{self, Writer};
 use crate::nodes::{drain, prune, undrain};
-use crate::plan::{self, Action, Plan, Refusal, Request, render, show};
-use crate::result::{Ending, Events, Fact, Failure, Outcome, Record, Recorder, Status, Step};
+use crate::plan::{self, Plan, Refusal, render, show};
+use crate::result::{Ending, Events, Fact, Failure, Origin, Outcome, Record, Recorder, Status, Step};
 
 pub fn run(Invocation { command, task, reports, action_inputs }: Invocation, events: &Events) {
     let ready = task.and_then(|task| match reports.check_paths() {
@@ -13,7 +13,8 @@ pub fn run(Invocation { command, task, reports, action_inputs }: Invocation, eve
         Err(error) => Err(Failure::usage(format!("{error:#}"))),
     });
     // A failure that gets this far is about no job or node in particular.
-    let Err(mut failure) = ready.and_then(|(task, settings)| run_task(&command, task, &settings, events))
+    let Err(mut failure) =
+        ready.and_then(|(task, settings)| run_task(&command, task, &settings, reports.origin, events))
     else {
         return;
     };
@@ -26,18 +27,24 @@ pub fn run(Invocation { command, task, reports, action_inputs }: Invocation, eve
     recorder.end(Err(failure));
 }
 
-fn run_task(command: &str, task: Task, settings: &Settings, events: &Events) -> Result<(), Failure> {
-    let (cluster, permit) = Cluster::new(&settings.nomad, &settings.consul, events)?;
+fn run_task(
+    command: &str,
+    task: Task,
+    settings: &Settings,
+    origin: Origin,
+    events: &Events,
+) -> Result<(), Failure> {
+    let (cluster, permit) = Cluster::new(&settings.nomad, &settings.consul, origin, events)?;
     let (cluster, writer) = (&cluster, &Writer::new(permit));
     match task {
         Task::Execute(request) => match plan::make(&request, cluster, events) {
-            Ok(plan) if plan.jobs.is_empty() => nothing_to_do(command, &request, events),
+            Ok(plan) if plan.jobs.is_empty() => nothing_to_do(command, events),
             Ok(plan) => execute::run(&plan, cluster, writer),
             Err(Refusal::OfJobs(_)) => {}
             Err(Refusal::OfRun(failure)) => return Err(failure),
         },
         Task::Show(request, options) => match plan::make(&request, cluster, events) {
-            Ok(plan) if plan.jobs.is_empty() => nothing_to_do(command, &request, events),
+            Ok(plan) if plan.jobs.is_empty() => nothing_to_do(command, events),
             Ok(Plan { jobs, .. }) | Err(Refusal::OfJobs(jobs)) => show::run(&jobs, options, cluster),
             Err(Refusal::OfRun(failure)) => return Err(failure),
         },
@@ -51,11 +58,9 @@ fn run_task(command: &str, task: Task, settings: &Settings, events: &Events) -> 
     Ok(())
 }
 
-/// Only an earlier run's result can leave a plan with no job.
-fn nothing_to_do(command: &str, request: &Request, events: &Events) {
-    let more =
-        if matches!(request.action, Action::PromoteFrom(_)) { ", and left nothing waiting" } else { "" };
-    let reason = format!("that run changed nothing{more}");
+/// Only `promote` can be left with no job.
+fn nothing_to_do(command: &str, events: &Events) {
+    let reason = "that run changed nothing, and left nothing waiting".to_owned();
     let recorder = Recorder::open(events, Record::of_run(command));
     recorder.check(Step::Plan.is(Status::Passed(reason.clone())));
     recorder.run(|| Ok(Ending::new(Outcome::Passed, reason)));

@@ -41,6 +41,11 @@ impl Line {
         vec![Self::fit(format!("…{}", end.unwrap_or_default()))]
     }
 
+    /// For a line that a task has printed.
+    pub fn of_task(self) -> Self {
+        Self::fit(secrets::logs::mask(&self.0))
+    }
+
     fn clean(line: &str) -> Self {
         Self::fit(printable(line))
     }

@@ -39,6 +39,18 @@ pub fn some_of<T: AsRef<str>>(items: impl IntoIterator<Item = T>, most: usize) -
     }
 }
 
+/// Twelve digits of each, as Docker shows them.
+pub fn short_digests(text: &str) -> String {
+    let shorten = |rest: &str| match rest.get(..64) {
+        Some(hex) if hex.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+            format!("{}{}", &rest[..12], &rest[64..])
+        }
+        _ => rest.to_owned(),
+    };
+    let mut parts = text.split("sha256:");
+    parts.next().map(String::from).into_iter().chain(parts.map(shorten)).collect::<Vec<_>>().join("sha256:")
+}
+
 /// Go's list errors (`2 errors occurred:`, then a `* item` a line) and other prose on one line.
 pub fn one_line(text: &str) -> String {
     let mut line = String::new();

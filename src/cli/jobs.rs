@@ -20,27 +20,27 @@ pub struct Deploy {
     /// Register, and do not wait for a verdict
     #[arg(long, conflicts_with_all = ["canary", "soak", "verify", "rollback", "follow"])]
     pub detach: bool,
-    /// Once canaries are healthy: end as awaiting_promotion, promote them, or wait for someone else to
-    #[arg(long, value_name = "MODE", default_value = "hold")]
-    pub canary: CanaryMode,
+    /// Once canaries are healthy: end as awaiting_promotion, promote them, or wait for someone else to [default: hold, unless auto_promote]
+    #[arg(long, value_name = "MODE")]
+    pub canary: Option<CanaryMode>,
     /// Run the jobs together, and not in order
     #[arg(long)]
     pub parallel: bool,
-    /// Force a new version, to run a finished batch job or retry a failed rollout
+    /// Force a new version, as to run a finished batch job again
     #[arg(long)]
     pub rerun: bool,
-    /// Make a new version of a job only if its identical current one has failed
+    /// With =false, do not try again a job whose identical version has failed in Nomad
     #[arg(long)]
-    pub retry_failed: bool,
+    pub retry_failed: Option<bool>,
     /// Apply what `plan --result` wrote to this file, or nothing
     #[arg(long, value_name = "RESULT", conflicts_with = "check_index")]
     pub plan: Option<String>,
-    /// Before any write, check that images, variables and keys exist and that the jobs fit
+    /// Before any write, check that every image, variable and key exists and that the jobs fit [default: refuse only a sure miss]
     #[arg(long)]
-    pub preflight: bool,
-    /// Give each image the digest that its tag names now
+    pub preflight: Option<bool>,
+    /// Give every image the digest that its tag names now, or fail [default: each whose registry answers]
     #[arg(long)]
-    pub pin_images: bool,
+    pub pin_images: Option<bool>,
     /// Register only if the job's modify index is still this, as `plan` gave it; 0 means a new job
     #[arg(long, value_name = "INDEX")]
     pub check_index: Option<u64>,
@@ -67,7 +67,7 @@ pub struct Deploy {
 
 #[derive(Args)]
 pub struct Wait {
-    /// Job IDs
+    /// Job IDs, jobspecs, or directories of jobspecs
     #[arg(required = true, value_name = "JOB", value_parser = values::name)]
     pub jobs: Vec<String>,
     /// Judge this version, and not whichever is current
@@ -80,6 +80,8 @@ pub struct Wait {
     pub verify: VerifyArgs,
     #[command(flatten)]
     pub verdict: VerdictArgs,
+    #[command(flatten)]
+    pub jobspecs: JobspecArgs,
 }
 
 #[derive(Args)]
@@ -126,7 +128,7 @@ pub struct Restart {
     #[arg(required = true, value_name = "JOB", value_parser = values::name)]
     pub jobs: Vec<String>,
     /// Once canaries are healthy: end as awaiting_promotion, promote them, or wait for someone else to
-    #[arg(long, value_name = "MODE", default_value = "hold")]
+    #[arg(long, value_name = "MODE", default_value = "promote")]
     pub canary: CanaryMode,
     #[command(flatten)]
     pub schedule: ScheduleArgs,
@@ -138,7 +140,7 @@ pub struct Restart {
 
 #[derive(Args)]
 pub struct Stop {
-    /// Job IDs
+    /// Job IDs, jobspecs, or directories of jobspecs
     #[arg(required = true, value_name = "JOB", value_parser = values::name)]
     pub jobs: Vec<String>,
     /// Once its tasks have ended, remove the job from Nomad
@@ -147,14 +149,16 @@ pub struct Stop {
     /// Pass if there is no such job
     #[arg(long)]
     pub if_exists: bool,
-    /// Also stop the running children of a periodic or parameterized job
+    /// Stop the children of a periodic or parameterized job too; =false leaves them [default: wait for them]
     #[arg(long)]
-    pub children: bool,
+    pub children: Option<bool>,
     /// Give up after this long; 0s never does
     #[arg(long, default_value = "30m", value_parser = values::duration, value_name = "DURATION")]
     pub timeout: Duration,
     #[command(flatten)]
     pub schedule: ScheduleArgs,
+    #[command(flatten)]
+    pub jobspecs: JobspecArgs,
 }
 
 #[derive(Args)]
@@ -201,12 +205,12 @@ pub struct Plan {
     /// Exit 1 if Nomad does not run what the jobspecs say
     #[arg(long)]
     pub fail_on_changes: bool,
-    /// Check that images, variables and keys exist
+    /// Check that every image, variable and key exists [default: refuse only a sure miss]
     #[arg(long)]
-    pub preflight: bool,
-    /// Give each image the digest that its tag names now
+    pub preflight: Option<bool>,
+    /// Give every image the digest that its tag names now, or fail [default: each whose registry answers]
     #[arg(long)]
-    pub pin_images: bool,
+    pub pin_images: Option<bool>,
     /// With =false, leave the diff out
     #[arg(long)]
     pub diff: Option<bool>,

@@ -57,8 +57,8 @@ enum Command {
         visible_alias = "run",
         after_help = "Examples:
   nomad-gate deploy api.nomad.hcl --var image=api:1.4 --junit report.xml
-  nomad-gate deploy migrate.nomad.hcl api.nomad.hcl --canary promote --verify ./smoke.sh --soak 2m --rollback
-  nomad-gate deploy jobs/ --plan plan.json --first jobs/migrate.nomad.hcl --parallel --retry-failed --rollback"
+  nomad-gate deploy migrate.nomad.hcl api.nomad.hcl --canary promote --verify ./smoke.sh --soak 2m
+  nomad-gate deploy jobs/ --plan plan.json --first jobs/migrate.nomad.hcl --parallel --rollback"
     )]
     Deploy(Deploy),
     /// Judge jobs that something else submitted; never writes
@@ -80,7 +80,7 @@ enum Command {
     )]
     Rollback(Rollback),
     /// Replace a job's allocations by a rollout, with no jobspec
-    #[command(after_help = "Example:\n  nomad-gate restart api --canary promote --soak 1m")]
+    #[command(after_help = "Example:\n  nomad-gate restart api --soak 1m")]
     Restart(Restart),
     /// Stop jobs, and prove that their tasks have ended
     #[command(after_help = "Example:\n  nomad-gate stop web-pr-123 --purge --if-exists")]
@@ -143,10 +143,17 @@ pub fn parse(arguments: Vec<OsString>) -> Option<Invocation> {
         }
         Ok((cli, matches)) => {
             let matches = matches.subcommand().map_or(&matches, |(_, of_command)| of_command);
+            if cli.output.show_values {
+                crate::secrets::logs::show_values();
+            }
             let task = settings(cli.connection, shown.find_subcommand(&command), matches)
                 .map_err(usage)
                 .and_then(|settings| {
-                    let flags = Flags { matches, retry_for: settings.nomad.http.retry_for };
+                    let flags = Flags {
+                        matches,
+                        retry_for: settings.nomad.http.retry_for,
+                        shows_values: cli.output.show_values,
+                    };
                     Ok((flags.task(cli.command)?, settings))
                 });
             (task, cli.output)

@@ -13,13 +13,13 @@ pub struct Drain {
     /// Each an ID, a unique prefix of one, or a name
     #[arg(required = true, value_name = "NODE", value_parser = values::name)]
     pub nodes: Vec<String>,
-    /// Kill what is still on the node after this long
-    #[arg(long, default_value = "1h", value_parser = values::duration, value_name = "DURATION")]
-    pub deadline: Duration,
+    /// Kill what is still on the node after this long [default: 1h, and the drain is cancelled before it kills batch work]
+    #[arg(long, value_parser = values::duration, value_name = "DURATION")]
+    pub deadline: Option<Duration>,
     /// Never kill what is still on the node
     #[arg(long, conflicts_with_all = ["deadline", "force"])]
     pub no_deadline: bool,
-    /// Kill everything on the node now
+    /// Kill everything on the node now, batch work and what can run nowhere else too
     #[arg(long, conflicts_with = "deadline")]
     pub force: bool,
     /// Leave system jobs running
@@ -46,7 +46,7 @@ pub struct Drain {
     /// End as unplaced after this long without room for a replacement
     #[arg(long, default_value = "5m", value_parser = values::duration, value_name = "DURATION")]
     pub placement_timeout: Duration,
-    /// Health checks that cannot be read: unknown after a fault, never accepted, or only a warning
+    /// Checks that cannot be read: only Nomad's mark from this run stands in, nothing does, or they are a warning
     #[arg(long, value_name = "MODE", default_value = "auto")]
     pub checks: ChecksMode,
     /// How many lines of stderr, and of stdout, a finding shows

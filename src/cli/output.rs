@@ -8,6 +8,7 @@ use clap::{Args, ValueEnum};
 
 use super::spelling;
 use crate::report::{Options, Platform, Repository};
+use crate::result::Origin;
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Reports")]
@@ -30,6 +31,12 @@ pub struct Output {
     /// Where links to Nomad's UI point, if not to its API's address
     #[arg(long, global = true, value_name = "URL", value_parser = web_url)]
     ui_url: Option<String>,
+    /// The commit that this run ships, for its record [default: the CI system's]
+    #[arg(long, global = true, value_name = "ID", value_parser = super::values::name)]
+    commit: Option<String>,
+    /// Show values that the jobspec does not spell out, in a diff, and those that only look secret, in logs
+    #[arg(long, global = true)]
+    pub show_values: bool,
     /// Print only the final summary
     #[arg(long, short, global = true, conflicts_with = "verbose")]
     quiet: bool,
@@ -101,6 +108,7 @@ impl Output {
             summary: self.summary,
             dotenv: self.dotenv,
             ui_url: self.ui_url,
+            origin: Origin::of_this_run(self.commit),
             repository: Repository::from_environment(),
         }
     }

@@ -21,6 +21,11 @@ use crate::verdict::prune::Policy;
 use crate::verdict::{CheckPolicy, Checks};
 use crate::{jobspec, words};
 
+/// With no `--timeout`, how long a job may go without getting further.
+const PATIENCE: Duration = Duration::from_secs(30 * 60);
+const DRAIN_DEADLINE: Duration = Duration::from_secs(60 * 60);
+const LOG_LINES: usize = 30;
+
 pub enum Task {
     Execute(Request),
     Show(Request, show::Options),
@@ -35,6 +40,7 @@ pub struct Flags<'a> {
     /// Of the command.
     pub matches: &'a ArgMatches,
     pub retry_for: Duration,
+    pub shows_values: bool,
 }
 
 impl Flags<'_> {
@@ -44,7 +50,10 @@ impl Flags<'_> {
             Command::Plan(args) => return Ok(self.plan(args)),
             Command::Render(args) => {
                 let sources = self.sources(vec![args.path], Vec::new(), args.jobspecs);
-                let register = RegisterOptions { pin_images: args.pin_images, ..RegisterOptions::default() };
+                let register = RegisterOptions {
+                    pin_images: Some(args.pin_images).into(),
+                    ..RegisterOptions::default()
+                };
                 return Ok(Task::Render(Box::new(Deploy { sources, register, saved_plan: None })));
             }
             Command::Wait(args) => {
@@ -52,12 +61,18 @@ impl Flags<'_> {
                     return Err(Failure::usage("wait never writes, so it cannot take --canary promote")
                         .hint("use `nomad-gate promote`"));
                 }
-                require_one_job("--job-version", args.job_version, &args.jobs)?;
                 let options = RunOptions {
                     is_parallel: true,
                     ..self.gated(args.canary.into(), args.verify, &args.verdict)?
                 };
-                (Action::Wait { jobs: args.jobs, version: args.job_version }, options, false)
+                (
+                    Action::Wait {
+                        jobs: self.sources(args.jobs, Vec::new(), args.jobspecs),
+                        version: args.job_version,
+                    },
+                    options,
+                    false,
+                )
             }
             Command::Promote(args) => {
                 require_one_job("--job-version", args.job_version, &args.jobs)?;
@@ -87,15 +102,24 @@ impl Flags<'_> {
                 (Action::Restart(args.jobs), options, args.schedule.dry_run)
             }
             Command::Stop(args) => {
-                let limits = Limits { deadline: Deadline::after(args.timeout), ..Limits::default() };
+                let limits = Limits {
+                    deadline: Deadline::after(args.timeout),
+                    log_lines: LOG_LINES,
+                    ..Limits::default()
+                };
                 let options = RunOptions {
                     goal: Goal::Stopped,
                     limits,
                     is_parallel: args.schedule.parallel,
                     ..RunOptions::default()
                 };
-                let stop = Stop { purge: args.purge, if_exists: args.if_exists, children: args.children };
-                (Action::Stop(args.jobs, stop), options, args.schedule.dry_run)
+                let stop =
+                    Stop { purge: args.purge, if_exists: args.if_exists, children: args.children.into() };
+                (
+                    Action::Stop(self.sources(args.jobs, Vec::new(), args.jobspecs), stop),
+                    options,
+                    args.schedule.dry_run,
+                )
             }
             Command::Dispatch(args) => return Ok(self.dispatch(args)),
             Command::Drain(args) => return self.drain(args),
@@ -113,17 +137,18 @@ impl Flags<'_> {
     }
 
     fn deploy(&self, args: jobs::Deploy) -> Result<Task, Failure> {
-        let mut options = self.gated(args.canary.into(), args.verify, &args.verdict)?;
+        let mut options =
+            self.gated(args.canary.map_or(Canary::AsJobspec, Canary::from), args.verify, &args.verdict)?;
         options.on_failure = on_failure(&args.rollback);
         options.is_parallel = args.parallel;
         if args.detach {
-            options.goal = Goal::Accepted;
+            (options.goal, options.on_failure) = (Goal::Accepted, OnFailure::Leave);
         }
         let register = RegisterOptions {
-            preflight: args.preflight,
-            pin_images: args.pin_images,
+            preflight: args.preflight.into(),
+            pin_images: args.pin_images.into(),
             rerun: args.rerun,
-            retry_failed: args.retry_failed,
+            retry_failed: args.retry_failed.into(),
             submit_variables: args.submit_vars,
             check_index: args.check_index,
             eval_priority: args.eval_priority,
@@ -140,14 +165,18 @@ impl Flags<'_> {
 
     fn plan(&self, args: jobs::Plan) -> Task {
         let register = RegisterOptions {
-            preflight: args.preflight,
-            pin_images: args.pin_images,
+            preflight: args.preflight.into(),
+            pin_images: args.pin_images.into(),
             ..register(&args.preserve)
         };
-        let sources = self.sources(args.paths, args.first, args.jobspecs);
+        let mut sources = self.sources(args.paths, args.first, args.jobspecs);
+        sources.variables.keeps_files = true;
         let action = Action::Deploy(Box::new(Deploy { sources, register, saved_plan: None }));
-        let show =
-            show::Options { shows_diff: args.diff != Some(false), fails_on_changes: args.fail_on_changes };
+        let show = show::Options {
+            shows_diff: args.diff != Some(false),
+            shows_values: self.shows_values,
+            fails_on_changes: args.fail_on_changes,
+        };
         Task::Show(Request { action, options: RunOptions::default() }, show)
     }
 
@@ -165,7 +194,7 @@ impl Flags<'_> {
     }
 
     fn drain(&self, args: nodes::Drain) -> Result<Task, Failure> {
-        if args.deadline.is_zero() {
+        if args.deadline.is_some_and(|deadline| deadline.is_zero()) {
             return Err(Failure::usage("--deadline must be above 0s").hint("use --force or --no-deadline"));
         }
         let message = args.message.map(|message| ("message".to_owned(), message));
@@ -173,8 +202,9 @@ impl Flags<'_> {
             deadline: match (args.force, args.no_deadline) {
                 (true, _) => DrainDeadline::Now,
                 (_, true) => DrainDeadline::Never,
-                _ => DrainDeadline::After(args.deadline),
+                _ => DrainDeadline::After(args.deadline.unwrap_or(DRAIN_DEADLINE)),
             },
+            spares_batch_work: args.deadline.is_none() && !args.force && !args.no_deadline,
             ignore_system: args.ignore_system,
             meta: args.meta.into_iter().chain(message).collect(),
             cancels: !args.no_abort,
@@ -190,8 +220,10 @@ impl Flags<'_> {
 
     /// Refuses a soak that could only time out.
     fn gated(&self, canary: Canary, gates: VerifyArgs, verdict: &VerdictArgs) -> Result<RunOptions, Failure> {
-        if let Some(soak) = gates.soak.filter(|soak| !verdict.timeout.is_zero() && *soak >= verdict.timeout) {
-            let (soak, timeout) = (words::span(soak), words::span(verdict.timeout));
+        if let Some((soak, timeout)) =
+            gates.soak.zip(verdict.timeout).filter(|(soak, timeout)| !timeout.is_zero() && soak >= timeout)
+        {
+            let (soak, timeout) = (words::span(soak), words::span(timeout));
             return Err(Failure::usage(format!("--soak {soak} does not fit in --timeout {timeout}")));
         }
         Ok(RunOptions {
@@ -222,13 +254,12 @@ impl Flags<'_> {
 
     fn limits(&self, args: &VerdictArgs) -> Limits {
         Limits {
-            deadline: Deadline::after(args.timeout),
             placement_timeout: args.placement_timeout,
             max_failures: if args.no_fail_fast { None } else { Some(args.max_failures.into()) },
             log_lines: args.log_lines,
             follows_logs: args.follow,
             checks: self.checks(args.checks),
-            ..Limits::default()
+            ..Limits::default().with_timeout(args.timeout, PATIENCE)
         }
     }
 
@@ -248,9 +279,14 @@ impl Flags<'_> {
                 value.to_string_lossy().into_owned(),
             ))
         });
-        let flag = |name| {
-            let is_flag = self.matches.value_source(name) == Some(ValueSource::CommandLine);
-            self.matches.get_one::<String>(name).filter(|value| is_flag && !value.is_empty()).cloned()
+        // A runner that is itself a Nomad task has its own job's namespace and region in its environment.
+        let is_inherited = |name| {
+            self.matches.value_source(name) == Some(ValueSource::EnvVariable)
+                && std::env::var_os("NOMAD_ALLOC_ID").is_some()
+        };
+        let given = |name| {
+            let value = self.matches.get_one::<String>(name).map(|value| value.trim().to_owned());
+            value.filter(|value| !value.is_empty() && !is_inherited(name))
         };
         Sources {
             paths,
@@ -262,11 +298,12 @@ impl Flags<'_> {
                 sensitive: args.sensitive_var,
                 json: args.json,
                 lenient: args.hcl2_strict == Some(false),
+                keeps_files: false,
             },
             consul_namespace: args.consul_namespace,
             vault_namespace: args.vault_namespace,
-            namespace_flag: flag("namespace"),
-            region_flag: flag("region"),
+            namespace: given("namespace"),
+            region: given("region"),
         }
     }
 }
@@ -304,12 +341,15 @@ fn require_one_job(flag: &str, value: Option<u64>, jobs: &[String]) -> Result<()
 }
 
 fn on_failure(args: &RollbackArgs) -> OnFailure {
-    if args.rollback { OnFailure::Rollback } else { OnFailure::FailDeployment }
+    match args.rollback {
+        Some(false) => OnFailure::FailDeployment,
+        flag => OnFailure::Rollback { is_whole_release: flag.is_some(), is_asked_for: flag.is_some() },
+    }
 }
 
 fn register(args: &PreserveArgs) -> RegisterOptions {
     RegisterOptions {
-        preserve_counts: args.preserve_counts,
+        preserve_counts: args.preserve_counts.into(),
         preserve_resources: args.preserve_resources,
         policy_override: args.policy_override,
         ..RegisterOptions::default()

@@ -32,9 +32,9 @@ pub struct ScheduleArgs {
 
 #[derive(Args)]
 pub struct PreserveArgs {
-    /// Keep the counts that the groups have now
+    /// Keep every group's count as it is now [default: of those with a `scaling` block]
     #[arg(long)]
-    pub preserve_counts: bool,
+    pub preserve_counts: Option<bool>,
     /// Keep the resources that the tasks have now
     #[arg(long)]
     pub preserve_resources: bool,
@@ -72,9 +72,9 @@ pub struct JobspecArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Verdict")]
 pub struct VerdictArgs {
-    /// Give up after this long; 0s never does
-    #[arg(long, default_value = "30m", value_parser = values::duration, value_name = "DURATION")]
-    pub timeout: Duration,
+    /// Give up after this long in all; 0s never does [default: 30m after the last progress]
+    #[arg(long, value_parser = values::duration, value_name = "DURATION")]
+    pub timeout: Option<Duration>,
     /// End as unplaced after this long without room
     #[arg(long, default_value = "5m", value_parser = values::duration, value_name = "DURATION")]
     pub placement_timeout: Duration,
@@ -84,7 +84,7 @@ pub struct VerdictArgs {
     /// Leave a failing rollout to Nomad's own deadline
     #[arg(long, conflicts_with = "max_failures")]
     pub no_fail_fast: bool,
-    /// Health checks that cannot be read: unknown after a fault, never accepted, or only a warning
+    /// Checks that cannot be read: only Nomad's mark from this run stands in, nothing does, or they are a warning
     #[arg(long, value_name = "MODE", default_value = "auto")]
     pub checks: ChecksMode,
     /// How many lines of stderr, and of stdout, a finding shows
@@ -110,15 +110,15 @@ pub struct VerifyArgs {
     /// How long each command may take; 0s is no limit
     #[arg(long, default_value = "5m", requires = "verify", value_parser = values::duration, value_name = "DURATION")]
     pub verify_timeout: Duration,
-    /// How long each job's rollback may take, ours or auto_revert's, on top of --timeout; 0s is no limit
-    #[arg(long, default_value = "10m", value_parser = values::duration, value_name = "DURATION")]
-    pub rollback_timeout: Duration,
+    /// How long each job's rollback may take, ours or auto_revert's, on top of --timeout; 0s is no limit [default: 10m after the last progress]
+    #[arg(long, value_parser = values::duration, value_name = "DURATION")]
+    pub rollback_timeout: Option<Duration>,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Release")]
 pub struct RollbackArgs {
-    /// On failed, unplaced or timed_out, go back to the last good version
+    /// On failed, unplaced or timed_out, take the whole release back, whatever data it touched [default: the failed job]
     #[arg(long)]
-    pub rollback: bool,
+    pub rollback: Option<bool>,
 }

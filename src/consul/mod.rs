@@ -4,8 +4,10 @@ mod access;
 mod client;
 mod error;
 pub mod model;
+mod scope;
 mod settings;
 
 pub use access::Access;
-pub use client::{Consul, Health, ServiceName};
+pub use client::{Consul, Health};
+pub use scope::{Scope, ServiceName, known_names, scopes};
 pub use settings::Settings;

@@ -24,6 +24,7 @@ pub struct Service {
     pub id: String,
     #[serde(rename = "Service")]
     pub name: String,
+    pub kind: String,
     pub address: String,
     pub port: u16,
 }
@@ -46,7 +47,19 @@ pub struct Check {
 
 impl Instance {
     pub fn service_checks(&self) -> impl Iterator<Item = &Check> {
-        self.checks.iter().flatten().filter(|check| check.service_id == self.service.id)
+        self.checks
+            .iter()
+            .flatten()
+            .filter(|check| check.service_id == self.service.id && !check.is_maintenance())
+    }
+
+    /// By itself, or with its node.
+    pub fn is_in_maintenance(&self) -> bool {
+        self.checks.iter().flatten().any(Check::is_maintenance)
+    }
+
+    pub fn is_sidecar(&self) -> bool {
+        self.service.kind == "connect-proxy"
     }
 
     /// The check that fails when the node's agent is dead. The agent's other checks then keep their last status.
@@ -63,6 +76,10 @@ impl Instance {
 impl Check {
     pub fn is_passing(&self) -> bool {
         self.status == "passing"
+    }
+
+    fn is_maintenance(&self) -> bool {
+        self.id == "_node_maintenance" || self.id.starts_with("_service_maintenance:")
     }
 
     pub fn is_warning(&self) -> bool {

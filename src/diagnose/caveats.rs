@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::unjudged::unjudged_in_job;
+use super::unread::unread_in_job;
 use crate::nomad::model::{Allocation, ClientStatus, Group, Kind};
-use crate::result::{Code, Finding, Outcome, Status};
-use crate::verdict::{Reading, VersionView};
+use crate::result::{Code, Finding, Outcome, Severity, Status};
+use crate::verdict::{VersionView, maintenance};
 use crate::words;
 
 /// `is_ours` says that this run asked for the version, and so may expect it to have run.
@@ -19,7 +19,7 @@ pub fn caveats(view: &VersionView, outcome: Outcome, is_ours: bool) -> Vec<Findi
                 version + 1
             ),
             None if is_ours && outcome == Outcome::Failed => format!(
-                "v{version} did not run again: this is the result of its earlier run; `deploy --retry-failed` starts a new one"
+                "v{version} did not run again: this is the result of its earlier run; without --retry-failed=false, a deploy starts a new one"
             ),
             None if is_ours => format!(
                 "v{version} did not run again: this is the result of its earlier run; `deploy --rerun` starts a new one"
@@ -28,9 +28,12 @@ pub fn caveats(view: &VersionView, outcome: Outcome, is_ours: bool) -> Vec<Findi
         };
         caveats.extend((!message.is_empty()).then(|| Finding::notice(Code::AlreadyRan, message)));
     }
-    caveats.extend(unread_checks(view, outcome));
+    if outcome == Outcome::Unknown {
+        caveats.extend(unreadable_checks(view));
+    }
+    caveats.extend(in_maintenance(view));
     if outcome.is_pass() && view.job.kind().is_long_lived() {
-        caveats.extend(unjudged_in_job(view));
+        caveats.extend(unread_in_job(view));
     }
     if outcome != Outcome::Passed || !view.job.kind().is_long_lived() {
         return caveats;
@@ -45,6 +48,19 @@ pub fn caveats(view: &VersionView, outcome: Outcome, is_ours: bool) -> Vec<Findi
     let unseen = view.job.groups.iter().filter_map(|group| unjudged_part(view, group));
     caveats.extend(unseen.take(3).map(|message| Finding::notice(Code::NotEverythingJudged, message)));
     caveats
+}
+
+fn in_maintenance(view: &VersionView) -> Option<Finding> {
+    let resting = maintenance::instances(view).map(|one| format!("{} on {}", one.group, one.node_name));
+    let resting = Some(words::some_of(resting, 5)).filter(|names| !names.is_empty())?;
+    let is_cause =
+        view.job.groups.iter().any(|group| maintenance::failure(view, &view.healthy(group)).is_some());
+    let severity = if is_cause { Severity::Error } else { Severity::Warning };
+    let message = format!("Consul sends no one to {resting}: it is in maintenance");
+    Some(
+        Finding::new(severity, Code::InMaintenance, message)
+            .hint("`consul maint` on that node says why, and -disable ends it"),
+    )
 }
 
 /// With a long `kill_timeout` or `shutdown_delay`, the old version can go on serving after the pass.
@@ -69,42 +85,15 @@ fn still_stopping(view: &VersionView) -> Option<Finding> {
     Some(Finding::notice(Code::StillStopping, message))
 }
 
-/// Native checks that could not be read: the cause of an `unknown`, or what a pass has gone without.
-fn unread_checks(view: &VersionView, outcome: Outcome) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for group in &view.job.groups {
+fn unreadable_checks(view: &VersionView) -> Vec<Finding> {
+    let of_group = |group| {
         let rules = view.health_rules(group);
-        if outcome == Outcome::Unknown
-            && let Some(Status::Failed(_, why)) =
-                view.ours(group).iter().find_map(|a| rules.give_up_on_reading(a))
-        {
-            findings.push(Finding::error(Code::ChecksUnreadable, why));
+        match view.ours(group).iter().find_map(|allocation| rules.give_up_on_reading(allocation))? {
+            Status::Failed(_, why) => Some(Finding::error(Code::ChecksUnreadable, why)),
+            _ => None,
         }
-        if !outcome.is_pass() {
-            continue;
-        }
-        let unread: Vec<_> = view
-            .healthy(group)
-            .into_iter()
-            .filter_map(|allocation| match rules.native_checks(allocation) {
-                Reading::Unreadable(read_error) => Some((allocation, read_error)),
-                _ => None,
-            })
-            .collect();
-        let Some((_, read_error)) = unread.first() else { continue };
-        let nodes: BTreeSet<&String> = unread.iter().map(|(allocation, _)| &allocation.node_name).collect();
-        let what = format!("the checks of {} could not be read on {}", group.name, words::some_of(nodes, 3));
-        let basis = if unread.iter().all(|(allocation, _)| rules.has_fresh_mark(allocation)) {
-            "this rests on Nomad's healthy mark"
-        } else {
-            "nothing shows that they pass"
-        };
-        let message = format!("{what}, so {basis}: {}", read_error.why);
-        let hint =
-            "let GET /v1/client/allocation/*/checks reach Nomad; --checks required makes this an error";
-        findings.push(Finding::warning(Code::NotEverythingJudged, message).hint(hint));
-    }
-    findings
+    };
+    view.job.groups.iter().filter_map(of_group).collect()
 }
 
 fn was_over_before_we_came(view: &VersionView) -> bool {
@@ -125,12 +114,11 @@ fn unjudged_part<'a>(view: &VersionView<'a>, group: &'a Group) -> Option<String>
     let healthy: Vec<&Allocation> = view.healthy(group);
     let rollout =
         view.deployment.and_then(|deployment| Some((deployment.modify_index, deployment.groups.get(name)?)));
-    let is_one_shot = |task: &str| {
-        group.task(task).and_then(|task| task.lifecycle.as_ref()).is_some_and(|lifecycle| !lifecycle.sidecar)
-    };
     let mut tasks = healthy.first().map(|_| healthy.iter().flat_map(|allocation| allocation.tasks()))?;
-    if let Some((task, _)) = tasks.find(|(task, state)| state.is_running() && is_one_shot(task)) {
-        return Some(format!("{name}/{task} is still running, and may yet fail; --soak would wait to see"));
+    if let Some((task, _)) =
+        tasks.find(|(task, state)| state.is_running() && group.runs_once_at("poststart", task))
+    {
+        return Some(format!("{name}/{task} was still running at its healthy_deadline, and may yet fail"));
     }
     let deployed = rollout
         .map(|(_, rollout)| rollout.desired_total)

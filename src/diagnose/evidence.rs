@@ -20,7 +20,11 @@ pub fn from_snapshot(symptom: &Symptom) -> Vec<Excerpt> {
         // A failing check's own event misleads: "Task not running for min_healthy_time".
         return vec![Excerpt {
             source: "check",
-            lines: Line::split(output.as_bytes()).into_iter().take(MAX_CHECK_LINES).collect(),
+            lines: Line::split(output.as_bytes())
+                .into_iter()
+                .take(MAX_CHECK_LINES)
+                .map(Line::of_task)
+                .collect(),
         }];
     }
     let Some(allocation) = symptom.allocation else { return Vec::new() };

@@ -16,7 +16,7 @@ pub fn forecast(inventory: &Inventory, seen: &NodeSnapshot) -> Vec<Line> {
         {
             _ if !inventory.leaving.contains(&allocation.id) => "would stay",
             Some(Kind::Service) => "would move",
-            Some(Kind::Batch | Kind::Sysbatch) => "would run until done, or be killed at the deadline",
+            Some(Kind::Batch | Kind::Sysbatch) => "would run until done",
             _ => "would stop",
         };
         *groups.entry((drain::group_name(&drain::key(allocation), &allocation.group), fate)).or_default() +=

@@ -25,8 +25,8 @@ pub fn nothing_pulled(job: &Value, typed: &Job, jobspec: &Jobspec) -> Option<Fin
     let mutable: Vec<TaskImage> = images::of(job).into_iter().filter(TaskImage::is_mutable).collect();
     let message =
         format!("the job is unchanged, so nothing is pulled: a new push to {} does not run", names(&mutable));
-    let warning =
-        Finding::warning(Code::MutableImage, message).hint("--pin-images makes each new push a new version");
+    let warning = Finding::warning(Code::MutableImage, message)
+        .hint("without --pin-images=false, each new push is a new version");
     Some(about_image(mutable.first()?, jobspec, warning))
 }
 
@@ -40,7 +40,7 @@ pub fn image_not_restored(source: &Version, current: &Version) -> Option<Finding
         source.job.version,
         names(&shared)
     );
-    let hint = "push the old image to that tag again; from then on, deploy with --pin-images";
+    let hint = "push the old image to that tag again; a deploy that can read the registry pins it";
     (!shared.is_empty()).then(|| Finding::warning(Code::MutableImage, message).hint(hint))
 }
 

@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use crate::jobspec::{Jobspec, Place};
 use crate::nomad::model::{Group, Job, Kind, Plan, Updates};
+use crate::nomad::{Version, version};
 use crate::result::{Code, Finding};
+use crate::verdict::Snapshot;
 use crate::words;
 
 const SINGLE_WRITER: [&str; 3] =
@@ -16,7 +18,22 @@ pub struct PlanWarnings<'a> {
     pub whole: &'a Value,
     pub job: &'a Job,
     pub plan: &'a Plan,
-    pub jobspec: &'a Jobspec,
+    pub jobspec: Option<&'a Jobspec>,
+}
+
+/// Asks for no plan, since a dry run's token may only read.
+pub fn outages_of_restart(current: &Version, snapshot: &Snapshot) -> Vec<Finding> {
+    let mut plan = Plan::default();
+    for group in &current.job.groups {
+        let live = snapshot.allocations.iter().filter(|one| one.group == group.name && one.is_live()).count();
+        let (most, canary) =
+            group.update.as_ref().map_or((0, 0), |update| (update.max_parallel, update.canary));
+        let stopped = if most == 0 || current.job.kind() == Kind::System { live } else { live.min(most) };
+        let updates =
+            Updates { destructive_update: stopped, ignore: live - stopped, canary, ..Updates::default() };
+        plan.annotations.updates.insert(group.name.clone(), updates);
+    }
+    PlanWarnings { whole: &current.whole, job: &current.job, plan: &plan, jobspec: None }.outages()
 }
 
 impl PlanWarnings<'_> {
@@ -39,16 +56,25 @@ impl PlanWarnings<'_> {
 
     /// `larger` is the plan of `with_canaries_placed`.
     pub fn warnings(&self, larger: Option<&Plan>) -> Vec<Finding> {
-        let mut warnings = Vec::new();
-        for group in self.job.groups.iter().filter(|group| self.count(group) > 0) {
-            let at = self.jobspec.locate(&Place::Group(group.name.clone()));
-            let all = [
+        self.of_each_group(|group| {
+            vec![
                 self.outage(group),
                 self.port_in_use(group, larger),
                 self.volume_in_use(group),
                 self.unchecked(group),
-            ];
-            for warning in all.into_iter().flatten() {
+            ]
+        })
+    }
+
+    pub fn outages(&self) -> Vec<Finding> {
+        self.of_each_group(|group| vec![self.outage(group)])
+    }
+
+    fn of_each_group(&self, find: impl Fn(&Group) -> Vec<Option<Finding>>) -> Vec<Finding> {
+        let mut warnings = Vec::new();
+        for group in self.job.groups.iter().filter(|group| self.count(group) > 0) {
+            let at = self.jobspec.and_then(|jobspec| jobspec.locate(&Place::Group(group.name.clone())));
+            for warning in find(group).into_iter().flatten() {
                 warnings.push(Finding { group: Some((&group.name).into()), ..warning }.at(at.clone()));
             }
         }
@@ -150,7 +176,7 @@ impl PlanWarnings<'_> {
     }
 
     fn update_setting(&self, group: &Group, name: &str) -> Option<u64> {
-        self.whole_group(group)["Update"][name].as_u64().or(self.whole["Update"][name].as_u64())
+        version::update_setting(self.whole, self.whole_group(group), name).as_u64()
     }
 
     fn whole_group(&self, group: &Group) -> &Value {

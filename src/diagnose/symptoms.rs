@@ -3,9 +3,9 @@
 use super::allocation::{cut_short, lost};
 use super::placement;
 use super::symptom::{GroupContext, Symptom};
-use crate::nomad::model::{Allocation, ClientStatus};
+use crate::nomad::model::{Allocation, ClientStatus, Job};
 use crate::verdict::drain::{self, Inventory, NodeSnapshot};
-use crate::verdict::{Now, VersionView, evaluation, scheduling};
+use crate::verdict::{HealthRules, Now, Snapshot, VersionView, evaluation, scheduling};
 
 pub fn job_symptoms<'a>(view: &VersionView<'a>) -> Vec<Symptom<'a>> {
     let mut symptoms = Vec::new();
@@ -45,6 +45,23 @@ pub fn job_symptoms<'a>(view: &VersionView<'a>) -> Vec<Symptom<'a>> {
                 is_current: is_only_cause,
                 ..symptom
             }));
+        }
+    }
+    symptoms
+}
+
+/// The tasks that have failed on their way out, of the allocations that have changed since `index`.
+pub fn shutdown_symptoms<'a>(job: &'a Job, snapshot: &'a Snapshot, index: u64) -> Vec<Symptom<'a>> {
+    let now = Now::default();
+    let mut symptoms = Vec::new();
+    for allocation in snapshot.allocations.iter().filter(|one| one.modify_index > index) {
+        if let Some(group) = job.group(&allocation.group)
+            && allocation.has_failed()
+            && !allocation.failed_while_wanted()
+        {
+            let rules = HealthRules::new(job, group, group.health_policy(), snapshot, now);
+            let context = GroupContext { job, group, name: group.name.clone(), rules, now };
+            symptoms.extend(context.examine(allocation, group.count));
         }
     }
     symptoms

@@ -63,8 +63,7 @@ pub fn awaited_in_drain(what: &str, inventory: &Inventory, seen: &NodeSnapshot, 
             if let Some(holdup) = Holdup::of(group, allocation) {
                 reasons.insert(format!("{name}/{} is {} on {node}", holdup.task, holdup.doing()));
             } else if rules.is_up(allocation) && drain::awaits_mark(&rules, allocation) {
-                reasons
-                    .insert(format!("Nomad has yet to mark {name} healthy on {node}, by its Consul checks"));
+                reasons.insert(format!("Nomad has yet to mark {name} healthy on {node}, by its checks"));
             }
         }
     }
@@ -116,6 +115,9 @@ fn activity(view: &VersionView, group: &Group, allocation: &Allocation) -> Strin
     }
     if matches!(rules.checks(allocation), Reading::Unreadable(read_error) if !rules.excuses(read_error)) {
         return format!("the checks of {name} cannot be read on {node}");
+    }
+    if let Some(task) = rules.awaited_poststart(allocation) {
+        return format!("{name}/{task} is still running as a poststart task on {node}");
     }
     if policy.is_manual() {
         return format!("{name} has health_check = \"manual\", and no one has marked it healthy");

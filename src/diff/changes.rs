@@ -1,9 +1,10 @@
 //! What a deploy changed, in a few lines. Only images and counts have their values: a deploy's log
 //! is public in many pipelines, and any other value may be a secret that nobody declared.
 
-use super::masking::mask_inside;
 use super::templates;
+use crate::nomad::images;
 use crate::nomad::model::{Diff, FieldDiff};
+use crate::secrets::guess::mask_inside;
 use crate::text::Line;
 use crate::words;
 
@@ -30,7 +31,7 @@ pub fn describe_changes(diff: &Diff) -> Vec<Line> {
         let rest = lines.split_off(MAX_LINES - 1);
         lines.push(format!("and {} more groups and tasks", rest.len()));
     }
-    lines.into_iter().map(Line::from).collect()
+    lines.iter().map(|line| words::short_digests(line).into()).collect()
 }
 
 fn describe(place: &str, diff: &Diff) -> Option<String> {
@@ -74,8 +75,10 @@ fn with_values(diff: &Diff) -> Vec<String> {
 }
 
 fn names(diff: &Diff) -> Vec<String> {
-    let mut names: Vec<String> =
-        changed(diff).map(|field| field.name.clone()).filter(|name| name != "Count").collect();
+    let mut names: Vec<String> = changed(diff)
+        .map(|field| field.name.clone())
+        .filter(|name| name != "Count" && !name.contains(images::TAG_KEY))
+        .collect();
     for object in diff.objects.iter().filter(|object| !object.is_empty()) {
         if object.name == "Config" {
             let keys = changed(object).filter_map(|field| field.name.split('[').next());

@@ -4,7 +4,6 @@ mod actions;
 mod added;
 mod changes;
 mod lines;
-mod masking;
 mod plan;
 mod templates;
 #[cfg(test)]

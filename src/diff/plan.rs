@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::masking::{is_plain_number, is_secret_name, mask_inside};
 use super::{added, lines, templates};
 use crate::nomad::model::{Diff, FieldDiff};
+use crate::secrets::guess::{is_plain_number, is_secret_name, mask_inside};
 use crate::secrets::{self, MASK};
 use crate::text::Line;
 use crate::words;
@@ -27,19 +27,30 @@ const DURATIONS: &[&str] = &[
     "Disconnect",
 ];
 
-/// `written` is the job that was planned.
-pub fn describe_diff(id: &str, diff: &Diff, written: &Value) -> Vec<Line> {
+/// These hold whatever their author likes, and so do a driver's config and every map.
+const FREE_TEXT: &[&str] = &["EmbeddedTmpl", "GetterSource", "Tags", "Args", "Command", "Body", "Header"];
+
+/// `written` is the job that was planned. Free text shows only if `may_show` it.
+pub fn describe_diff(id: &str, diff: &Diff, written: &Value, may_show: &dyn Fn(&str) -> bool) -> Vec<Line> {
     let mut diff = diff.clone();
     let with_secrets = fields_with_secrets(&diff);
     let may_have_moved = |field: &&FieldDiff| field.change == "Added" || list_item(field).is_some();
     let mut printer = Printer {
         lines: Vec::new(),
+        may_show,
+        has_hidden: false,
+        is_in_free_block: false,
         has_new_secret: !with_secrets.is_empty(),
         has_moved_secret: with_secrets.iter().any(may_have_moved),
     };
     added::summarise(&mut diff, written);
     templates::pair(&mut diff);
     printer.block(0, &format!("job \"{id}\""), &diff);
+    if printer.has_hidden {
+        printer.lines.push(format!(
+            "~ ({MASK} also stands for text that the jobspec does not spell out; --show-values shows it)"
+        ));
+    }
     printer.lines.into_iter().map(Line::from).collect()
 }
 
@@ -57,8 +68,11 @@ fn list_item(field: &FieldDiff) -> Option<(&str, u32)> {
 }
 
 /// Only today's value of a declared secret is known, so its last value has to be told by its place.
-struct Printer {
+struct Printer<'a> {
     lines: Vec<String>,
+    may_show: &'a dyn Fn(&str) -> bool,
+    has_hidden: bool,
+    is_in_free_block: bool,
     /// Then any field that goes may have held the last value.
     has_new_secret: bool,
     /// It is in a new field or in a list, whose items shift. Then any edited field may have, too.
@@ -72,9 +86,10 @@ struct Context {
     is_secret: bool,
     is_old_secret: bool,
     is_duration: bool,
+    is_free_text: bool,
 }
 
-impl Printer {
+impl Printer<'_> {
     fn block(&mut self, depth: usize, title: &str, diff: &Diff) {
         if diff.is_empty() {
             return;
@@ -87,10 +102,13 @@ impl Printer {
         };
         let start = self.lines.len();
         self.lines.push(format!("{sign} {}{title}{notes}", "  ".repeat(depth)));
+        let was_in_free_block = self.is_in_free_block;
+        self.is_in_free_block |= matches!(diff.name.as_str(), "Config" | "Header" | "Meta" | "Env");
         self.fields(depth + 1, diff);
         for object in &diff.objects {
             self.block(depth + 1, &templates::title(object), object);
         }
+        self.is_in_free_block = was_in_free_block;
         for group in &diff.groups {
             self.block(depth + 1, &format!("group \"{}\"", group.name), group);
         }
@@ -111,11 +129,13 @@ impl Printer {
             if field.name == "DestPath" && field.change != "Edited" {
                 continue;
             }
-            let is_users = field.name.contains('[') || block.name == "Config";
-            let is_free_text = (is_users && field.name != "image") || field.name == "EmbeddedTmpl";
+            let is_users = field.name.contains('[') || self.is_in_free_block;
+            let is_free_text =
+                (is_users && field.name != "image") || FREE_TEXT.iter().any(|end| field.name.ends_with(end));
             let is_replaced = field.change == "Deleted" && (self.has_new_secret || gains_secret_name);
             let context = Context {
                 depth,
+                is_free_text: is_free_text && !field.name.starts_with("Datacenters"),
                 is_secret: is_secret_block || follows_secret_flag(&block.fields, position),
                 is_old_secret: is_free_text && (self.has_moved_secret || is_replaced),
                 is_duration: !is_users
@@ -140,14 +160,22 @@ impl Printer {
             self.lines.push(format!("{sign} {indent}{name}:"));
             return self.changed_lines(&indent, field, context);
         }
-        let old =
-            show(name, old, Context { is_secret: context.is_secret || context.is_old_secret, ..context });
-        let new = show(name, new, context);
+        let hides_old = self.hides(old, context) || context.is_old_secret;
+        let old = show(name, old, Context { is_secret: context.is_secret || hides_old, ..context });
+        let new =
+            show(name, new, Context { is_secret: self.hides(new, context) || context.is_secret, ..context });
         self.lines.push(match sign {
             '+' => format!("+ {indent}{name}: {new}"),
             '-' => format!("- {indent}{name}: {old}"),
             _ => format!("~ {indent}{name}: {old} => {new}"),
         });
+    }
+
+    fn hides(&mut self, text: &str, context: Context) -> bool {
+        let hides =
+            context.is_free_text && !["", "true", "false"].contains(&text.trim()) && !(self.may_show)(text);
+        self.has_hidden |= hides;
+        hides
     }
 
     fn changed_lines(&mut self, indent: &str, field: &FieldDiff, context: Context) {
@@ -156,8 +184,11 @@ impl Printer {
         };
         let width = changed.iter().map(|line| line.number.to_string().len()).max().unwrap_or(0);
         for lines::ChangedLine { sign, number, text } in changed.iter().take(MAX_LINES_OF_A_FIELD) {
-            let text =
-                if *sign == '-' && context.is_old_secret { MASK.to_owned() } else { mask_inside(text) };
+            let text = if self.hides(text, context) || (*sign == '-' && context.is_old_secret) {
+                MASK.to_owned()
+            } else {
+                mask_inside(text)
+            };
             self.lines.push(format!("{sign} {indent}  {number:>width$} | {text}"));
         }
         if changed.is_empty() {

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
-use super::masking::{is_secret_name, mask_inside};
 use super::{describe_changes, describe_diff};
 use crate::secrets;
+use crate::secrets::guess::{is_secret_name, mask_inside};
 
 fn field(name: &str, old: &str, new: &str) -> Value {
     let change = match (old, new) {
@@ -18,7 +18,7 @@ fn field(name: &str, old: &str, new: &str) -> Value {
 fn task_diff(fields: &[Value], objects: &[Value]) -> Vec<String> {
     let task = json!({"Type": "Edited", "Name": "app", "Fields": fields, "Objects": objects});
     let job = json!({"Type": "Edited", "TaskGroups": [{"Type": "Edited", "Name": "web", "Tasks": [task]}]});
-    let lines = describe_diff("api", &serde_json::from_value(job).unwrap(), &Value::Null);
+    let lines = describe_diff("api", &serde_json::from_value(job).unwrap(), &Value::Null, &|_| true);
     lines[3..].iter().map(|line| line.as_str().split_whitespace().collect::<Vec<_>>().join(" ")).collect()
 }
 
@@ -149,7 +149,7 @@ fn a_deploy_gives_the_values_of_images_and_counts_only() {
 fn a_new_job_reads_the_same_in_whatever_order_its_keys_come() {
     let describe = |task: Value| {
         let job = json!({"TaskGroups": [{"Name": "web", "Tasks": [task]}]});
-        describe_diff("api", &serde_json::from_value(json!({"Type": "Added"})).unwrap(), &job)
+        describe_diff("api", &serde_json::from_value(json!({"Type": "Added"})).unwrap(), &job, &|_| true)
     };
     let one = describe(json!({
         "Config": {"args": ["b", "a"], "command": "sh"}, "Driver": "exec", "Env": {"A": "1", "B": "2"},

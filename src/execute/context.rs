@@ -1,13 +1,19 @@
 //! What the work on one job has at hand, and what it hears of the others.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
+use super::keeper::Keeper;
 use super::write::Writer;
 use crate::cluster::Cluster;
 use crate::http;
 use crate::nomad::Permit;
-use crate::plan::{OnFailure, PlannedJob};
-use crate::result::{Ending, Failure, Outcome, Recorder, WriteKind};
+use crate::plan::PlannedJob;
+use crate::result::{Code, Ending, Fact, Failure, JobKey, Outcome, Recorder, Status, Step, WriteKind};
+
+const SHORTEST_GAP: Duration = Duration::from_millis(500);
+const LONGEST_GAP: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Context<'a> {
@@ -16,13 +22,14 @@ pub struct Context<'a> {
     pub cluster: Cluster,
     pub recorder: &'a Recorder,
     pub writer: &'a Writer,
-    pub alarm: &'a Alarm,
+    pub release: &'a Release,
+    pub keeper: Arc<Keeper>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(job: &'a PlannedJob, cluster: &Cluster, writer: &'a Writer, alarm: &'a Alarm) -> Self {
+    pub fn new(job: &'a PlannedJob, cluster: &Cluster, writer: &'a Writer, release: &'a Release) -> Self {
         let cluster = cluster.for_job(&job.key).retrying_until(job.limits.deadline);
-        Self { job, cluster, recorder: &job.recorder, writer, alarm }
+        Self { job, cluster, recorder: &job.recorder, writer, release, keeper: Arc::default() }
     }
 
     pub fn write<T>(
@@ -38,23 +45,53 @@ impl<'a> Context<'a> {
         if self.job.limits.deadline.has_passed() { Err(Failure::too_late(what)) } else { Ok(()) }
     }
 
+    /// Asks again and again for what has yet to happen, until there is nothing.
+    pub fn wait_while(
+        &self,
+        step: Step,
+        awaited: impl Fn() -> http::Result<Option<String>>,
+    ) -> Result<(), Failure> {
+        let (started, deadline) = (Instant::now(), self.job.limits.deadline_from_now());
+        let mut told = String::new();
+        while let Some(what) = awaited()? {
+            if deadline.has_passed() {
+                return Err(Failure::new(Outcome::TimedOut, Code::TimedOut, Ending::timed_out(what).reason));
+            }
+            if what != told {
+                self.recorder.check(step.is(Status::Pending(what.clone())));
+                self.recorder.tell(Fact::Awaiting(what.clone()));
+                told = what;
+            }
+            std::thread::sleep(deadline.cap((started.elapsed() / 10).clamp(SHORTEST_GAP, LONGEST_GAP)));
+        }
+        Ok(())
+    }
+
     /// Tells the other jobs of a release that fails as one.
     pub fn tell_release(&self, outcome: Outcome) {
-        if self.job.on_failure == OnFailure::Rollback && !outcome.is_pass() {
-            self.alarm.has_failed.store(true, Ordering::SeqCst);
-            let goes_back = outcome.calls_for_rollback() || outcome == Outcome::Invalid;
-            self.alarm.goes_back.fetch_or(goes_back, Ordering::SeqCst);
+        if self.job.on_failure.rolls_back_release() && !outcome.is_pass() {
+            self.release.has_failed.store(true, Ordering::SeqCst);
+            let goes_back = (outcome.calls_for_rollback() || outcome == Outcome::Invalid)
+                && !self.job.way_back.was_failing;
+            self.release.goes_back.fetch_or(goes_back, Ordering::SeqCst);
         }
     }
 }
 
+/// What the jobs of a run share.
 #[derive(Default)]
-pub struct Alarm {
+pub struct Release {
+    /// Those that it may write.
+    pub jobs: Vec<JobKey>,
     has_failed: AtomicBool,
     goes_back: AtomicBool,
 }
 
-impl Alarm {
+impl Release {
+    pub fn of(jobs: Vec<JobKey>) -> Self {
+        Self { jobs, ..Self::default() }
+    }
+
     /// From then on, nothing is started or promoted.
     pub fn has_failed(&self) -> bool {
         self.has_failed.load(Ordering::SeqCst)

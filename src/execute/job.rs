@@ -8,6 +8,7 @@ use super::{old_version, rollout, stop, write};
 use crate::nomad::Nomad;
 use crate::nomad::model::Kind;
 use crate::plan::{Goal, Write, preflight};
+use crate::record::State;
 use crate::result::{Basis, Ending, Fact, Failure, Outcome, Status, Step};
 use crate::verdict::Target;
 use crate::words;
@@ -24,15 +25,24 @@ pub struct JobRun<'a> {
     pub monitor: Option<Monitor<'a>>,
     pub judged_at: Instant,
     relapses: usize,
+    /// Its way back has been taken, or turned down.
+    pub is_past_rollback: bool,
 }
 
 impl<'a> JobRun<'a> {
     pub fn new(context: Context<'a>) -> Self {
-        Self { context, outcome: Outcome::Skipped, monitor: None, judged_at: Instant::now(), relapses: 0 }
+        Self {
+            context,
+            outcome: Outcome::Skipped,
+            monitor: None,
+            judged_at: Instant::now(),
+            relapses: 0,
+            is_past_rollback: false,
+        }
     }
 
     pub fn start(&mut self) -> Outcome {
-        if !self.context.alarm.has_failed() {
+        if !self.context.release.has_failed() {
             self.context.recorder.tell(Fact::Started);
             let ending = self.reach_goal();
             self.end(ending);
@@ -49,6 +59,7 @@ impl<'a> JobRun<'a> {
             return Ok(Ending::new(Outcome::Passed, &job.description));
         };
         if job.goal == Goal::Accepted {
+            context.keeper.close(Some(State::Detached), true, context);
             recorder.check(Step::Verdict.is(Status::Skipped("--detach was given".into())));
             recorder.tell(Fact::RestsOn(Basis::Registered));
             let what = if matches!(job.write, Write::Dispatch { .. }) { "started" } else { "registered" };
@@ -114,15 +125,46 @@ impl<'a> JobRun<'a> {
             monitor.watch.pause();
         }
         self.judged_at = Instant::now();
-        self.outcome = self.context.recorder.end(ending);
-        self.context.tell_release(self.outcome);
+        let context @ Context { job, cluster, recorder, keeper, .. } = &self.context;
+        self.outcome = recorder.end(cluster.with_author(&job.key.id, ending, recorder));
+        context.tell_release(self.outcome);
+        if self.outcome == Outcome::Failed {
+            keeper.close(Some(State::Failed), false, context);
+        }
+    }
+
+    pub fn was_taken_back(&self) -> bool {
+        self.is_past_rollback && self.context.recorder.job().was_taken_back()
+    }
+
+    /// The last that the run does for the job. Its entry stays open if its release `is_open`.
+    pub fn finish(&mut self, is_open: bool) {
+        let was_taken_back = self.was_taken_back();
+        if let Some(monitor) =
+            self.monitor.as_mut().filter(|_| !was_taken_back && self.outcome != Outcome::Superseded)
+        {
+            monitor.put_canaries_back();
+        }
+        let context @ Context { keeper, .. } = &self.context;
+        if was_taken_back && self.outcome.calls_for_rollback() {
+            keeper.close(Some(State::Failed), false, context);
+        }
+        let state = match self.outcome {
+            _ if was_taken_back => Some(State::RolledBack),
+            Outcome::Passed if !is_open => Some(State::Passed),
+            Outcome::AwaitingPromotion => Some(State::Held),
+            Outcome::Failed => Some(State::Failed),
+            _ => None,
+        };
+        keeper.close(state, matches!(self.outcome, Outcome::Unknown | Outcome::TimedOut), context);
     }
 }
 
 /// Whether the earlier jobs have left what this one's templates need. If not, that is its result.
 pub fn is_ready(context @ Context { job, cluster, recorder, .. }: &Context) -> bool {
-    let registration = job.submission().map(|submission| &submission.registration);
-    let Some(registration) = registration.filter(|one| one.options.preflight && one.follows_others) else {
+    let submission =
+        job.submission().filter(|one| preflight::applies(one) && one.registration.follows_others);
+    let Some(registration) = submission.map(|submission| &submission.registration) else {
         return true;
     };
     recorder.tell(Fact::Started);
@@ -138,5 +180,5 @@ fn live_images(target: &Target, nomad: &Nomad) -> Option<String> {
     let current = nomad.for_evidence().current_version(&target.job.id).ok()??;
     let images = current.images();
     let is_known = current.job.version == target.job.version && !images.is_empty();
-    is_known.then(|| format!(", on {}", words::some_of(images, 5)))
+    is_known.then(|| format!(", on {}", words::short_digests(&words::some_of(images, 5))))
 }

@@ -5,8 +5,10 @@ mod context;
 mod follow;
 mod gates;
 mod job;
+mod keeper;
 mod monitor;
 mod old_version;
+mod patience;
 mod rollback;
 mod rollout;
 mod schedule;
@@ -19,17 +21,18 @@ pub use write::Writer;
 
 use std::sync::OnceLock;
 
-use self::context::{Alarm, Context};
+use self::context::{Context, Release};
 use self::job::JobRun;
 use crate::cluster::Cluster;
-use crate::parallel;
 use crate::plan::{Canary, Plan, PlannedJob, order};
-use crate::result::Outcome;
+use crate::result::{Code, Finding, Outcome};
+use crate::{parallel, words};
 
 pub fn run(plan: &Plan, cluster: &Cluster, writer: &Writer) {
-    let alarm = Alarm::default();
+    let writing = plan.jobs.iter().filter(|job| job.makes_version());
+    let release = Release::of(writing.map(|job| cluster.whole_key(&job.key)).collect());
     let mut runs: Vec<JobRun> =
-        plan.jobs.iter().map(|job| JobRun::new(Context::new(job, cluster, writer, &alarm))).collect();
+        plan.jobs.iter().map(|job| JobRun::new(Context::new(job, cluster, writer, &release))).collect();
     let needs: order::Needs = plan.jobs.iter().map(|job| job.needs.clone()).collect();
     let acts: Vec<bool> = plan.jobs.iter().map(PlannedJob::acts).collect();
     let waits = order::waits(&needs, &acts);
@@ -42,7 +45,40 @@ pub fn run(plan: &Plan, cluster: &Cluster, writer: &Writer) {
         start_in_order(&mut runs, &waits, plan.keeps_going);
     }
     confirm(&mut runs);
-    rollback::run(&runs, &needs, alarm.goes_back());
+    rollback::run(&mut runs, &needs, release.goes_back());
+    let outcomes = || runs.iter().filter(|run| !run.was_taken_back()).map(|run| run.outcome);
+    let is_open = outcomes().any(leaves_release_open) && outcomes().all(|outcome| outcome != Outcome::Failed);
+    parallel::map_all(&mut runs, |run| run.finish(is_open));
+    if cluster.records.is_incomplete() {
+        tell_of_unknown_past(&runs);
+    }
+}
+
+/// A retry can still bring such a release to its end.
+fn leaves_release_open(outcome: Outcome) -> bool {
+    matches!(outcome, Outcome::TimedOut | Outcome::Unplaced | Outcome::Unknown)
+}
+
+/// With no record, a job that an earlier try at this release changed looks like any unchanged one.
+fn tell_of_unknown_past(runs: &[JobRun]) {
+    let is_unchanged = |job: &&PlannedJob| {
+        job.record.is_none() && job.submission().is_some_and(|one| one.is_already_registered)
+    };
+    let unchanged = words::some_of(
+        runs.iter().map(|run| run.context.job).filter(is_unchanged).map(|job| &job.key.id),
+        20,
+    );
+    if let Some(red) =
+        runs.iter().find(|run| run.outcome.calls_for_rollback()).filter(|_| !unchanged.is_empty())
+    {
+        let message = format!(
+            "with no release record, nothing shows whether an earlier try at this release changed {unchanged}"
+        );
+        red.context.recorder.note(
+            Finding::warning(Code::NoRecord, message)
+                .hint("if it did, `nomad-gate rollback JOB` takes that back"),
+        );
+    }
 }
 
 /// Jobs that start together are all looked at before any of them is written.
@@ -54,7 +90,12 @@ fn start_in_order(runs: &mut [JobRun], waits: &[Vec<usize>], keeps_going: bool) 
     };
     schedule::run(runs, waits, keeps_going, |position, run| {
         let mut together = (0..waits.len()).filter(|other| waits[*other] == waits[position]);
-        if is_ready(position) && together.all(is_ready) { run.start() } else { Outcome::Skipped }
+        if !(is_ready(position) && together.all(is_ready)) {
+            return Outcome::Skipped;
+        }
+        let outcome = run.start();
+        rollback::alone(run);
+        outcome
     });
 }
 

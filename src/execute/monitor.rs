@@ -2,15 +2,17 @@
 
 use std::time::{Duration, Instant};
 
-use super::context::{Alarm, Context};
+use super::context::{Context, Release};
 use super::follow::Follower;
+use super::patience::Patience;
 use super::stall::{Reach, Rollout, Stall};
+use crate::deadline::Deadline;
 use crate::diagnose;
 use crate::nomad::model::Deployment;
 use crate::nomad::versions;
 use crate::plan::Canary;
-use crate::result::{Ending, Fact, Failure, Outcome, Recorder, VersionOrigin};
-use crate::verdict::{self, Judgement, Rules, Target, Verdict, VersionView};
+use crate::result::{Code, Ending, Fact, Failure, Finding, Outcome, Recorder, VersionOrigin};
+use crate::verdict::{self, Checks, Judgement, Reading, Rules, Target, Verdict, VersionView};
 use crate::watch::{FindingCollector, JobSource, JudgedVersion, REEXAMINE_AFTER, Watch};
 
 /// How long a stalled rollout is left to whoever else may be carrying it on.
@@ -24,6 +26,10 @@ pub struct Monitor<'a> {
     findings: FindingCollector<'a>,
     follower: Option<Follower>,
     stall: Stall,
+    /// `auto_promote` is off, and has yet to be turned back on.
+    holds_auto_promote: bool,
+    /// How long the gate that is being waited for may take by itself.
+    pub gate_time: Duration,
 }
 
 impl<'a> Monitor<'a> {
@@ -35,6 +41,8 @@ impl<'a> Monitor<'a> {
             rules: limits.rules(),
             findings: FindingCollector::new(nomad, context.job.jobspec(), limits.log_lines),
             follower: limits.follows_logs.then(|| Follower::new(nomad, context.recorder.events())),
+            holds_auto_promote: context.job.holds_auto_promote,
+            gate_time: Duration::ZERO,
             context,
             stall: Stall::default(),
         };
@@ -100,8 +108,7 @@ impl<'a> Monitor<'a> {
                 Verdict::Reached(ending)
                     if ending.outcome == Outcome::Superseded && self.follow_same_release()? => {}
                 Verdict::Reached(ending) => {
-                    let (stall, rollout) = self.stalled_rollout();
-                    if ending.outcome != Outcome::Passed || !stall.restore_canaries(rollout)? {
+                    if ending.outcome != Outcome::Passed || !self.restore_jobspec()? {
                         return Ok(ending);
                     }
                 }
@@ -121,17 +128,20 @@ impl<'a> Monitor<'a> {
         adjust: &mut impl FnMut(&VersionView, bool, Verdict) -> Verdict,
     ) -> Result<Verdict, Failure> {
         let Self {
-            context: Context { job, recorder, alarm, .. },
+            context: Context { job, recorder, release, .. },
             target,
             watch,
             rules,
             findings,
             follower,
             stall,
+            gate_time,
+            ..
         } = self;
         let leaves_stall_to_others = !job.may_write() || job.canary() == Canary::Wait;
         let mut stalled_since = None;
         let mut last_verdict = None;
+        let mut patience = Patience::new(job.limits.patience.map(|limit| limit + *gate_time), Instant::now());
         let mut examined = Instant::now();
         let reached = watch.until(job.limits.deadline, |seen| {
             let view = VersionView::new(target, rules, seen.snapshot, seen.now);
@@ -145,8 +155,8 @@ impl<'a> Monitor<'a> {
             } else {
                 stalled_since = None;
             }
-            if alarm.goes_back() && judgement.verdict.outcome().is_none() {
-                judgement.verdict = Verdict::Reached(Alarm::abandoned());
+            if release.goes_back() && judgement.verdict.outcome().is_none() {
+                judgement.verdict = Verdict::Reached(Release::abandoned());
             }
             let outcome = judgement.verdict.outcome();
             if seen.is_new || last_verdict.as_ref() != Some(&judgement.verdict) {
@@ -165,7 +175,10 @@ impl<'a> Monitor<'a> {
                 findings.examine(&diagnose::job_symptoms(&view), recorder);
                 examined = Instant::now();
             }
-            Some(judgement.verdict).filter(|verdict| !matches!(verdict, Verdict::Waiting(_)))
+            let placed = view.job.groups.iter().map(|group| view.slots(group).len()).sum::<usize>();
+            let reached = placed + judgement.groups.iter().map(|count| count.healthy).sum::<usize>();
+            let has_run_out = patience.has_run_out(reached, Instant::now());
+            Some(judgement.verdict).filter(|verdict| has_run_out || !matches!(verdict, Verdict::Waiting(_)))
         })?;
         Ok(reached.or(last_verdict).unwrap_or_else(|| Verdict::Waiting("a verdict".into())))
     }
@@ -187,6 +200,40 @@ impl<'a> Monitor<'a> {
         self.target.evaluation_index = latest.job.job_modify_index;
         self.target.job = latest.job.clone();
         Ok(true)
+    }
+
+    /// Once all has rolled out, gives the job the canary settings that its jobspec has, which replaces nothing.
+    /// Returns whether that has made a version.
+    fn restore_jobspec(&mut self) -> Result<bool, Failure> {
+        let holds_auto_promote = std::mem::take(&mut self.holds_auto_promote);
+        let (stall, rollout) = self.stalled_rollout();
+        stall.restore(holds_auto_promote, rollout)
+    }
+
+    /// For a rollout that ends while we have its canaries at 0. `auto_promote` stays off, or Nomad would ship
+    /// what has not passed.
+    pub fn put_canaries_back(&mut self) {
+        self.context.cluster = self.context.cluster.retrying_until(Deadline::NONE);
+        let (stall, rollout) = self.stalled_rollout();
+        if let Err(failure) = stall.restore(false, rollout) {
+            let message =
+                format!("the job is left with canary = 0 until its next deploy: {}", failure.message());
+            self.context.recorder.note(Finding::warning(Code::RolloutStalled, message));
+        }
+    }
+
+    /// Whether some allocation passes with its checks unread.
+    pub fn rests_on_marks(&self) -> bool {
+        let view = self.view();
+        view.job.groups.iter().any(|group| {
+            let rules = view.health_rules(group);
+            view.healthy(group).into_iter().any(|one| matches!(rules.checks(one), Reading::Unreadable(_)))
+        })
+    }
+
+    pub fn set_checks(&mut self, mode: Checks) {
+        self.rules.checks.mode = mode;
+        self.count_marks_after(self.target.marks_count_after);
     }
 
     fn stalled_rollout(&mut self) -> (&mut Stall, Rollout<'_>) {

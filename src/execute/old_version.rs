@@ -95,8 +95,8 @@ fn old_allocations<'a>(view: &VersionView<'a>) -> Vec<&'a Allocation> {
 }
 
 fn crash(allocation: &Allocation, change: &Job) -> Option<String> {
-    for (task, state) in allocation.tasks() {
-        let what = match last_crash(state, change) {
+    for (task, state) in allocation.tasks_while_wanted() {
+        let what = match last_crash(&state, change) {
             Some(code) => format!("exited with code {code}"),
             None if state.failed => "failed".to_owned(),
             None => continue,
@@ -122,7 +122,7 @@ fn failing_check(allocation: &Allocation, job: &Job, group: &Group, cluster: &Cl
         check = failing_in_nomad(allocation, &cluster.nomad);
     }
     if check.is_none() && group.has_consul_checks() {
-        check = failing_in_consul(allocation, job.consul_namespace(group), &cluster.consul);
+        check = failing_in_consul(allocation, &consul::scopes(job, group), &cluster.consul);
     }
     Some(format!("check \"{}\" of {} fails", check?, allocation.group))
 }
@@ -133,9 +133,13 @@ fn failing_in_nomad(allocation: &Allocation, nomad: &Nomad) -> Option<String> {
 }
 
 /// Its services are searched for, because the change may have renamed them.
-fn failing_in_consul(allocation: &Allocation, namespace: &str, access: &consul::Access) -> Option<String> {
+fn failing_in_consul(
+    allocation: &Allocation,
+    scopes: &[consul::Scope],
+    access: &consul::Access,
+) -> Option<String> {
     let consul = access.consul().ok()?;
-    for service in consul.unless_down().ok()?.services_of(namespace, &[&allocation.id]).ok()? {
+    for service in consul.unless_down().ok()?.services_of(scopes, &[&allocation.id]).ok()? {
         let instances = consul.health(&service).ok()?.instances;
         let own =
             instances.iter().filter(|one| allocation_of_service(&one.service.id) == Some(&allocation.id));

@@ -1,17 +1,23 @@
 //! Going back to an earlier version, or following Nomad as it does. Either is a job like any other, in a
 //! plan whose order is reversed. Its result never changes the outcome of the job that it takes back.
 
-use super::context::{Alarm, Context};
+use std::time::Duration;
+
+use super::context::{Context, Release};
 use super::job::JobRun;
-use super::schedule;
-use crate::deadline::Deadline;
+use super::monitor::Monitor;
+use super::{schedule, stop};
 use crate::nomad::model::Deployment;
-use crate::plan::{Canary, Goal, Limits, OnFailure, PlannedJob, Revert, Write, order};
-use crate::result::{Code, Fact, Finding, Outcome, Recorder, Reverter, Severity, Status, Step};
-use crate::verdict::Target;
+use crate::plan::{Canary, Goal, Keeping, Limits, OnFailure, PlannedJob, Revert, WayBack, Write, order};
+use crate::record::Command;
+use crate::result::{Code, Fact, Finding, NextStep, Outcome, Recorder, Reverter, Severity, Status, Step};
+use crate::verdict::{Target, data};
 use crate::watch::{self, judged};
 
-struct WayBack<'a> {
+/// With no `--rollback-timeout`, how long a rollback may go without getting further.
+const PATIENCE: Duration = Duration::from_secs(10 * 60);
+
+struct Rollback<'a> {
     /// Of the job that is taken back.
     context: &'a Context<'a>,
     target: &'a Target,
@@ -19,36 +25,60 @@ struct WayBack<'a> {
     to: u64,
 }
 
-/// Follows every `auto_revert`, and if the release `goes_back`, reverts the other jobs that it changed.
-pub fn run(runs: &[JobRun], needs: &[Vec<usize>], goes_back: bool) {
-    let each = runs.iter().enumerate().rev();
-    let (positions, mut ways): (Vec<usize>, Vec<WayBack>) =
+/// Follows every `auto_revert`, and reverts the jobs that have failed or, if the release `goes_back`, all that it changed.
+pub fn run(runs: &mut [JobRun], needs: &[Vec<usize>], goes_back: bool) {
+    let each = runs.iter().enumerate().rev().filter(|(_, run)| !run.is_past_rollback);
+    let (positions, mut ways): (Vec<usize>, Vec<Rollback>) =
         each.filter_map(|(position, run)| Some((position, way_back(run, goes_back)?))).unzip();
     schedule::run(&mut ways, &order::reversed(needs, &positions), true, |_, way| way.take());
+    runs.iter_mut().for_each(|run| run.is_past_rollback = true);
 }
 
-fn way_back<'a>(run: &'a JobRun, goes_back: bool) -> Option<WayBack<'a>> {
-    let (context, monitor) = (&run.context, run.monitor.as_ref()?);
+/// A job that fails by itself goes back at once, and does not stay down until the others have their verdicts.
+pub fn alone(run: &mut JobRun) {
+    if run.outcome.calls_for_rollback() && !run.context.job.on_failure.rolls_back_release() {
+        self::run(std::slice::from_mut(run), &[Vec::new()], false);
+    }
+}
+
+fn way_back<'a>(run: &'a JobRun, goes_back: bool) -> Option<Rollback<'a>> {
+    let (context @ Context { job, recorder, .. }, monitor) = (&run.context, run.monitor.as_ref()?);
     let target = &monitor.target;
     if let Some(to) = monitor.view().auto_reverted_to() {
-        return Some(WayBack { context, target, by: Reverter::AutoRevert, to });
+        return Some(Rollback { context, target, by: Reverter::AutoRevert, to });
     }
-    match context.job.rollback_to.as_ref().filter(|_| goes_back)? {
-        Ok(to) if *to < target.first.version => {
-            context.recorder.tell(Fact::RollbackDue { to_version: *to });
-            return Some(WayBack { context, target, by: Reverter::NomadGate, to: *to });
-        }
-        Ok(_) => decline("this run did not change the job", context.recorder),
-        Err(why) => decline(why, context.recorder),
+    let is_due = job.on_failure.rolls_back() && (goes_back || run.outcome.calls_for_rollback());
+    if !is_due || (target.job.kind().is_batch() && stop::withdraw(&target.job, context)) {
+        return None;
+    }
+    match job.way_back.to.as_ref()? {
+        Ok(to) if *to >= target.first.version => decline("this run did not change the job", None, recorder),
+        Ok(to) => match exception(monitor) {
+            Some(why) => decline(&why, Some(NextStep::Rollback((&target.job).into(), Some(*to))), recorder),
+            None => {
+                recorder.tell(Fact::RollbackDue { to_version: *to });
+                return Some(Rollback { context, target, by: Reverter::NomadGate, to: *to });
+            }
+        },
+        Err(why) => decline(why, None, recorder),
     }
     None
 }
 
-impl WayBack<'_> {
+/// Why going back unasked could do more harm than staying.
+fn exception(monitor: &Monitor) -> Option<String> {
+    let job = monitor.context.job;
+    match job.way_back.auto_revert_is_off {
+        _ if job.on_failure.is_asked_for() => None,
+        true => Some("the jobspec says auto_revert = false".into()),
+        false => data::touched(&monitor.view()).map(|what| format!("{what}, and may have changed its data")),
+    }
+}
+
+impl Rollback<'_> {
     fn take(&self) -> Outcome {
         let Self { context, target, by, to } = *self;
-        let limits =
-            Limits { deadline: Deadline::after(context.job.limits.rollback_timeout), ..context.job.limits };
+        let limits = context.job.limits.with_timeout(context.job.limits.rollback_timeout, PATIENCE);
         let cluster = context.cluster.retrying_until(limits.deadline);
         let recorder = context.recorder.for_rollback();
         context.recorder.tell(Fact::RollbackStarted { by, to_version: to });
@@ -64,9 +94,14 @@ impl WayBack<'_> {
                 .map(|next| Box::new(next.target))
                 .map(if context.job.may_write() { Write::Promote } else { Write::None }),
         };
+        let release = Release::default();
         let ending = write.and_then(|write| {
             let job = self.planned(write, limits, &recorder);
-            JobRun::new(Context::new(&job, &cluster, context.writer, &Alarm::default())).reach_goal()
+            let mut run = JobRun::new(Context::new(&job, &cluster, context.writer, &release));
+            let ending = run.reach_goal();
+            run.outcome = ending.as_ref().map_or_else(|failure| failure.outcome, |ending| ending.outcome);
+            run.finish(false);
+            ending
         });
         let was_made = context.recorder.job().rollback.is_some_and(|rollback| rollback.as_version.is_some());
         match ending {
@@ -81,7 +116,7 @@ impl WayBack<'_> {
                     .and_then(Deployment::reverted_to)
                 {
                     Some(to) => return Self { by: Reverter::AutoRevert, to, ..*self }.take(),
-                    None => decline(failure.message().as_str(), context.recorder),
+                    None => decline(failure.message().as_str(), None, context.recorder),
                 }
                 Outcome::Superseded
             }
@@ -92,7 +127,7 @@ impl WayBack<'_> {
     fn planned(&self, write: Write, limits: Limits, recorder: &Recorder) -> PlannedJob {
         let undone = self.context.job;
         let promotes = self.by == Reverter::NomadGate
-            || undone.on_failure == OnFailure::Rollback
+            || undone.on_failure.rolls_back()
             || matches!(undone.canary(), Canary::Promote | Canary::PromoteTogether);
         PlannedJob {
             key: undone.key.clone(),
@@ -101,7 +136,12 @@ impl WayBack<'_> {
             goal: Goal::HealthyOrCompleted(if promotes { Canary::Promote } else { Canary::Hold }),
             gates: Vec::new(),
             on_failure: OnFailure::Leave,
-            rollback_to: None,
+            way_back: WayBack::default(),
+            holds_auto_promote: false,
+            record: undone
+                .record
+                .as_ref()
+                .map(|_| Keeping { takes_over: true, ..Keeping::new(Command::Rollback) }),
             limits,
             description: format!("go back to v{}", self.to),
             recorder: recorder.clone(),
@@ -142,8 +182,13 @@ impl WayBack<'_> {
     }
 }
 
-fn decline(why: &str, recorder: &Recorder) {
+/// `by_hand` is the command that would go back all the same.
+fn decline(why: &str, by_hand: Option<NextStep>, recorder: &Recorder) {
     recorder.tell(Fact::RollbackDeclined);
     recorder.check(Step::Rollback.is(Status::Skipped(why.into())));
-    recorder.note(Finding::notice(Code::NotRolledBack, format!("not rolled back: {why}")));
+    let severity = if by_hand.is_some() { Severity::Warning } else { Severity::Notice };
+    recorder.note(Finding::new(severity, Code::NotRolledBack, format!("not rolled back: {why}")));
+    if by_hand.is_some() {
+        recorder.tell(Fact::Resumable(by_hand));
+    }
 }

@@ -7,10 +7,11 @@ use super::monitor::Monitor;
 use crate::diagnose;
 use crate::http::ErrorKind;
 use crate::nomad::model::Deployment;
-use crate::plan::{Canary, OnFailure};
+use crate::plan::{Canary, OnFailure, Write};
 use crate::result::{
     Code, Ending, Fact, Failure, Finding, NextStep, Outcome, Progress, Stage, Status, Step, WriteKind,
 };
+use crate::verdict::Checks;
 
 pub fn follow(monitor: &mut Monitor) -> Result<Ending, Failure> {
     gates::list_checks(monitor);
@@ -27,7 +28,10 @@ pub fn confirm(
     on_relapse: impl FnOnce(&mut Monitor) -> Result<Ending, Failure>,
 ) -> Result<Option<Ending>, Failure> {
     monitor.watch.resume();
-    monitor.distrust_marks_so_far();
+    // A mark from this run carries a rollout to the run's end. Checks that could be read have to be read again.
+    if !monitor.rests_on_marks() {
+        monitor.distrust_marks_so_far();
+    }
     let ending = match monitor.current_verdict()? {
         Some(ending) if ending.outcome == outcome => {
             conclude(monitor, ending);
@@ -62,6 +66,10 @@ fn conclude(monitor: &mut Monitor, ending: Ending) -> Ending {
 }
 
 fn reach_ending(monitor: &mut Monitor) -> Result<Ending, Failure> {
+    if matches!(monitor.context.job.write, Write::Revert(_)) {
+        let ending = go_all_the_way_back(monitor)?;
+        return gates::run(monitor, Stage::Rollout, true, ending);
+    }
     let ending = monitor.wait_for_verdict()?;
     if ending.outcome != Outcome::AwaitingPromotion {
         return gates::run(monitor, Stage::Rollout, true, ending);
@@ -71,12 +79,30 @@ fn reach_ending(monitor: &mut Monitor) -> Result<Ending, Failure> {
     past_canaries(monitor, monitor.context.job.canary(), ending)
 }
 
+/// No gate and no unreadable check keeps a rollback from its promotion or its next batch. They judge what has rolled out.
+fn go_all_the_way_back(monitor: &mut Monitor) -> Result<Ending, Failure> {
+    monitor.set_checks(Checks::Optional);
+    let mut ending = monitor.wait_for_verdict()?;
+    if ending.outcome == Outcome::AwaitingPromotion {
+        promote(monitor)?;
+        ending = monitor.wait_past_promotion()?;
+    }
+    let is_unproven = ending.outcome.is_pass() && monitor.rests_on_marks();
+    let mode = monitor.context.job.limits.checks.mode;
+    monitor.set_checks(mode);
+    if is_unproven || (ending.outcome.is_pass() && mode == Checks::Required) {
+        monitor.watch.refresh()?;
+        ending = monitor.wait_for_verdict()?;
+    }
+    Ok(ending)
+}
+
 /// `ending` is that of the canaries' gates, during which someone else may have promoted them.
 fn past_canaries(monitor: &mut Monitor, canary: Canary, mut ending: Ending) -> Result<Ending, Failure> {
     if ending.outcome == Outcome::AwaitingPromotion {
         match canary {
-            _ if monitor.context.alarm.has_failed() => return Ok(ending),
-            Canary::Hold | Canary::PromoteTogether => return Ok(ending),
+            _ if monitor.context.release.has_failed() => return Ok(ending),
+            Canary::AsJobspec | Canary::Hold | Canary::PromoteTogether => return Ok(ending),
             Canary::Promote => promote(monitor)?,
             Canary::Wait => monitor.context.recorder.tell(Fact::PromotionAwaited),
         }
@@ -88,9 +114,10 @@ fn past_canaries(monitor: &mut Monitor, canary: Canary, mut ending: Ending) -> R
 fn warn_of_limits(monitor: &Monitor) {
     let (Context { job, recorder, .. }, target) = (&monitor.context, &monitor.target);
     let holds_canaries = !job.gates.is_empty() || job.canary() == Canary::Wait;
-    if holds_canaries && target.job.promotes_itself() {
+    let is_under_way = monitor.deployment().is_some_and(Deployment::has_unpromoted_canaries);
+    if holds_canaries && is_under_way && target.job.promotes_itself() {
         let message = "auto_promote is on, so Nomad will promote the canaries before they are soaked, verified or approved";
-        let hint = "set auto_promote = false, and use --canary promote";
+        let hint = "give the gates to the deploy that registers the job, which then holds its canaries";
         recorder.found(Finding::warning(Code::AutoPromote, message).hint(hint));
     }
     if target.job.multiregion.is_some() {

@@ -98,11 +98,20 @@ impl Stall {
         register_copy(rollout, version::remove_canaries)
     }
 
-    /// Once every node has the release, puts the job back as it was submitted, which replaces nothing.
-    /// Returns whether there was anything to put back.
-    pub fn restore_canaries(&mut self, rollout: Rollout) -> Result<bool, Failure> {
-        let Some(submitted) = self.with_canaries.take() else { return Ok(false) };
-        register_copy(rollout, |job| job.clone_from(&submitted)).map(|()| true)
+    /// Puts back the canaries that we have set to 0, and turns `auto_promote` on if asked to. Returns whether
+    /// there was anything to put back.
+    pub fn restore(&mut self, auto_promote: bool, rollout: Rollout) -> Result<bool, Failure> {
+        let submitted = self.with_canaries.take();
+        if submitted.is_none() && !auto_promote {
+            return Ok(false);
+        }
+        let edit = |job: &mut Value| {
+            submitted.iter().for_each(|submitted| job.clone_from(submitted));
+            if auto_promote {
+                version::set_auto_promote(job, true);
+            }
+        };
+        register_copy(rollout, edit).map(|()| true)
     }
 }
 

@@ -1,15 +1,16 @@
 //! Stopping a job and proving it, then its children, and only then purging.
 
 use super::context::Context;
-use crate::nomad::model::Job;
+use crate::deadline::Deadline;
+use crate::nomad::model::{Allocation, Job};
 use crate::nomad::{Nomad, versions};
-use crate::plan::Stop;
+use crate::plan::{Stop, Switch};
 use crate::result::{
     Code, Ending, Fact, Failure, Finding, Outcome, Progress, Status, Step, VersionOrigin, WriteKind,
 };
 use crate::verdict::stop::{self, StoppedJob};
 use crate::verdict::{Judgement, Verdict};
-use crate::watch::{JobSource, UnreachableNodes, Watch};
+use crate::watch::{self, FindingCollector, JobSource, Watch};
 use crate::{diagnose, parallel, words};
 
 const MAX_NAMED: usize = 5;
@@ -25,6 +26,9 @@ pub fn run(read: Option<&Job>, options: Stop, context: &Context) -> Result<Endin
         }
         recorder.check(Step::Stop.is(Status::Skipped("there is no such job".into())));
         let ending = see_to_children(id, None, options, context)?;
+        if ending.is_none() && options.purge {
+            forget(context);
+        }
         return Ok(ending.unwrap_or_else(|| Ending::new(Outcome::Passed, "there is no such job")));
     };
     let job = stopping.stopped.job.clone();
@@ -34,6 +38,7 @@ pub fn run(read: Option<&Job>, options: Stop, context: &Context) -> Result<Endin
     recorder.tell(Fact::Resumable(None));
     recorder.check(Step::Stop.is(Status::Passed(format!("v{} is the stop", stop.version))));
     if !job.stop {
+        context.keeper.made(stop, context);
         recorder.tell(Fact::Replaced { previous_version: job.version, changes: Vec::new() });
     }
     let ending = stopping.wait(context, |judgement, running| {
@@ -56,9 +61,49 @@ pub fn run(read: Option<&Job>, options: Stop, context: &Context) -> Result<Endin
     recorder.check(Step::Purge.is(Status::Pending("Nomad to purge the job".into())));
     purge(id, context)?;
     recorder.tell(Fact::Purged);
+    forget(context);
     recorder.tell(Fact::Observed("nothing is running; the job no longer exists".into()));
     recorder.check(Step::Purge.is(Status::Passed("purged".into())));
     Ok(Ending::new(Outcome::Passed, "stopped and purged"))
+}
+
+fn forget(Context { job, cluster, recorder, writer, keeper, .. }: &Context) {
+    keeper.forget();
+    if let Some(permit) = writer.permit_for_records().filter(|_| job.record.is_some()) {
+        cluster.records.delete(&job.key.id, &cluster.nomad, permit, recorder);
+    }
+}
+
+/// Stops a batch job of a red run if none of it has started, or it would run later with nobody watching.
+/// Returns whether it tried to.
+pub fn withdraw(ours: &Job, context @ Context { job, cluster, recorder, .. }: &Context) -> bool {
+    let nomad = &cluster.nomad.retrying_until(Deadline::NONE);
+    let Some(now) = job.submission().and_then(|_| watch::read_without_checks(nomad, &ours.id).ok()) else {
+        return false;
+    };
+    let is_waiting =
+        now.job.as_ref().is_some_and(|now| now.job_modify_index == ours.job_modify_index && !now.is_dead());
+    let has_started = |one: &Allocation| {
+        one.has_started() && (one.still_runs() || one.create_index >= ours.job_modify_index)
+    };
+    if !is_waiting || now.allocations.iter().any(has_started) {
+        return false;
+    }
+    match context.write(WriteKind::Stop, |permit| nomad.stop(permit, ours)) {
+        Ok(()) => {
+            let message = "it had not started, so it has been stopped, and will not run unwatched";
+            recorder.tell(Fact::Withdrawn);
+            recorder.tell(Fact::Resumable(None));
+            recorder.tell(Fact::Observed("nothing is running; the job is stopped".into()));
+            recorder.check(Step::Rollback.is(Status::Passed("withdrawn".into())));
+            recorder.note(Finding::notice(Code::Withdrawn, message));
+        }
+        Err(error) => recorder.note(Finding::warning(
+            Code::NotRolledBack,
+            format!("it could not be withdrawn, and may yet run: {error}"),
+        )),
+    }
+    true
 }
 
 /// The job, if it is there and still stopped.
@@ -98,6 +143,9 @@ impl Stopping {
         if !stopped.job.stop {
             context.require_time("the job was stopped")?;
             require_same_release(read, &stopped.job, nomad)?;
+            if id == context.job.key.id {
+                context.keeper.open(Some(&stopped.job), None, context);
+            }
             context.write(WriteKind::Stop, |permit| nomad.stop(permit, &stopped.job))?;
             watch.refresh()?;
         }
@@ -111,11 +159,9 @@ impl Stopping {
         tell: impl Fn(&Judgement, usize),
     ) -> Result<Ending, Failure> {
         let Self { stopped, watch } = self;
-        let mut unreachable = UnreachableNodes::new();
         let mut awaited = String::new();
         let ending = watch.until(job.limits.deadline, |seen| {
             let running = stop::still_running(seen.snapshot);
-            stopped.out_of_reach = unreachable.nodes(&running, &cluster.nomad);
             let judgement = stopped.judge(seen.snapshot);
             if seen.is_new {
                 tell(&judgement, running.len());
@@ -126,6 +172,12 @@ impl Stopping {
             judgement.verdict.ending()
         })?;
         watch.pause();
+        let symptoms =
+            diagnose::shutdown_symptoms(&stopped.job, watch.snapshot(), stopped.job.job_modify_index);
+        let mut findings = FindingCollector::new(&cluster.nomad, None, job.limits.log_lines);
+        for finding in findings.close(&symptoms, Outcome::Passed) {
+            recorder.found(finding);
+        }
         if let Some(nodes) = stopped.lost_earlier_on(watch.snapshot()) {
             let message = format!(
                 "an allocation of {} was lost on {nodes} before the stop, and may still run there",
@@ -181,14 +233,26 @@ fn see_to_children(
     context: &Context,
 ) -> Result<Option<Ending>, Failure> {
     let recorder = context.recorder;
-    let children = context.cluster.nomad.unfinished_children(id, job, options.children)?;
-    if children.is_empty() {
-        return Ok(None);
-    }
-    if !options.children {
-        let message = format!("its children go on running: {}", names(&children));
-        recorder.found(Finding::warning(Code::ChildrenRunning, message).hint("--children stops them too"));
-        return Ok(None);
+    let unfinished = || context.cluster.nomad.unfinished_children(id, job);
+    let children = unfinished()?;
+    match options.children {
+        _ if children.is_empty() => return Ok(None),
+        Switch::Off => {
+            let message = format!("its children go on running: {}", names(&children));
+            recorder
+                .found(Finding::warning(Code::ChildrenRunning, message).hint("--children stops them too"));
+            return Ok(None);
+        }
+        Switch::Default => {
+            let awaited =
+                |children: Vec<Job>| (!children.is_empty()).then(|| format!("{} to end", names(&children)));
+            context
+                .wait_while(Step::Children, || unfinished().map(awaited))
+                .map_err(|failure| failure.hint("--children stops them"))?;
+            recorder.check(Step::Children.is(Status::Passed(format!("{} ended", names(&children)))));
+            return Ok(None);
+        }
+        Switch::On => {}
     }
     recorder.check(Step::Children.is(Status::Pending(format!("{} to end", names(&children)))));
     let stop_child = |child: &Job| {
@@ -213,6 +277,10 @@ fn see_to_children(
     recorder.tell(Fact::Observed(format!("the job is stopped, {ended}")));
     if worst.is_none() {
         recorder.check(Step::Children.is(Status::Passed(format!("stopped {}", names(&children)))));
+        // One that is periodic may have launched another meanwhile.
+        if children.iter().any(|child| child.kind().has_children()) {
+            return see_to_children(id, job, options, context);
+        }
     }
     Ok(worst)
 }

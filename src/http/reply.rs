@@ -1,6 +1,6 @@
 //! Reading a reply.
 
-use std::io::{BufReader, Read};
+use std::io::Read;
 
 use serde::de::DeserializeOwned;
 use ureq::Body;
@@ -8,9 +8,7 @@ use ureq::http::Response;
 
 use super::error::{Error, ErrorKind, Result};
 use super::names::Names;
-
-/// The most that one reply may hold, after gunzip.
-const MAX_MIB: u64 = 256;
+use crate::json::{self, Limits};
 
 pub struct Json<T> {
     pub value: T,
@@ -23,26 +21,26 @@ pub fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
 
 /// Decodes the body as it arrives, so that a large one is never held whole.
 /// A reply with the service's own header is its own, and asking again would not make it decodable.
-pub fn read_json<T: DeserializeOwned>(names: &Names, response: Response<Body>) -> Result<Json<T>> {
-    read_up_to(names, response, MAX_MIB)
-}
-
-fn read_up_to<T: DeserializeOwned>(names: &Names, response: Response<Body>, max_mib: u64) -> Result<Json<T>> {
+pub fn read_json<T: DeserializeOwned>(
+    names: &Names,
+    response: Response<Body>,
+    limits: Limits,
+) -> Result<Json<T>> {
     let is_from_service = response.headers().contains_key(names.own_header);
-    let one_too_many = (max_mib << 20) + 1;
-    let mut body = response.into_body().into_reader().take(one_too_many);
-    let decoded = serde_json::from_reader(BufReader::new(&mut body));
-    if body.limit() == 0 {
-        return Err(Error::new(ErrorKind::Unusable, format!("a reply is over {max_mib} MiB")));
-    }
-    match decoded {
-        Ok(value) => Ok(Json { value, bytes: one_too_many - body.limit() }),
-        Err(error) if error.is_io() || error.is_eof() => {
-            Err(Error::new(ErrorKind::Transient, format!("the reply was cut short ({error})")))
+    let error = match json::read(response.into_body().into_reader(), limits) {
+        Ok((value, bytes)) => return Ok(Json { value, bytes }),
+        Err(json::Error::Over(limit)) => {
+            return Err(Error::new(ErrorKind::Unusable, format!("a reply is over {limit}")));
         }
-        Err(error) if is_from_service => Err(Error::undecodable(names, error)),
-        Err(error) => Err(Error::foreign_reply(names, error)),
-    }
+        Err(json::Error::Invalid(error)) => error,
+    };
+    Err(if error.is_io() || error.is_eof() {
+        Error::new(ErrorKind::Transient, format!("the reply was cut short ({error})"))
+    } else if is_from_service {
+        Error::undecodable(names, error)
+    } else {
+        Error::foreign_reply(names, error)
+    })
 }
 
 /// Turns any reply but a success into an error, which `classify` makes from its status and body.
@@ -74,7 +72,7 @@ pub fn accept(
 
 #[cfg(test)]
 mod tests {
-    use std::io::{BufRead, Write};
+    use std::io::{BufRead, BufReader, Write};
     use std::net::TcpListener;
 
     use super::*;
@@ -102,11 +100,13 @@ mod tests {
 
     #[test]
     fn the_cap_counts_bytes_after_gunzip() {
+        let mut limits = Limits::TYPED;
+        limits.mib = 1;
         assert_eq!(
-            read_up_to::<Vec<u8>>(&NAMES, reply_of(1 << 20), 1).map(|reply| reply.bytes).unwrap(),
+            read_json::<Vec<u8>>(&NAMES, reply_of(1 << 20), limits).map(|reply| reply.bytes).unwrap(),
             1 << 20
         );
-        let error = read_up_to::<Vec<u8>>(&NAMES, reply_of((1 << 20) + 1), 1).map(drop).unwrap_err();
+        let error = read_json::<Vec<u8>>(&NAMES, reply_of((1 << 20) + 1), limits).map(drop).unwrap_err();
         assert_eq!((error.kind, error.message.as_str()), (ErrorKind::Unusable, "a reply is over 1 MiB"));
     }
 }

@@ -27,6 +27,8 @@ pub struct Hcl {
     pub calls: SiteFinder,
     /// Each with its offset. An excerpt has to wait until the sensitive values are hidden.
     pub warnings: Vec<(usize, Problem)>,
+    /// Likewise, and each refuses the jobspec.
+    pub slips: Vec<(usize, Problem)>,
 }
 
 impl Document {
@@ -55,7 +57,7 @@ impl Document {
             linter.look_at(expr, around);
             calls.look_at(expr, around);
         });
-        let warnings = linter.warnings;
+        let Linter { warnings, slips, .. } = linter;
         let mistake = file.likely_mistake(None);
         if let Some(problem) = mistake.and_then(|error| causes::known_cause(source, error, Role::Jobspec)) {
             return Err(problem);
@@ -69,7 +71,7 @@ impl Document {
             let message = format!("-json was given, but {} is {syntax}, not a job in API JSON", source.name);
             return Err(Problem::new(message).hint("leave out -json: the format is told from the content"));
         }
-        Ok(Self::Hcl(Box::new(Hcl { file, is_json, calls, warnings })))
+        Ok(Self::Hcl(Box::new(Hcl { file, is_json, calls, warnings, slips })))
     }
 }
 

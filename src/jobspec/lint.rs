@@ -1,4 +1,4 @@
-//! Warnings about what Nomad accepts but the author is unlikely to have meant.
+//! What Nomad accepts but the author is unlikely to have meant.
 
 use std::collections::HashSet;
 
@@ -16,6 +16,8 @@ pub struct Linter<'a> {
     may_be_levant: bool,
     /// Each with its offset in the source.
     pub warnings: Vec<(usize, Problem)>,
+    /// Those that can only be mistakes: `${vars.x}`, where `x` is declared.
+    pub slips: Vec<(usize, Problem)>,
 }
 
 impl<'a> Linter<'a> {
@@ -25,12 +27,13 @@ impl<'a> Linter<'a> {
             locals: file.locals().map(|(name, _)| name).collect(),
             may_be_levant: !source.text.contains("left_delimiter"),
             warnings: Vec::new(),
+            slips: Vec::new(),
         }
     }
 
     pub fn look_at(&mut self, expr: Expr, around: &Surroundings) {
         let slip = match expr.node() {
-            _ if self.warnings.len() >= MAX_PROBLEMS => None,
+            _ if self.warnings.len() + self.slips.len() >= MAX_PROBLEMS => None,
             Expression::Traversal(traversal) => misspelt_root(expr, traversal),
             // A name in capitals is likely to be the task's own environment variable as well.
             Expression::Variable(name) if !around.is_accessed && name.contains(char::is_lowercase) => {
@@ -45,7 +48,17 @@ impl<'a> Linter<'a> {
         };
         if let Some((written, meant)) = slip.filter(|(written, _)| !around.binds(written)) {
             let message = format!("`{written}` is not defined, so Nomad keeps this `${{…}}` as text");
-            self.warnings.push((expr.span().start, Problem::new(message).suggest(&meant)));
+            let is_declared = match meant.split_once('.') {
+                Some(("var", name)) => self.variables.contains(name),
+                Some((_, name)) => self.locals.contains(name),
+                None => false,
+            };
+            if is_declared && matches!(expr.node(), Expression::Traversal(_)) {
+                let hint = format!("did you mean `{meant}`? If it is meant as text, write `$${{…}}`");
+                self.slips.push((expr.span().start, Problem::new(message).hint(hint)));
+            } else {
+                self.warnings.push((expr.span().start, Problem::new(message).suggest(&meant)));
+            }
         }
     }
 

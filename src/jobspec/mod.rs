@@ -13,6 +13,7 @@ mod outline;
 mod problem;
 mod request;
 mod source;
+mod spelling;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -30,8 +31,11 @@ pub use problem::{Location, Problem};
 use request::Prepared;
 use source::Source;
 pub use source::{MAX_FILE_BYTES, display_name};
+pub use spelling::Spelling;
 pub use variables::Options;
 use variables::{Inputs, Secrets, declarations};
+
+use crate::digest;
 
 #[derive(Debug)]
 pub struct Refusal {
@@ -61,6 +65,9 @@ pub struct Jobspec {
     namespace: Option<String>,
     outline: Option<Node>,
     warnings: Vec<Problem>,
+    files: Vec<String>,
+    /// Set if the job is different at each parse: a digest of all that it is made from.
+    inputs_digest: Option<String>,
 }
 
 /// Reads each jobspec (a path, `-`, or a URL through `fetch`), with its variables and files.
@@ -104,6 +111,21 @@ pub fn load(
     documents.into_iter().enumerate().map(build).collect()
 }
 
+/// Whether a file of any name has a job in it, by its looks alone.
+pub fn holds_job(path: &std::path::Path) -> bool {
+    let Ok(source) = Source::file(&path.to_string_lossy(), "jobspec") else { return false };
+    if source.looks_like_json() {
+        return ["\"TaskGroups\"", "\"task\""].iter().any(|key| source.text.contains(key))
+            && Document::parse(&source, false).is_ok();
+    }
+    let opens_job = |line: &str| {
+        line.trim_start()
+            .strip_prefix("job")
+            .is_some_and(|rest| rest.starts_with([' ', '\t', '"']) && rest.contains('{'))
+    };
+    source.text.lines().any(opens_job) && source.text.contains("task")
+}
+
 fn parse(mut source: Source, options: &Options, secrets: &Secrets) -> Result<(Source, Document), Problem> {
     let document =
         Document::parse(&source, options.json).map_err(|problem| secrets.without_excerpt(problem))?;
@@ -122,15 +144,27 @@ impl Jobspec {
     fn new(source: Source, document: Document, inputs: &Inputs) -> Result<(Self, Content), Vec<Problem>> {
         match document {
             Document::Hcl(hcl) => {
-                let Prepared { text, variables, sent, namespace, outline, warnings } =
+                let Prepared { text, variables, sent, namespace, outline, warnings, files } =
                     request::prepare(&source, *hcl, inputs)?;
-                let jobspec = Self { source, sent: Some(sent), namespace, outline, warnings };
+                let is_random = ["uuidv4", "bcrypt"].iter().any(|function| text.contains(function));
+                let inputs_digest =
+                    is_random.then(|| digest::of(digest::of(&text) + &digest::of(&variables)));
+                let jobspec =
+                    Self { source, sent: Some(sent), namespace, outline, warnings, files, inputs_digest };
                 Ok((jobspec, Content::Hcl { text, variables }))
             }
             Document::Job { job, outline, warnings } => {
                 let namespace = job.get("Namespace").and_then(Value::as_str).filter(|name| !name.is_empty());
                 let namespace = namespace.map(str::to_owned);
-                let jobspec = Self { source, sent: None, namespace, outline: Some(outline), warnings };
+                let jobspec = Self {
+                    source,
+                    sent: None,
+                    namespace,
+                    outline: Some(outline),
+                    warnings,
+                    files: Vec::new(),
+                    inputs_digest: None,
+                };
                 Ok((jobspec, Content::Job(job)))
             }
         }
@@ -145,6 +179,22 @@ impl Jobspec {
         &self.warnings
     }
 
+    pub fn inputs_digest(&self) -> Option<&str> {
+        self.inputs_digest.as_deref()
+    }
+
+    pub fn spelling(&self) -> Spelling {
+        Spelling::new(&self.source.text, &self.files)
+    }
+
+    /// The name of each variable that was given a value, and that value.
+    pub fn given_values(&self) -> impl Iterator<Item = (&str, &str)> {
+        let assignments = self.sent.iter().flat_map(|sent| &sent.assignments);
+        assignments.map(|(_, one)| {
+            (one.name.as_str(), one.plain_text.as_deref().unwrap_or(one.hcl.trim().trim_matches('"')))
+        })
+    }
+
     /// The body of a 400 from the parse endpoint, in terms of the user's own files. Never empty.
     pub fn explain(&self, server_error: &str) -> Vec<Problem> {
         match &self.sent {
@@ -154,16 +204,19 @@ impl Jobspec {
     }
 
     /// Nomad's `JobSubmission`. Anyone who may read the job can read it, so it never has the values
-    /// given for sensitive variables.
+    /// given for sensitive variables. Nomad's UI starts a job from it, so there is none unless it is whole.
     pub fn submission(&self, with_variables: bool) -> Option<Value> {
         let Some(sent) = &self.sent else {
             return Some(json!({ "Source": &*self.source.text, "Format": "json" }));
         };
+        if !sent.calls.is_empty() {
+            return None;
+        }
         let mut flags = serde_json::Map::new();
         let mut variables = String::new();
         for (_, assignment) in &sent.assignments {
             if !with_variables || assignment.is_sensitive {
-                continue;
+                return None;
             }
             if let Some(text) = &assignment.plain_text {
                 flags.insert(assignment.name.clone(), text.as_str().into());

@@ -19,10 +19,14 @@ pub struct Prepared {
     pub namespace: Option<String>,
     pub outline: Option<Node>,
     pub warnings: Vec<Problem>,
+    pub files: Vec<String>,
 }
 
 pub fn prepare(source: &Source, hcl: Hcl, inputs: &Inputs) -> Result<Prepared, Vec<Problem>> {
-    let Hcl { file: tree, is_json, calls, warnings } = hcl;
+    let Hcl { file: tree, is_json, calls, warnings, slips } = hcl;
+    if !slips.is_empty() {
+        return Err(slips.into_iter().map(|(at, slip)| source.place(at, slip)).collect());
+    }
     let file = &tree;
     let declared = declarations(file);
     let (assignments, values) = inputs.assign(source, &declared)?;
@@ -75,6 +79,7 @@ pub fn prepare(source: &Source, hcl: Hcl, inputs: &Inputs) -> Result<Prepared, V
             .map(|name| name.to_string())
             .filter(|name| !name.is_empty() && !name.contains("${")),
         outline,
+        files: if inputs.options.keeps_files { files.texts() } else { Vec::new() },
         warnings: warnings.into_iter().map(|(at, warning)| source.place(at, warning)).collect(),
     })
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use super::stranded;
 use crate::cluster::Cluster;
 use crate::deadline::Deadline;
 use crate::execute::Writer;
@@ -19,9 +20,13 @@ use crate::{diagnose, http, words};
 
 /// After the drain's deadline, the last replacements still have to be placed and become healthy.
 const TIME_FOR_LAST_REPLACEMENTS: Duration = Duration::from_secs(15 * 60);
+/// How long before Nomad would kill batch work its drain is cancelled.
+const TIME_TO_CANCEL: Duration = Duration::from_secs(5);
 
 pub struct DrainOptions {
     pub deadline: DrainDeadline,
+    /// No deadline was given, so nobody has asked for batch work to be killed.
+    pub spares_batch_work: bool,
     pub ignore_system: bool,
     pub meta: BTreeMap<String, String>,
     /// Whether a drain that puts work at risk is cancelled.
@@ -49,6 +54,8 @@ pub struct Evacuation<'a> {
     recorder: &'a Recorder,
     nomad: Nomad,
     deadline: Deadline,
+    /// The last moment at which the drain can be cancelled before Nomad kills what is left.
+    last_chance: Deadline,
     /// The node just before its drain.
     node: Node,
     /// A node that was out of scheduling before we came is not ours to put back.
@@ -65,10 +72,13 @@ impl<'a> Evacuation<'a> {
         writer: &'a Writer,
         recorder: &'a Recorder,
     ) -> Result<Self, Failure> {
-        let deadline = match options.run_deadline {
-            Some(deadline) => deadline,
-            None => default_deadline(listed, options.deadline, &cluster.nomad)?,
+        let until_forced = until_forced(listed, options.deadline, &cluster.nomad)?;
+        let after = |time: Option<Duration>| {
+            time.map_or(Deadline::NONE, |time| Deadline::after(time.max(Duration::from_nanos(1))))
         };
+        let last_chance = after(until_forced.map(|time| time.saturating_sub(TIME_TO_CANCEL)));
+        let deadline =
+            options.run_deadline.unwrap_or(after(until_forced.map(|time| time + TIME_FOR_LAST_REPLACEMENTS)));
         if deadline.has_passed() {
             return Err(Failure::too_late("the drain was started"));
         }
@@ -82,8 +92,23 @@ impl<'a> Evacuation<'a> {
         if inventory.services.is_empty() && include_jobs_of_last_drain(&node, &nomad, &mut watch)? {
             inventory.services = drain::groups_left_down(&node, watch.snapshot());
         }
+        inventory.may_kill = options.deadline == DrainDeadline::Now;
+        if !inventory.may_kill && !node.is_draining() && !node.is_down() {
+            stranded::refuse(&inventory, watch.snapshot(), &nomad)?;
+        }
         let was_in_service = listed.is_eligible() || listed.is_draining();
-        Ok(Self { options, writer, recorder, nomad, deadline, node, was_in_service, watch, inventory })
+        Ok(Self {
+            options,
+            writer,
+            recorder,
+            nomad,
+            deadline,
+            last_chance,
+            node,
+            was_in_service,
+            watch,
+            inventory,
+        })
     }
 
     pub fn dry_run(self) -> Ending {
@@ -123,12 +148,12 @@ impl<'a> Evacuation<'a> {
         let mut findings = FindingCollector::new(&self.nomad, None, self.options.log_lines);
         let (ending, checks) = self.wait_for_verdict(&mut findings)?;
         // Before any evidence is fetched, because Nomad's drainer is about to move the next allocation.
-        let cancellation = self.cancel_if_work_is_at_risk(&checks);
+        let cancellation = self.cancel_if_work_is_at_risk(&checks, ending.outcome);
         let symptoms = diagnose::node_symptoms(&self.inventory, self.watch.snapshot(), self.watch.now());
         let mut findings =
             diagnose::in_hindsight(findings.close(&symptoms, ending.outcome), &symptoms, ending.outcome);
         if ending.outcome.is_pass() {
-            findings.extend(diagnose::unjudged_in_drain(
+            findings.extend(diagnose::unread_in_drain(
                 &self.inventory,
                 self.watch.snapshot(),
                 self.watch.now(),
@@ -152,7 +177,7 @@ impl<'a> Evacuation<'a> {
 
     /// The ending, and the checks as they stood then.
     fn wait_for_verdict(&mut self, findings: &mut FindingCollector) -> http::Result<(Ending, Vec<Check>)> {
-        let Self { options, recorder, deadline, watch, inventory, .. } = self;
+        let Self { options, recorder, deadline, last_chance, watch, inventory, .. } = self;
         let rules = Rules {
             placement_timeout: options.placement_timeout,
             max_failures: None,
@@ -162,7 +187,10 @@ impl<'a> Evacuation<'a> {
         let mut awaited = "the drain".to_owned();
         let verdict = watch.until(*deadline, |seen| {
             let judgement = drain::judge(inventory, seen.snapshot, &rules, seen.now);
-            let ending = judgement.verdict.ending();
+            let spared = spared_work(options, inventory, seen.snapshot).filter(|_| last_chance.has_passed());
+            let ending = judgement.verdict.ending().or(spared.map(|name| {
+                Ending::timed_out(format!("{name} to finish; --deadline or --force lets the drain kill it"))
+            }));
             if !seen.is_new && ending.is_none() && told.elapsed() < REEXAMINE_AFTER {
                 return None;
             }
@@ -185,9 +213,12 @@ impl<'a> Evacuation<'a> {
     }
 
     /// `None` if there is nothing to cancel. A node that has died has nothing left to save.
-    fn cancel_if_work_is_at_risk(&self, checks: &[Check]) -> Option<http::Result<()>> {
+    fn cancel_if_work_is_at_risk(&self, checks: &[Check], outcome: Outcome) -> Option<http::Result<()>> {
         let has_failed = |step| checks.iter().any(|check| check.step == step && check.status.has_failed());
-        if !self.options.cancels || !has_failed(Step::Health) || has_failed(Step::Evacuation) {
+        let would_kill = outcome == Outcome::TimedOut
+            && spared_work(self.options, &self.inventory, self.watch.snapshot()).is_some();
+        if !self.options.cancels || !(has_failed(Step::Health) || would_kill) || has_failed(Step::Evacuation)
+        {
             return None;
         }
         let eligible = self.was_in_service && !self.options.keep_ineligible;
@@ -196,6 +227,13 @@ impl<'a> Evacuation<'a> {
         (eligible || node.is_draining())
             .then(|| self.writer.send(WriteKind::Eligibility, self.recorder, cancel))
     }
+}
+
+/// Batch work that still runs, and that the drain must not kill.
+fn spared_work(options: &DrainOptions, inventory: &Inventory, seen: &NodeSnapshot) -> Option<String> {
+    let (running, _) =
+        inventory.batch_work(seen).find(|(one, _)| one.is_live() && options.spares_batch_work)?;
+    Some(drain::group_name(&drain::key(running), &running.group))
 }
 
 /// Returns whether there is any job that the node's last drain may have left down.
@@ -245,17 +283,13 @@ fn spec(options: &DrainOptions) -> DrainSpec {
     DrainSpec { deadline, ignore_system: options.ignore_system, meta: options.meta.clone() }
 }
 
-/// Outlasts the drain's deadline, which for a drain under way is that drain's own.
-fn default_deadline(listed: &Node, asked: DrainDeadline, nomad: &Nomad) -> http::Result<Deadline> {
+/// How long until Nomad kills what is left, if it ever does. A drain under way has a deadline of its own.
+fn until_forced(listed: &Node, asked: DrainDeadline, nomad: &Nomad) -> http::Result<Option<Duration>> {
     let joined = if listed.is_draining() { nomad.node(&listed.id)? } else { None };
-    let until_forced = match (joined.and_then(|node| node.drain_strategy), asked) {
-        (Some(drain), _) => match drain.force_deadline.0 {
-            Some(forced_at) => forced_at.since(nomad.server_time()?),
-            None => return Ok(Deadline::NONE),
-        },
-        (None, DrainDeadline::Now) => Duration::ZERO,
-        (None, DrainDeadline::After(duration)) => duration,
-        (None, DrainDeadline::Never) => return Ok(Deadline::NONE),
-    };
-    Ok(Deadline::after(until_forced + TIME_FOR_LAST_REPLACEMENTS))
+    Ok(match (joined.and_then(|node| node.drain_strategy).map(|drain| drain.force_deadline.0), asked) {
+        (Some(Some(forced_at)), _) => Some(forced_at.since(nomad.server_time()?)),
+        (Some(None), _) | (None, DrainDeadline::Never) => None,
+        (None, DrainDeadline::Now) => Some(Duration::ZERO),
+        (None, DrainDeadline::After(duration)) => Some(duration),
+    })
 }

@@ -4,4 +4,5 @@ pub mod drain;
 mod evacuation;
 mod names;
 pub mod prune;
+mod stranded;
 pub mod undrain;

@@ -49,6 +49,11 @@ impl Nomad {
         self.namespace.as_deref().unwrap_or("default")
     }
 
+    /// Whether one was given.
+    pub fn has_namespace(&self) -> bool {
+        self.namespace.is_some()
+    }
+
     pub fn region(&self) -> Option<&str> {
         self.region.as_deref()
     }
@@ -154,7 +159,7 @@ impl Nomad {
     ) -> Result<Indexed<T>> {
         let response = self.open(request, Some(read_timeout))?;
         let index = http::header(&response, "X-Nomad-Index").and_then(|index| index.parse().ok());
-        let Json { value, bytes } = http::read_json(&NAMES, response)?;
+        let Json { value, bytes } = http::read_json(&NAMES, response, request.limits)?;
         self.client.note_answer();
         Ok(Indexed { value, index: index.unwrap_or(0), bytes })
     }

@@ -71,9 +71,16 @@ fn is_not_found(lower: &str) -> bool {
     let things =
         ["job", "node", "alloc", "deployment", "eval", "acl", "parameterized job", "task", "variable"];
     (body.ends_with("not found") && things.iter().any(|thing| body.starts_with(thing)))
-        || ["no path to node", "unknown allocation", "no such file", "not started yet", "log entry for task"]
-            .iter()
-            .any(|phrase| body.contains(phrase))
+        || [
+            "no path to node",
+            "unknown node",
+            "unknown allocation",
+            "no such file",
+            "not started yet",
+            "log entry for task",
+        ]
+        .iter()
+        .any(|phrase| body.contains(phrase))
 }
 
 pub(super) fn foreign_reply(why: impl std::fmt::Display) -> Error {
@@ -159,6 +166,7 @@ mod tests {
             (429, "Your IP is issuing too many concurrent connections", true, Transient),
             (502, "", false, Transient),
             (404, "job not found", true, NotFound),
+            (404, "rpc error: Unknown node 0a1b2c3d", true, NotFound),
             (404, "404 page not found", true, Absent),
             (404, "<html>job not found</html>", true, Absent),
             (400, "Client sent an HTTP request to an HTTPS server.", true, Unusable),

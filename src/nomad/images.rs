@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
+/// Podman's. The Docker driver takes only `https://`.
 const TRANSPORTS: [&str; 3] = ["docker://", "https://", "http://"];
+/// The task meta key that keeps the tag of a pin which cannot carry it.
+pub const TAG_KEY: &str = "nomad_gate_tag";
 const ARCHIVES: [&str; 2] = ["oci-archive:", "docker-archive:"];
 
 #[derive(Clone)]
@@ -16,7 +19,9 @@ pub struct TaskImage {
     pub is_archive: bool,
     /// `Null` without an `auth` block.
     auth: Value,
-    /// Where the job's JSON has it.
+    is_force_pulled: bool,
+    noted_tag: Option<String>,
+    /// Where the job's JSON has its task.
     pointer: String,
 }
 
@@ -38,16 +43,6 @@ pub fn of(job: &Value) -> Vec<TaskImage> {
     images
 }
 
-/// Leaves out each tag that stands beside a digest, and so decides nothing.
-pub fn without_idle_tags(mut job: Value) -> Value {
-    for image in of(&job) {
-        if let Some(digest) = image.digest() {
-            image.pin(&mut job, digest, false);
-        }
-    }
-    job
-}
-
 fn of_task(group: &str, name: &str, driver: &str, task: &Value, path: &str) -> Option<TaskImage> {
     if !matches!(driver, "docker" | "podman") {
         return None;
@@ -63,7 +58,9 @@ fn of_task(group: &str, name: &str, driver: &str, task: &Value, path: &str) -> O
             || ARCHIVES.iter().any(|start| image.starts_with(start)),
         // HCL makes a list of a block.
         auth: config["auth"].get(0).unwrap_or(&config["auth"]).clone(),
-        pointer: format!("{path}/Config/image"),
+        is_force_pulled: config["force_pull"] == true,
+        noted_tag: task["Meta"][TAG_KEY].as_str().map(String::from),
+        pointer: path.to_owned(),
     })
 }
 
@@ -84,7 +81,8 @@ impl TaskImage {
 
     /// Without the transport that may stand before it.
     pub fn name(&self) -> &str {
-        TRANSPORTS.iter().find_map(|start| self.image.strip_prefix(start)).unwrap_or(&self.image)
+        let known = if self.driver == "docker" { &["https://"][..] } else { &TRANSPORTS };
+        known.iter().find_map(|start| self.image.strip_prefix(start)).unwrap_or(&self.image)
     }
 
     pub fn is_named_by_client(&self) -> bool {
@@ -113,9 +111,49 @@ impl TaskImage {
         self.digest().is_none() && !self.is_archive && self.tag() == Some("latest")
     }
 
+    /// A tag with no digit in it, such as `main`, is one that is pushed to again and again.
+    pub fn has_moving_tag(&self) -> bool {
+        let is_moving = |tag: &str| !tag.contains(|c: char| c.is_ascii_digit() || c == '$');
+        self.digest().is_none() && !self.is_archive && self.tag().is_some_and(is_moving)
+    }
+
+    /// Otherwise a node runs what it has under that tag.
+    pub fn is_pulled_at_each_start(&self) -> bool {
+        self.is_force_pulled || (self.driver == "docker" && self.is_mutable())
+    }
+
+    pub fn has_same_repository_as(&self, other: &Self) -> bool {
+        self.split().0 == other.split().0
+    }
+
     /// Whatever digest either has.
     pub fn has_same_tag_as(&self, other: &Self) -> bool {
-        self.split().0 == other.split().0 && self.tag() == other.tag()
+        self.has_same_repository_as(other) && self.tag().is_some() && self.tag() == other.tag()
+    }
+
+    /// Names it just as `live` does, which has the same digest.
+    pub fn name_as(&self, live: &Self, job: &mut Value) {
+        self.set(job, &live.image);
+        self.note_tag(job, live.noted_tag.as_deref());
+    }
+
+    /// So that a later run can tell which tag a pin was made from, when no registry answers.
+    pub fn keep_tag(&self, job: &mut Value, is_in_pin: bool) {
+        self.note_tag(job, self.tag().filter(|_| !is_in_pin || self.driver != "docker"));
+    }
+
+    fn note_tag(&self, job: &mut Value, tag: Option<&str>) {
+        if let Some((task, tag)) = job.pointer_mut(&self.pointer).zip(tag)
+            && (task["Meta"].is_object() || task["Meta"].is_null())
+        {
+            task["Meta"][TAG_KEY] = tag.into();
+        }
+    }
+
+    fn set(&self, job: &mut Value, image: &str) {
+        if let Some(field) = job.pointer_mut(&format!("{}/Config/image", self.pointer)) {
+            *field = image.into();
+        }
     }
 
     /// The Podman driver refuses a tag beside a digest.
@@ -127,15 +165,14 @@ impl TaskImage {
         } else {
             String::new()
         };
-        if let Some(field) = job.pointer_mut(&self.pointer) {
-            *field = format!("{transport}{repository}{tag}@{digest}").into();
-        }
+        self.set(job, &format!("{transport}{repository}{tag}@{digest}"));
     }
 
-    /// `None` if a `${...}` may hold one.
-    fn tag(&self) -> Option<&str> {
+    /// `None` if a `${...}` may hold one, or a digest stands alone.
+    pub fn tag(&self) -> Option<&str> {
         match self.split() {
             (repository, None) if repository.ends_with('}') => None,
+            (_, None) if self.digest().is_some() => self.noted_tag.as_deref(),
             (_, tag) => tag.or(Some("latest")),
         }
     }

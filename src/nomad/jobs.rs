@@ -1,23 +1,33 @@
 //! Reading jobs, and asking Nomad about a jobspec without writing it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::client::Nomad;
+use super::error::{is_blocked_by_proxy, is_node_out_of_reach};
 use super::model::{
-    Allocation, AllocationPorts, CheckResult, Deployment, Evaluation, Job, JobSummary, List, Plan,
+    Allocation, AllocationPorts, CheckResult, Deployment, Evaluation, Job, JobStub, JobSummary, List, Plan,
     ServiceRegistration,
 };
-use super::request::{Needs, Query, Request};
-use crate::http::{Result, escape};
+use super::request::{Needs, Query, Request, quoted};
+use crate::http::{ErrorKind, Result, escape};
 
 const CHECKS_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) const READ: Needs = Needs::Capability("read-job");
 pub(super) const SUBMIT: Needs = Needs::Capability("submit-job");
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ClientAnswer {
+    /// Also where a proxy or the token's policy keeps us from asking.
+    Heard,
+    None,
+    /// The servers have no connection to the node.
+    NoPath,
+}
 
 pub(super) fn job_path(id: &str, rest: &str) -> String {
     format!("/v1/job/{}{rest}", escape(id))
@@ -64,8 +74,39 @@ impl Nomad {
         Ok(results.unwrap_or_default().into_values().map(Option::unwrap_or_default).collect())
     }
 
+    /// Reading the node would need `node:read`, so this asks the allocation's client for something small.
+    pub fn ask_client(&self, allocation: &str) -> ClientAnswer {
+        match self.for_evidence().check_results(allocation) {
+            Err(error) if is_node_out_of_reach(&error) => ClientAnswer::NoPath,
+            Err(error) if error.is_retryable() && !is_blocked_by_proxy(&error) => ClientAnswer::None,
+            _ => ClientAnswer::Heard,
+        }
+    }
+
+    pub fn jobs_starting_with(&self, prefix: &str) -> Result<Vec<JobStub>> {
+        self.list(&Request::get("/v1/jobs".into(), Needs::Capability("list-jobs")).with("prefix", prefix))
+    }
+
+    /// The namespaces in which a job of this ID is not stopped, of those that the token may see. It may be
+    /// allowed to list jobs, or to read them, or both.
+    pub fn namespaces_with(&self, id: &str) -> Result<BTreeSet<String>> {
+        fn unless_denied<T>(list: Result<Vec<T>>) -> Result<Vec<T>> {
+            list.or_else(|error| if error.kind == ErrorKind::Denied { Ok(Vec::new()) } else { Err(error) })
+        }
+        let everywhere = self.in_namespace("*");
+        let jobs = unless_denied(everywhere.jobs_starting_with(id))?
+            .into_iter()
+            .filter(|job| job.id == id && !job.stop);
+        let filter =
+            format!("JobID == {} and DesiredStatus == \"run\" and ClientStatus == \"running\"", quoted(id));
+        let request =
+            Request::get("/v1/allocations".into(), READ).with("filter", filter).with("task_states", false);
+        let running = unless_denied(everywhere.list::<Allocation>(&request))?.into_iter();
+        Ok(jobs.map(|job| job.namespace).chain(running.map(|allocation| allocation.namespace)).collect())
+    }
+
     pub fn ports(&self, job: &str) -> Result<Vec<AllocationPorts>> {
-        let filter = format!("JobID == {} and ClientStatus == \"running\"", Value::from(job));
+        let filter = format!("JobID == {} and ClientStatus == \"running\"", quoted(job));
         let request = Request::get("/v1/allocations".into(), READ);
         self.call(&request.with("filter", filter).with("resources", true).with("task_states", false))
     }

@@ -14,6 +14,7 @@ mod nodes;
 mod parse;
 mod register;
 mod request;
+pub mod rerun;
 mod rollouts;
 pub mod same;
 mod settings;
@@ -25,6 +26,7 @@ pub mod versions;
 pub use client::{Nomad, Permit};
 #[cfg(test)]
 pub use error::NAMES;
+pub use jobs::ClientAnswer;
 pub use logs::{LogPosition, LogStream, LogTail};
 pub use nodes::DrainSpec;
 pub use register::{RegisterRequest, Registered, within_scaling_limits};

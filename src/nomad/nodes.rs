@@ -9,7 +9,7 @@ use super::client::{Nomad, Permit};
 use super::error::foreign_reply;
 use super::jobs::READ;
 use super::model::{Allocation, Evaluation, Moment, Node, Unread};
-use super::request::{Needs, Query, Request};
+use super::request::{Needs, Query, Request, quoted};
 use crate::http::{ErrorKind, Result, escape};
 
 const NODE_READ: Needs = Needs::Node("read");
@@ -63,9 +63,18 @@ impl Nomad {
 
     /// Those that have `driver`, and none of these architectures.
     pub fn nodes_of_other_architectures(&self, architectures: &[String], driver: &str) -> Result<Vec<Node>> {
-        let mut filter = format!("\"driver.{driver}\" in Attributes");
+        let mut filter = format!("{} in Attributes", quoted(&format!("driver.{driver}")));
         for architecture in architectures {
-            filter += &format!(" and Attributes[\"cpu.arch\"] != {}", Value::from(architecture.as_str()));
+            filter += &format!(" and Attributes[\"cpu.arch\"] != {}", quoted(architecture));
+        }
+        self.list(&Request::get("/v1/nodes".into(), NODE_READ).with("filter", filter))
+    }
+
+    /// Those that have a Consul agent, in none of these datacenters of Consul's.
+    pub fn nodes_of_other_consul_datacenters(&self, known: &[String]) -> Result<Vec<Node>> {
+        let mut filter = r#""consul.datacenter" in Attributes"#.to_owned();
+        for datacenter in known {
+            filter += &format!(r#" and Attributes["consul.datacenter"] != {}"#, quoted(datacenter));
         }
         self.list(&Request::get("/v1/nodes".into(), NODE_READ).with("filter", filter))
     }

@@ -21,7 +21,8 @@ impl Nomad {
     pub fn parse(&self, hcl: &str, variables: &str) -> Result<Value> {
         // Canonicalizing would fill in the default namespace.
         let body = json!({"JobHCL": hcl, "Variables": variables, "Canonicalize": false});
-        let request = Request::post("/v1/jobs/parse".into(), &body, Needs::Capability("submit-job"));
+        let request =
+            Request::post("/v1/jobs/parse".into(), &body, Needs::Capability("submit-job")).untyped();
         // It may hold 64 MiB of files, and the request has its own copy.
         drop(body);
         let is_large = hcl.len() + variables.len() >= LARGE_BYTES;
@@ -43,7 +44,7 @@ impl Nomad {
 
     fn answers(&self) -> bool {
         let request = Request::get("/v1/status/leader".into(), Needs::Nothing);
-        match self.attempt::<Value>(&request, FIRST_READ_TIMEOUT) {
+        match self.attempt::<serde::de::IgnoredAny>(&request, FIRST_READ_TIMEOUT) {
             Ok(_) => true,
             // A proxy may let only some paths through.
             Err(error) => matches!(error.status, Some(403 | 404)),

@@ -17,7 +17,6 @@ pub struct RegisterRequest<'a> {
     pub submission: Option<Value>,
     pub eval_priority: Option<u16>,
     pub policy_override: bool,
-    pub preserve_counts: bool,
     /// The write is conditional on this modify index, which is 0 for a new job.
     pub previous_index: u64,
 }
@@ -60,7 +59,6 @@ impl Nomad {
                 "JobModifyIndex": previous_index,
                 "EvalPriority": registration.eval_priority.unwrap_or(0),
                 "PolicyOverride": registration.policy_override,
-                "PreserveCounts": registration.preserve_counts,
             });
             Request::post("/v1/jobs".into(), &body, SUBMIT)
         };
@@ -72,7 +70,7 @@ impl Nomad {
             };
             let plan = self.plan(job, registration.policy_override)?;
             let is_ours = plan.job_modify_index == now.job.job_modify_index
-                && same::diff(&plan.diff, job, &now.whole, registration.preserve_counts).is_empty();
+                && same::diff(&plan.diff, job, &now.whole).is_empty();
             Ok(Some(Registered::recovered(&now.job, !is_ours)))
         })
     }

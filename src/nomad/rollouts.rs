@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::client::{Nomad, Permit};
 use super::error::foreign_reply;
 use super::jobs::{READ, SUBMIT, job_path};
 use super::model::{Deployment, Evaluation};
-use super::request::{Needs, Request};
+use super::request::{Needs, Request, quoted};
 use crate::http::{Result, escape};
 
 /// How long a periodic launch whose reply was lost may take to show.
@@ -109,7 +109,7 @@ impl Nomad {
     /// This is how children are found: listing jobs would need the `list-jobs` capability as well.
     pub fn evaluations_of_children(&self, parent: &str) -> Result<Vec<Evaluation>> {
         let prefix = format!("{parent}/");
-        let filter = format!("JobID contains {}", Value::from(prefix.as_str()));
+        let filter = format!("JobID contains {}", quoted(&prefix));
         let mut all: Vec<Evaluation> =
             self.list(&Request::get("/v1/evaluations".into(), READ).with("filter", filter))?;
         all.retain(|evaluation| evaluation.job_id.starts_with(&prefix));

@@ -2,9 +2,9 @@
 //! knows what it fills in. But it leaves out whole blocks, so the two jobs are also compared here.
 
 use serde_json::{Map, Value, json};
-use sha2::{Digest, Sha256};
 
 use super::model::{Diff, FieldDiff};
+use crate::digest;
 
 /// Compared at another level, or wholly covered by Nomad's diff.
 const PASSED_OVER: &[&str] = &["TaskGroups", "Tasks", "Config", "Env", "Meta", "VersionTag"];
@@ -64,13 +64,12 @@ fn default_of(field: &str) -> Value {
 }
 
 /// `nomads` is the plan's diff of `job` against `stored`. The answer is empty if they are the same job.
-pub fn diff(nomads: &Diff, job: &Value, stored: &Value, preserve_counts: bool) -> Diff {
+pub fn diff(nomads: &Diff, job: &Value, stored: &Value) -> Diff {
     let mut diff = nomads.clone();
     diff.objects.retain(|object| object.name != "VersionTag");
     add_blocks(&mut diff, &job_as_stored(job, stored), stored);
     for (group, old_group) in by_name(job, stored, "TaskGroups") {
         let of_group = part(&mut diff.groups, group);
-        of_group.fields.retain(|field| !(preserve_counts && field.name == "Count"));
         add_blocks(of_group, &group_as_stored(group, job, old_group), old_group);
         for (task, old_task) in by_name(group, old_group, "Tasks") {
             add_blocks(part(&mut of_group.tasks, task), task, old_task);
@@ -101,13 +100,9 @@ pub fn digest(diff: &Diff) -> String {
             .map(|one| one.to_string())
             .collect();
         all.sort();
-        json!([diff.name, hex_digest(&all.concat())])
+        json!([diff.name, digest::of(all.concat())])
     }
-    hex_digest(&changes(diff).to_string())
-}
-
-pub fn hex_digest(text: &str) -> String {
-    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+    digest::of(changes(diff).to_string())
 }
 
 fn by_name<'a>(new: &'a Value, old: &'a Value, list: &str) -> Vec<(&'a Value, &'a Value)> {

@@ -3,14 +3,11 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
-use serde_json::Value;
-use ureq::http::Method;
 
 use super::client::{Nomad, Permit};
-use super::error::is_node_out_of_reach;
 use super::jobs::{READ, SUBMIT, job_path};
-use super::model::{Allocation, Job};
-use super::request::Request;
+use super::model::{Allocation, Job, JobStub};
+use super::request::{Request, quoted};
 use crate::http::{self, Result};
 
 #[derive(Default, Deserialize)]
@@ -42,22 +39,14 @@ impl Nomad {
         purge: bool,
         has_landed: impl Fn() -> Result<bool>,
     ) -> Result<()> {
-        let request = Request { http: http::Request::new(Method::DELETE, job_path(id, "")), needs: SUBMIT };
-        let request = request.with("purge", purge);
+        let request = Request::delete(job_path(id, ""), SUBMIT).with("purge", purge);
         self.write_once(permit, |_| request.clone(), || Ok(has_landed()?.then(Deregistered::default)))?;
         Ok(())
     }
 
-    /// Whether the servers have lost touch with the allocation's node. Reading the node would need
-    /// `node:read`, so this asks its client for something small.
-    pub fn cannot_reach_client(&self, allocation: &str) -> bool {
-        self.for_evidence().check_results(allocation).is_err_and(|error| is_node_out_of_reach(&error))
-    }
-
-    /// The children that run or wait to. They outlive their parent's purge too, and are then looked for only
-    /// if `of_purged` is set. Listing jobs would need the `list-jobs` capability as well.
-    pub fn unfinished_children(&self, parent: &str, job: Option<&Job>, of_purged: bool) -> Result<Vec<Job>> {
-        if !job.map_or(of_purged, |job| job.kind().has_children()) {
+    /// The children that run or wait to. They outlive their parent's purge too.
+    pub fn unfinished_children(&self, parent: &str, job: Option<&Job>) -> Result<Vec<Job>> {
+        if job.is_some_and(|job| !job.kind().has_children()) {
             return Ok(Vec::new());
         }
         // Evaluations first: a child is in one list or the other, or has moved from this one to the next.
@@ -70,11 +59,20 @@ impl Nomad {
         let prefix = format!("{parent}/");
         let filter = format!(
             "JobID contains {} and ClientStatus != \"complete\" and ClientStatus != \"failed\" and ClientStatus != \"lost\"",
-            Value::from(prefix.as_str())
+            quoted(&prefix)
         );
         let request = Request::get("/v1/allocations".into(), READ).with("filter", filter);
         let allocations: Vec<Allocation> = self.list(&request.with("task_states", false))?;
         ids.extend(allocations.into_iter().map(|allocation| allocation.job_id));
+        // A dispatched child that is periodic has neither while it waits for its schedule.
+        let has_scheduled_children =
+            job.is_some_and(|job| job.parameterized.is_some() && job.periodic.is_some());
+        if has_scheduled_children || job.is_none() {
+            match self.jobs_starting_with(&prefix) {
+                Err(error) if error.kind == http::ErrorKind::Denied && job.is_none() => {}
+                listed => ids.extend(listed?.into_iter().filter(JobStub::is_active).map(|one| one.id)),
+            }
+        }
 
         let mut children = Vec::new();
         for id in ids.iter().filter(|id| id.starts_with(&prefix)) {

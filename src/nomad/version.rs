@@ -6,10 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::model::{Job, Kind};
+use super::rerun;
+use crate::digest;
 use crate::http::{Error, Result};
-
-/// The job meta key through which `--rerun` and `restart` make a new version.
-pub const RERUN_KEY: &str = "nomad_gate_rerun";
 
 /// What the server writes into a job, as opposed to what was submitted.
 const BOOKKEEPING: &[&str] = &[
@@ -59,15 +58,20 @@ impl Version {
 
     /// They differ at most in their counts, and in having been restarted or run again.
     pub fn is_same_release(&self, other: &Self) -> bool {
-        without_rerun_key(self.without_counts()) == without_rerun_key(other.without_counts())
+        self.release() == other.release()
+    }
+
+    /// The same for every version of one release, and for no job that was purged and made again.
+    pub fn release_digest(&self) -> String {
+        digest::of_json(self.release())
+    }
+
+    fn release(&self) -> Value {
+        rerun::without_keys(self.without_counts())
     }
 
     pub fn is_restart_of(&self, other: &Self) -> bool {
-        self.is_same_release(other) && self.rerun_key() != other.rerun_key()
-    }
-
-    pub fn rerun_key(&self) -> Option<&Value> {
-        self.whole["Meta"].get(RERUN_KEY)
+        self.is_same_release(other) && rerun::keys(&self.whole) != rerun::keys(&other.whole)
     }
 
     /// The images that its tasks name, each once.
@@ -92,7 +96,14 @@ impl Version {
 
     /// Whether an allocation of either version has done the other's work.
     pub fn does_same_work_as(&self, other: &Self) -> bool {
-        self.work() == other.work()
+        self.work(None) == other.work(None)
+    }
+
+    /// Whether the two could share the group's allocations, but for their rerun keys.
+    pub fn has_same_group_as(&self, other: &Self, group: &str) -> bool {
+        let [one, other] =
+            [self, other].map(|version| Self { whole: version.release(), job: Job::default() });
+        one.work(Some(group)) == other.work(Some(group))
     }
 
     pub fn counts(&self) -> BTreeMap<&str, usize> {
@@ -111,9 +122,11 @@ impl Version {
         job
     }
 
-    /// A system job's number of canaries is a count too: it is set to 0 to get past a stall.
+    /// Nor with what a run changes for a while: `auto_promote` while it holds the canaries for a gate, and a
+    /// system job's number of canaries to get past a stall.
     fn without_counts(&self) -> Value {
         let mut job = self.specification();
+        set_auto_promote(&mut job, false);
         if self.job.kind() == Kind::System {
             remove_canaries(&mut job);
         }
@@ -123,9 +136,10 @@ impl Version {
         job
     }
 
-    fn work(&self) -> Vec<&Value> {
+    fn work(&self, only: Option<&str>) -> Vec<&Value> {
         let mut work: Vec<&Value> = WORK_OF_JOB.iter().map(|field| &self.whole[field]).collect();
-        for group in self.whole["TaskGroups"].as_array().into_iter().flatten() {
+        let groups = self.whole["TaskGroups"].as_array().into_iter().flatten();
+        for group in groups.filter(|group| only.is_none_or(|name| group["Name"] == name)) {
             work.extend(WORK_OF_GROUP.iter().map(|field| &group[field]));
             for task in group["Tasks"].as_array().into_iter().flatten() {
                 work.extend(WORK_OF_TASK.iter().map(|field| &task[field]));
@@ -135,39 +149,29 @@ impl Version {
     }
 }
 
-/// A job with a new key is a new version, for which Nomad replaces every allocation.
-pub fn new_rerun_key() -> Value {
-    format!("{:016x}", fastrand::u64(..)).into()
-}
-
-pub fn set_rerun_key(job: &mut Value, key: Value) {
-    if !job["Meta"].is_object() {
-        job["Meta"] = Value::Null;
-    }
-    job["Meta"][RERUN_KEY] = key;
-}
-
-pub fn without_rerun_key(mut job: Value) -> Value {
-    if let Some(meta) = job.get_mut("Meta") {
-        remove(meta, &[RERUN_KEY]);
-        if meta.as_object().is_some_and(|keys| keys.is_empty()) {
-            *meta = Value::Null;
-        }
-    }
-    job
-}
-
 pub fn remove_canaries(job: &mut Value) {
-    let remove_from = |parent: &mut Value| {
-        if let Some(update) = parent.get_mut("Update").and_then(Value::as_object_mut) {
-            update.insert("Canary".into(), 0.into());
-            update.insert("AutoPromote".into(), false.into());
-        }
-    };
-    remove_from(job);
+    set_auto_promote(job, false);
+    each_update_block(job, |update| update["Canary"] = 0.into());
+}
+
+/// Nomad refuses it where there are no canaries.
+pub fn set_auto_promote(job: &mut Value, is_on: bool) {
+    each_update_block(job, |update| {
+        update["AutoPromote"] = (is_on && update["Canary"].as_u64() > Some(0)).into()
+    });
+}
+
+fn each_update_block(job: &mut Value, edit: impl Fn(&mut Value)) {
+    let edit_in = |owner: &mut Value| owner.get_mut("Update").filter(|update| update.is_object()).map(&edit);
+    edit_in(job);
     for group in job["TaskGroups"].as_array_mut().into_iter().flatten() {
-        remove_from(group);
+        edit_in(group);
     }
+}
+
+/// A setting of the group's `update` block, which in a jobspec has yet to inherit from the job's.
+pub fn update_setting<'a>(job: &'a Value, group: &'a Value, name: &str) -> &'a Value {
+    Some(&group["Update"][name]).filter(|value| !value.is_null()).unwrap_or(&job["Update"][name])
 }
 
 fn remove(object: &mut Value, fields: &[&str]) {

@@ -43,7 +43,7 @@ struct Versions {
 impl Nomad {
     /// The versions that Nomad still keeps, newest first.
     pub fn versions(&self, id: &str) -> Result<Vec<Version>> {
-        let reply: Option<Versions> = self.find(Request::get(job_path(id, "/versions"), READ))?;
+        let reply: Option<Versions> = self.find(Request::get(job_path(id, "/versions"), READ).untyped())?;
         let all = reply.and_then(|reply| reply.versions).into_iter().flatten().filter(Value::is_object);
         let mut versions = all.map(Version::decode).collect::<Result<Vec<_>>>()?;
         versions.sort_by_key(|version| std::cmp::Reverse(version.job.version));
@@ -51,24 +51,16 @@ impl Nomad {
     }
 
     pub fn current_version(&self, id: &str) -> Result<Option<Version>> {
-        self.find(Query::job(id).request)?.map(Version::decode).transpose()
+        self.find(Query::job(id).request.untyped())?.map(Version::decode).transpose()
     }
 
-    /// The source that `version` was submitted with, if Nomad has it. Scaling keeps none, so the
-    /// earlier versions of the same release are tried too.
-    pub fn submission(&self, version: &Version, versions: &[Version]) -> Result<Option<Value>> {
-        let earlier = versions.iter().skip_while(|one| one.job.version > version.job.version);
-        for Version { job, .. } in
-            earlier.filter(|one| !one.job.stop).take_while(|one| one.is_same_release(version))
-        {
-            let request = Request::get(job_path(&job.id, "/submission"), READ).with("version", job.version);
-            match self.find(request) {
-                Ok(None) => {}
-                // The source is a convenience, and no reason to refuse a write that Nomad would take.
-                Err(error) if error.kind == ErrorKind::Denied => break,
-                found => return found,
-            }
+    /// The source that the version was submitted with, if Nomad has it.
+    pub fn submission(&self, job: &Job) -> Result<Option<Value>> {
+        let request = Request::get(job_path(&job.id, "/submission"), READ).with("version", job.version);
+        match self.find(request.untyped()) {
+            // The source is a convenience, and no reason to refuse a write that Nomad would take.
+            Err(error) if error.kind == ErrorKind::Denied => Ok(None),
+            found => found,
         }
-        Ok(None)
     }
 }

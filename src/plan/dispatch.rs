@@ -3,32 +3,25 @@
 use std::fs::File;
 use std::io::{self, Read};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context as _, ensure};
 
+use super::context::Context;
 use super::job::{Decision, Write};
 use super::request::Dispatch;
-use crate::cluster::Cluster;
-use crate::nomad::Nomad;
 use crate::nomad::model::{Job, Kind, Parameterized};
-use crate::result::{Code, Failure, Finding, Recorder};
+use crate::result::Failure;
 use crate::watch::judged;
 use crate::words;
 
 /// Nomad's own limit.
 const MAX_PAYLOAD_BYTES: u64 = 16 * 1024;
 
-pub fn decide(
-    id: &str,
-    request: &Dispatch,
-    cluster: &Cluster,
-    recorder: &Recorder,
-) -> Result<Decision, Failure> {
+pub fn decide(request: &Dispatch, Context { id, cluster, .. }: &Context) -> Result<Decision, Failure> {
     let nomad = &cluster.nomad;
     let payload = request.payload.as_deref().map(read_payload).transpose();
     let payload = payload.map_err(|error| Failure::usage(format!("{error:#}")))?;
     let parent = nomad.job(id)?.ok_or_else(|| judged::no_such_job(nomad, id))?;
     check_parent(&parent, request, payload.as_ref().is_some_and(|bytes| !bytes.is_empty()))?;
-    warn_of_overlap(&parent, nomad, recorder);
     let description = format!("start a run of v{}", parent.version);
     Ok(Decision::new(
         Write::Dispatch { parent: Box::new(parent), request: request.clone(), payload },
@@ -48,17 +41,6 @@ fn read_payload(path: &str) -> anyhow::Result<Vec<u8>> {
         "the payload is over Nomad's limit of 16 KiB ({MAX_PAYLOAD_BYTES} bytes)"
     );
     Ok(bytes)
-}
-
-/// Nomad applies `prohibit_overlap` to its own schedule only.
-fn warn_of_overlap(parent: &Job, nomad: &Nomad, recorder: &Recorder) {
-    let prohibits_overlap = parent.kind() == Kind::Periodic
-        && parent.periodic.as_ref().is_some_and(|periodic| periodic.prohibit_overlap);
-    if prohibits_overlap && nomad.for_evidence().has_unfinished_child(&parent.id).unwrap_or(false) {
-        let message =
-            "an earlier run has yet to end, and a forced launch ignores prohibit_overlap: both will run";
-        recorder.found(Finding::warning(Code::Overlap, message));
-    }
 }
 
 fn check_parent(parent: &Job, dispatch: &Dispatch, has_payload: bool) -> Result<(), Failure> {

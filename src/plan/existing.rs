@@ -1,58 +1,73 @@
 //! Deciding for the commands that name a job as Nomad has it.
 
-use super::job::{Decision, Write};
-use super::request::{Limits, OnFailure, RunOptions, Stop};
-use super::{go_back, required_checks};
-use crate::cluster::Cluster;
+use super::context::Context;
+use super::job::{Decision, Keeping, WayBack, Write};
+use super::request::{Stop, Switch};
+use super::{checks, gates, go_back};
+use crate::record::{Command, State};
 use crate::result::{Code, Failure, NextStep, Outcome};
 use crate::verdict::Target;
-use crate::verdict::last_good::Undone;
 use crate::verdict::unfinished::{self, Unfinished};
-use crate::watch::{history, judged};
-use crate::words;
+use crate::verdict::version_health::{self, History};
+use crate::watch::judged;
+use crate::{diagnose, words};
 
-pub fn wait(id: &str, version: Option<u64>, limits: &Limits, cluster: &Cluster) -> Result<Decision, Failure> {
-    let target = target(id, version, limits, cluster)?;
+pub fn wait(version: Option<u64>, context: &Context) -> Result<Decision, Failure> {
+    let target = target(version, context)?;
     let description = format!("judge v{}", target.job.version);
     Ok(Decision::new(Write::None(target), description))
 }
 
-pub fn promote(
-    id: &str,
-    version: Option<u64>,
-    options: &RunOptions,
-    cluster: &Cluster,
-) -> Result<Decision, Failure> {
-    let target = target(id, version, &options.limits, cluster)?;
+pub fn promote(version: Option<u64>, context: &Context) -> Result<Decision, Failure> {
+    let target = target(version, context)?;
     let job = &target.job;
     if !job.kind().is_long_lived() {
         return Err(Failure::usage(format!(
-            "{id} is a {} job, which has no canaries to promote",
-            job.scheduler
+            "{} is a {} job, which has no canaries to promote",
+            job.id, job.scheduler
         )));
     }
-    let mut rollback_to = None;
-    if options.on_failure == OnFailure::Rollback {
-        rollback_to = Some(go_back::from_joined(job, &history::read(cluster, id)?));
-    }
-    let description = format!("promote v{}", job.version);
-    Ok(Decision { write: Write::Promote(target), description, rollback_to })
+    let history = context.history()?;
+    let is_unfinished = match history.snapshot.deployment_of(job) {
+        Some(deployment) => !deployment.has_succeeded(),
+        None => unfinished::rollout(job, job, &history.snapshot).is_some(),
+    };
+    Ok(take_over(target, is_unfinished, &history, context))
 }
 
-fn target(
-    id: &str,
-    version: Option<u64>,
-    limits: &Limits,
-    cluster: &Cluster,
-) -> Result<Box<Target>, Failure> {
-    let target = judged::existing(cluster, id, version)?.target;
-    required_checks::verify(&target.job, None, limits)?;
+/// Promotes a version that an earlier run made. This run answers for it if `is_ours`, or if that run left it open.
+pub fn take_over(target: Box<Target>, is_ours: bool, history: &History, context: &Context) -> Decision {
+    let earlier = context.record().and_then(|record| record.current(&history.versions));
+    let earlier = earlier.filter(|entry| entry.version <= Some(target.job.version));
+    let takes_over = is_ours || earlier.is_some_and(|entry| matches!(entry.state, State::Open | State::Held));
+    let to = match context.options.on_failure {
+        on_failure if on_failure.rolls_back() && takes_over => {
+            Some(go_back::from_release(&target.job, earlier, history))
+        }
+        on_failure => on_failure.is_asked_for().then(|| Err("this run did not change the job".into())),
+    };
+    let auto_revert_is_off = earlier.is_some_and(|entry| entry.auto_revert_is_off);
+    let was_failing = !takes_over && version_health::is_unwell(&target.job, history);
+    let description = format!("promote v{}", target.job.version);
+    Decision {
+        holds_auto_promote: earlier.is_some_and(|entry| entry.holds_auto_promote)
+            && target.job.needs_promotion(),
+        way_back: WayBack { to, auto_revert_is_off, was_failing },
+        record: Some(Keeping { earlier: earlier.cloned(), takes_over, ..Keeping::new(Command::Promote) }),
+        ..Decision::new(Write::Promote(target), description)
+    }
+}
+
+fn target(version: Option<u64>, context: &Context) -> Result<Box<Target>, Failure> {
+    let target = judged::existing(&context.cluster, context.id, version)?.target;
+    checks::require(&target.job, None, &context.options.limits)?;
     Ok(Box::new(target))
 }
 
-pub fn restart(id: &str, options: &RunOptions, cluster: &Cluster) -> Result<Decision, Failure> {
-    let history = history::read(cluster, id)?;
-    let job = &history::current(&history, id, cluster)?.job;
+pub fn restart(context @ Context { id, options, recorder, .. }: &Context) -> Result<Decision, Failure> {
+    let history = context.history()?;
+    let current = context.current(&history)?;
+    let job = &current.job;
     if !job.kind().is_long_lived() {
         let message =
             format!("{id} is a {} job, and only service and system jobs can be restarted", job.type_name());
@@ -76,18 +91,28 @@ pub fn restart(id: &str, options: &RunOptions, cluster: &Cluster) -> Result<Deci
         return Err(Failure::new(Outcome::Invalid, Code::NotApproved, message)
             .hint(format!("first go back with `{}`, or {forward}", NextStep::Rollback(job.into(), None))));
     }
-    required_checks::verify(job, None, &options.limits)?;
+    checks::require(job, None, &options.limits)?;
+    diagnose::outages_of_restart(current, &history.snapshot)
+        .into_iter()
+        .for_each(|warning| recorder.found(warning));
     let live = history.snapshot.allocations.iter().filter(|allocation| allocation.is_live()).count();
     let what = format!("restart v{}, which has {}", job.version, words::count(live, "allocation"));
-    let rolls_back = options.on_failure == OnFailure::Rollback;
     Ok(Decision {
-        rollback_to: rolls_back.then(|| go_back::destination(Undone::Next(job), &history)),
+        holds_auto_promote: job.promotes_itself() && gates::are_for_service(options, id),
         ..Decision::new(Write::Restart(Box::new(job.clone())), what)
     })
 }
 
-pub fn stop(id: &str, options: Stop, cluster: &Cluster) -> Result<Decision, Failure> {
+pub fn stop(mut options: Stop, context @ Context { id, cluster, .. }: &Context) -> Result<Decision, Failure> {
     let job = cluster.nomad.job(id)?;
+    // Nomad collects a stopped job, and leaves its record for a purge to delete.
+    options.if_exists |=
+        options.purge && job.is_none() && context.record().is_some_and(|record| !record.releases.is_empty());
+    if job.is_none()
+        && let Some(failure) = judged::elsewhere(&cluster.nomad, id)?
+    {
+        return Err(failure);
+    }
     let mut what = match &job {
         None if !options.if_exists => {
             return Err(
@@ -98,11 +123,21 @@ pub fn stop(id: &str, options: Stop, cluster: &Cluster) -> Result<Decision, Fail
         Some(job) if job.stop => format!("check that v{}, which is a stop, has ended", job.version),
         Some(job) => format!("stop v{}", job.version),
     };
-    let children = cluster.nomad.unfinished_children(id, job.as_ref(), options.children)?;
+    let children = cluster.nomad.unfinished_children(id, job.as_ref())?;
+    if let Some(child) =
+        children.iter().find(|child| child.kind().has_children() && options.children == Switch::Default)
+    {
+        let message = format!("{} would go on launching on its schedule, and never ends by itself", child.id);
+        return Err(Failure::usage(message).hint("--children stops it, and --children=false leaves it"));
+    }
     if !children.is_empty() {
         what += &format!(
             ", {} {}",
-            if options.children { "stop" } else { "leave" },
+            match options.children {
+                Switch::On => "stop",
+                Switch::Default => "wait for",
+                Switch::Off => "leave",
+            },
             words::some_of(children.iter().map(|child| &child.id), 5)
         );
     }

@@ -1,10 +1,15 @@
 //! Binding each gate to the jobs that have to pass it. One that no job would meet refuses the run.
 
 use super::job::GateSpec;
-use super::request::RunOptions;
+use super::request::{RunOptions, Verify};
 use crate::nomad::model::Kind;
 use crate::result::Failure;
 use crate::words;
+
+pub fn are_for_service(options: &RunOptions, id: &str) -> bool {
+    let is_for_it = |verify: &Verify| verify.jobs.is_empty() || verify.jobs.iter().any(|job| job == id);
+    options.soak.is_some() || options.verify.iter().any(is_for_it)
+}
 
 /// The gates of each job, given its ID, and its kind if it is going to be judged.
 pub fn bind(options: &RunOptions, jobs: &[(&str, Option<Kind>)]) -> Result<Vec<Vec<GateSpec>>, Failure> {
@@ -43,7 +48,6 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::plan::Verify;
 
     const API: (&str, Option<Kind>) = ("api", Some(Kind::Service));
     const AGENT: (&str, Option<Kind>) = ("agent", Some(Kind::System));

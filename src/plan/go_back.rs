@@ -1,17 +1,16 @@
 //! Where going back takes a job: to its last good release, or to a version that was named.
 
+use super::checks;
+use super::context::Context;
 use super::job::{Decision, Revert, Write};
-use super::request::Limits;
-use super::required_checks;
-use crate::cluster::Cluster;
 use crate::nomad::model::{Job, Moment};
 use crate::nomad::{Version, versions};
+use crate::record::Entry;
 use crate::result::{Code, Failure, Finding, NextStep, Outcome, Recorder};
 use crate::verdict::Target;
 use crate::verdict::last_good::{self, Choice, Undone};
 use crate::verdict::unfinished::{self, Unfinished};
 use crate::verdict::version_health::{self, History, VersionHealth};
-use crate::watch::history;
 use crate::{diagnose, words};
 
 /// The way back for `--rollback`, or why there is none.
@@ -19,17 +18,14 @@ pub fn destination(undone: Undone, history: &History) -> Result<u64, String> {
     last_good::choose(undone, history).and_then(|choice| choice.version()).map_err(|why| why.to_string())
 }
 
-/// As `destination`, for a version that was there before the run. The run answers for it only if its rollout
-/// is unfinished.
-pub fn from_joined(joined: &Job, history: &History) -> Result<u64, String> {
-    let is_unfinished = match history.snapshot.deployment_of(joined) {
-        Some(deployment) => !deployment.has_succeeded(),
-        None => unfinished::rollout(joined, joined, &history.snapshot).is_some(),
-    };
-    if !is_unfinished && !joined.kind().is_batch() {
-        return Err("this run did not change the job".into());
-    }
-    destination(Undone::Version(joined), history)
+/// As `destination`, for a version that was there before the run. Its entry tells where its release began.
+pub fn from_release(joined: &Job, entry: Option<&Entry>, history: &History) -> Result<u64, String> {
+    let versions = history.versions.iter().skip_while(|one| one.job.version > joined.version);
+    let Some(own) = versions.clone().next() else { return destination(Undone::Version(joined), history) };
+    let made = entry.and_then(|entry| entry.modify_index);
+    let first =
+        versions.clone().find(|one| Some(one.job.job_modify_index) == made && one.is_same_release(own));
+    destination(Undone::Version(&first.unwrap_or(own).job), history)
 }
 
 /// Judges the version, and changes nothing.
@@ -40,14 +36,11 @@ pub fn judge(job: &Job, history: &History) -> Decision {
 
 /// For the `rollback` command.
 pub fn decide(
-    id: &str,
     to: Option<u64>,
-    limits: &Limits,
-    cluster: &Cluster,
-    recorder: &Recorder,
+    context @ Context { id, recorder, .. }: &Context,
 ) -> Result<Decision, Failure> {
-    let history = history::read(cluster, id)?;
-    let current = history::current(&history, id, cluster)?;
+    let history = context.history()?;
+    let current = context.current(&history)?;
     if current.job.kind().is_batch() {
         let message =
             format!("{id} is a {} job, and reverting it would run old work again", current.job.scheduler);
@@ -87,17 +80,16 @@ pub fn decide(
     // Going back within a release undoes the version after the one named, whatever that changed.
     let from = history.versions.iter().rfind(|one| one.job.version > source.job.version).unwrap_or(current);
     let from = if source.job.version < first.job.version { first } else { from };
-    revert(&from.job, current, source, limits, recorder)
+    revert(&from.job, current, source, context)
 }
 
 pub fn revert(
     from: &Job,
     current: &Version,
     source: &Version,
-    limits: &Limits,
-    recorder: &Recorder,
+    Context { options, recorder, .. }: &Context,
 ) -> Result<Decision, Failure> {
-    required_checks::verify(&source.job, None, limits)?;
+    checks::require(&source.job, None, &options.limits)?;
     if let Some(warning) = diagnose::image_not_restored(source, current) {
         recorder.found(warning);
     }
@@ -150,7 +142,11 @@ fn announce(source: &Version, health: &VersionHealth, recorder: &Recorder) {
 
 fn with_images(version: &Version) -> String {
     let images = version.images();
-    if images.is_empty() { String::new() } else { format!(", with {}", words::some_of(images, 5)) }
+    if images.is_empty() {
+        String::new()
+    } else {
+        format!(", with {}", words::short_digests(&words::some_of(images, 5)))
+    }
 }
 
 /// Held canaries could be a rollback that was interrupted, or the very release that the user is fleeing.

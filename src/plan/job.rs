@@ -6,6 +6,7 @@ use super::request::{Canary, Dispatch, Goal, Limits, OnFailure, Stop};
 use super::submission::{Needed, Submission};
 use crate::jobspec::Jobspec;
 use crate::nomad::model::{Job, Kind};
+use crate::record::{Command, Entry};
 use crate::result::{JobKey, Recorder};
 use crate::verdict::Target;
 
@@ -24,12 +25,43 @@ pub struct PlannedJob {
     /// What it has to pass once it is healthy, in order.
     pub gates: Vec<GateSpec>,
     pub on_failure: OnFailure,
-    /// With `OnFailure::Rollback`: the version to go back to, or why there is none.
-    pub rollback_to: Option<Result<u64, String>>,
+    pub way_back: WayBack,
+    /// Its canaries are held for the gates, and `auto_promote` is turned back on once they have rolled out.
+    pub holds_auto_promote: bool,
+    /// `None` if it has no record to keep.
+    pub record: Option<Keeping>,
     pub limits: Limits,
     /// What it is going to do, in words that follow "would".
     pub description: String,
     pub recorder: Recorder,
+}
+
+#[derive(Clone, Default)]
+pub struct WayBack {
+    /// The version to go back to, or why there is none. `None` if going back does not come into it.
+    pub to: Option<Result<u64, String>>,
+    /// The jobspec writes `auto_revert = false`.
+    pub auto_revert_is_off: bool,
+    /// Before the run, which does not change it. That is no reason to take other jobs back.
+    pub was_failing: bool,
+}
+
+/// How the run keeps the job's record.
+#[derive(Clone)]
+pub struct Keeping {
+    pub command: Command,
+    /// The entry of a version that is there already. A pass closes it.
+    pub earlier: Option<Entry>,
+    /// The run answers for that version, and so may mark it as failed.
+    pub takes_over: bool,
+    /// That entry's release is this run's now.
+    pub resumes: bool,
+}
+
+impl Keeping {
+    pub fn new(command: Command) -> Self {
+        Self { command, earlier: None, takes_over: false, resumes: false }
+    }
 }
 
 pub enum Write {
@@ -77,12 +109,29 @@ pub enum GateSpec {
 pub struct Decision {
     pub write: Write,
     pub description: String,
-    pub rollback_to: Option<Result<u64, String>>,
+    pub way_back: WayBack,
+    pub holds_auto_promote: bool,
+    pub record: Option<Keeping>,
 }
 
 impl Decision {
     pub fn new(write: Write, description: impl Into<String>) -> Self {
-        Self { write, description: description.into(), rollback_to: None }
+        let command = match write {
+            Write::Submit(_) => Some(Command::Deploy),
+            Write::Promote(_) => Some(Command::Promote),
+            Write::Restart(_) => Some(Command::Restart),
+            Write::Revert(_) => Some(Command::Rollback),
+            Write::Stop { .. } => Some(Command::Stop),
+            Write::Leave | Write::None(_) | Write::Dispatch { .. } => None,
+        };
+        let record = command.map(Keeping::new);
+        Self {
+            write,
+            description: description.into(),
+            way_back: WayBack::default(),
+            holds_auto_promote: false,
+            record,
+        }
     }
 }
 
@@ -106,6 +155,16 @@ impl PlannedJob {
         !matches!(self.write, Write::Leave | Write::None(_) | Write::Dispatch { .. })
     }
 
+    /// Or takes up one that an unfinished release made.
+    pub fn makes_version(&self) -> bool {
+        match &self.write {
+            Write::Submit(submission) => {
+                submission.registers() || self.record.as_ref().is_some_and(|record| record.resumes)
+            }
+            write => matches!(write, Write::Restart(_) | Write::Revert(_) | Write::Stop { .. }),
+        }
+    }
+
     /// Whether it may do more than look, so that its place in the order matters.
     pub fn acts(&self) -> bool {
         let writes = match &self.write {
@@ -114,11 +173,13 @@ impl PlannedJob {
             }
             _ => self.may_write(),
         };
-        writes || !self.gates.is_empty()
+        writes || self.holds_auto_promote || !self.gates.is_empty()
     }
 
     pub fn canary(&self) -> Canary {
         match self.goal {
+            Goal::HealthyOrCompleted(Canary::AsJobspec) if self.holds_auto_promote => Canary::Promote,
+            Goal::HealthyOrCompleted(Canary::AsJobspec) => Canary::Hold,
             Goal::HealthyOrCompleted(canary) => canary,
             Goal::Planned | Goal::Accepted | Goal::Stopped => Canary::Hold,
         }

@@ -6,9 +6,7 @@ use serde_json::Value;
 
 use super::request::{Deploy, Sources};
 use super::submission::{Registration, typed};
-use super::{digests, preflight};
 use crate::cluster::Cluster;
-use crate::deadline::Deadline;
 use crate::http::{ErrorKind, SHARED_CONNECTIONS, web};
 use crate::jobspec::{self, Content, Jobspec, Place, Problem};
 use crate::nomad::Nomad;
@@ -42,42 +40,23 @@ pub fn jobs(
     for (job, needs) in jobs.iter_mut().zip(needs) {
         job.registration.follows_others = !needs.is_empty();
     }
-    (!deploy.register.pin_images || pin_images(&mut jobs, cluster)).then_some(jobs)
+    Some(jobs)
 }
 
-/// Whether every tag was resolved. If not, each job with a miss has that as its result.
-fn pin_images(jobs: &mut [LoadedJob], cluster: &Cluster) -> bool {
-    let deadline = Deadline::after(digests::LOOKUP_TIMEOUT);
-    let errors = parallel::map_all(&mut *jobs, |LoadedJob { key, registration, recorder }| {
-        recorder.tell(Fact::Started);
-        recorder.check(Step::Images.is(Status::Pending("its images to be looked up".into())));
-        let digests::Pinning { pinned, warnings, errors } =
-            digests::pin(registration, &cluster.for_job(key), deadline);
-        if errors.is_empty() {
-            recorder.check(Step::Images.is(Status::Passed(format!("{} pinned", pinned.len()))));
-            for fact in pinned.into_iter().map(Fact::ImagePinned) {
-                recorder.tell(fact);
-            }
-            recorder.tell(Fact::Queued);
-        }
-        for warning in warnings {
-            recorder.found(warning);
-        }
-        errors
-    });
-    if errors.iter().all(Vec::is_empty) {
-        return true;
-    }
-    parallel::map_all(jobs.iter().zip(errors), |(job, mut findings)| {
-        findings.extend(preflight::template_misses(&job.registration, &cluster.for_job(&job.key), deadline));
-        let is_miss =
-            |one: &Finding| matches!(one.code, Code::ImageMissing | Code::VariableMissing | Code::KeyMissing);
-        findings.sort_by_key(|finding| !is_miss(finding));
-        let Some(first) = findings.first() else { return };
-        let outcome = if is_miss(first) { Outcome::Invalid } else { Outcome::Unknown };
-        job.recorder.run(|| Err(Failure { outcome, findings }));
-    });
-    false
+/// The jobs that these jobspecs define.
+pub fn keys(paths: &[String], sources: &Sources, cluster: &Cluster) -> Result<Vec<JobKey>, Failure> {
+    let jobspecs = read(paths, sources).map_err(|refusal| invalid(&refusal.problems))?;
+    let key = |(jobspec, content): (Jobspec, Content)| {
+        let (key, _) = parse(&jobspec, content, sources, &cluster.nomad)?;
+        require_same_place(&key, &jobspec, sources).map(|()| key)
+    };
+    parallel::map(jobspecs, SHARED_CONNECTIONS, key).into_iter().collect()
+}
+
+fn read(paths: &[String], sources: &Sources) -> Result<Vec<(Jobspec, Content)>, jobspec::Refusal> {
+    let download =
+        |url: &str| web::download(url, jobspec::MAX_FILE_BYTES).map_err(|error| format!("{error:#}"));
+    jobspec::load(paths, &sources.variables, &download, &secrets::register)
 }
 
 /// Ends a job that cannot be registered as it is written.
@@ -103,9 +82,7 @@ fn load_all(
 ) -> Result<Vec<LoadedJob>, (usize, Failure)> {
     let Some(first) = recorders.first() else { return Ok(Vec::new()) };
     first.tell(Fact::Started);
-    let download =
-        |url: &str| web::download(url, jobspec::MAX_FILE_BYTES).map_err(|error| format!("{error:#}"));
-    let jobspecs = jobspec::load(paths, &sources.variables, &download, &secrets::register);
+    let jobspecs = read(paths, sources);
     first.tell(Fact::Queued);
     let jobspecs = jobspecs.map_err(|refusal| (refusal.jobspec, invalid(&refusal.problems)))?;
 
@@ -130,34 +107,45 @@ fn load_all(
         if loaded.iter().any(|earlier| is_same_job(&earlier.key, &name, cluster)) {
             return Err((position, Failure::usage(format!("two jobspecs define the job \"{}\"", name.id))));
         }
+        require_same_place(&name, &jobspec, sources).map_err(|failure| (position, failure))?;
         recorder.check(Step::Jobspec.is(Status::Passed("parsed".into())));
         recorder.tell(Fact::Queued);
-        for warning in overridden_flags(&name, sources) {
-            recorder.found(warning.at(jobspec.locate(&Place::Job)));
-        }
+        jobspec.given_values().for_each(|(name, value)| secrets::logs::note(name, value));
+        let is_as_written = sources.consul_namespace.is_none() && sources.vault_namespace.is_none();
         let jobspec = Arc::new(jobspec);
-        let registration =
-            Registration { jobspec, job, options: *register, saved: None, follows_others: false };
+        let registration = Registration {
+            jobspec,
+            job,
+            is_as_written,
+            options: *register,
+            saved: None,
+            follows_others: false,
+        };
         loaded.push(LoadedJob { key: name, registration, recorder: recorder.clone() });
     }
     Ok(loaded)
 }
 
-fn overridden_flags(job: &JobKey, sources: &Sources) -> Vec<Finding> {
-    let mut warnings = Vec::new();
-    for (what, flag, own) in [
-        ("namespace", &sources.namespace_flag, &job.namespace),
-        ("region", &sources.region_flag, &job.region),
-    ] {
-        if let (Some(flag), Some(own)) = (flag, own)
-            && flag != own
+/// To Nomad the jobspec wins, which sends a staging pipeline's job to production.
+fn require_same_place(job: &JobKey, jobspec: &Jobspec, sources: &Sources) -> Result<(), Failure> {
+    for (what, given, own) in
+        [("namespace", &sources.namespace, &job.namespace), ("region", &sources.region, &job.region)]
+    {
+        if let (Some(given), Some(own)) = (given, own)
+            && given != own
+            && given != "*"
         {
-            let message =
-                format!("--{what} says \"{flag}\", but the jobspec says \"{own}\", and the jobspec wins");
-            warnings.push(Finding::warning(Code::FlagOverridden, message));
+            let message = format!("this run is for the {what} \"{given}\", but the jobspec says \"{own}\"");
+            let hint = format!(
+                "give the {what} in one place, or the same in both: see --{what} and NOMAD_{}",
+                what.to_uppercase()
+            );
+            let finding =
+                Finding::error(Code::InvalidUsage, message).hint(hint).at(jobspec.locate(&Place::Job));
+            return Err(Failure { outcome: Outcome::Invalid, findings: vec![finding] });
         }
     }
-    warnings
+    Ok(())
 }
 
 fn is_same_job(one: &JobKey, other: &JobKey, cluster: &Cluster) -> bool {
@@ -184,6 +172,11 @@ fn parse(
             let scoped =
                 jobspec.namespace().map_or_else(|| nomad.clone(), |namespace| nomad.in_namespace(namespace));
             scoped.parse(&text, &variables).map_err(|error| match error.kind {
+                // A token for the run's namespace is denied in another.
+                ErrorKind::Denied => {
+                    let key = JobKey { namespace: jobspec.namespace().map(String::from), ..JobKey::new("") };
+                    require_same_place(&key, jobspec, sources).err().unwrap_or_else(|| error.into())
+                }
                 ErrorKind::Rejected => invalid(&jobspec.explain(&error.message)),
                 _ => error.into(),
             })?

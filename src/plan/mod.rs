@@ -1,11 +1,14 @@
 //! Deciding a whole run by reads alone. Nothing here is given the permit that a write needs.
 
+mod checks;
+mod context;
 mod deploy;
-mod digests;
 mod dispatch;
 mod existing;
 mod gates;
 mod go_back;
+mod held;
+mod images;
 mod job;
 mod load;
 mod operands;
@@ -14,7 +17,7 @@ mod planner;
 pub mod preflight;
 pub mod render;
 mod request;
-mod required_checks;
+mod resume;
 mod saved;
 pub mod show;
 mod subjects;
@@ -22,10 +25,10 @@ mod submission;
 mod undo;
 
 pub use deploy::replan;
-pub use job::{GateSpec, Plan, PlannedJob, Revert, Write};
+pub use job::{GateSpec, Keeping, Plan, PlannedJob, Revert, WayBack, Write};
 pub use planner::{Refusal, make};
 pub use request::{
     Action, Canary, Deploy, Dispatch, Goal, Limits, OnFailure, RegisterOptions, Request, RunOptions, Sources,
-    Stop, Verify,
+    Stop, Switch, Verify,
 };
 pub use submission::{Needed, Submission, nomad_warnings};

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
+use crate::jobspec;
 use crate::result::Failure;
 
 const SUFFIXES: [&str; 3] = [".nomad", ".nomad.hcl", ".nomad.json"];
@@ -26,6 +27,19 @@ pub fn expand(first: &[String], rest: &[String]) -> Result<Operands, Failure> {
     }
     paths.extend(expand_each(rest)?.into_iter().filter(|path| !files.contains(&identity(path))));
     Ok(Operands { paths, first: files.len() })
+}
+
+/// Whether an operand that could be a job's ID looks like a jobspec or a folder of them.
+pub fn may_be_jobspec(operand: &str) -> bool {
+    let path = Path::new(operand);
+    let is_named_so = operand == "-"
+        || operand.contains("://")
+        || [".nomad", ".hcl", ".json", "/"].iter().any(|end| operand.ends_with(end));
+    let is_spelt_as_path = operand.contains('/') && path.exists();
+    is_named_so
+        || is_spelt_as_path
+        || jobspecs_in(operand).is_ok()
+        || (path.is_file() && jobspec::holds_job(path))
 }
 
 /// The same for `jobs/a.nomad` and `./jobs/a.nomad`.

@@ -1,11 +1,13 @@
 //! From a request to its plan. Every job is decided before any is acted on.
 
+use super::context::Context;
 use super::job::{Decision, Plan, PlannedJob};
 use super::request::{Action, Goal, Request, RunOptions};
 use super::subjects::{self, Subject, Wanted};
-use super::{deploy, dispatch, existing, gates, go_back, undo};
+use super::{checks, deploy, dispatch, existing, gates, go_back, held, resume, undo};
 use crate::cluster::Cluster;
 use crate::parallel;
+use crate::record::JobRecord;
 use crate::result::{Events, Fact, Failure, Status, Step};
 
 pub enum Refusal {
@@ -29,9 +31,9 @@ pub fn make(request: &Request, cluster: &Cluster, events: &Events) -> Result<Pla
             .recorder
             .tell(Fact::Needs(subject.needs.iter().map(|need| subjects[*need].key.id.clone()).collect()));
     }
-    let planned = parallel::map_all(subjects, |subject| plan_job(subject, options, cluster));
+    let planned = parallel::map_all(&subjects, |subject| plan_job(subject, options, cluster));
     let is_whole = planned.iter().all(Option::is_some);
-    let mut jobs: Vec<PlannedJob> = planned.into_iter().flatten().collect();
+    let (mut jobs, records): (Vec<PlannedJob>, Vec<_>) = planned.into_iter().flatten().unzip();
     if !is_whole {
         return Err(Refusal::OfJobs(jobs));
     }
@@ -39,58 +41,86 @@ pub fn make(request: &Request, cluster: &Cluster, events: &Events) -> Result<Pla
     for (gates, job) in gates::bind(options, &kinds)?.into_iter().zip(&mut jobs) {
         job.gates = gates;
     }
+    resume::settle(&mut jobs, &records, cluster);
+    let mut is_refused = false;
+    for (job, subject) in jobs.iter().zip(&subjects) {
+        let required = subject.requires.iter().map(|position| &jobs[*position]);
+        if let Err(failure) =
+            checks::foresee(job, &cluster.consul).and_then(|()| held::refuse_follower(job, required))
+        {
+            job.recorder.run(|| Err(failure));
+            is_refused = true;
+        }
+    }
     let keeps_going =
         matches!(request.action, Action::Rollback { .. } | Action::RollbackFrom(_) | Action::Stop(..));
-    Ok(Plan { jobs, keeps_going })
+    if is_refused { Err(Refusal::OfJobs(Vec::new())) } else { Ok(Plan { jobs, keeps_going }) }
 }
 
 /// `None` if the job cannot have what was asked for, which is then its result.
-fn plan_job(subject: Subject, options: &RunOptions, cluster: &Cluster) -> Option<PlannedJob> {
-    let cluster = cluster.for_job(&subject.key);
-    let recorder = subject.recorder.clone();
+fn plan_job(
+    subject: &Subject,
+    options: &RunOptions,
+    cluster: &Cluster,
+) -> Option<(PlannedJob, Option<JobRecord>)> {
+    let Subject { key, needs, recorder, wanted, .. } = subject;
+    let context = Context::new(&key.id, options, cluster.for_job(key), recorder);
     recorder.tell(Fact::Started);
-    recorder.tell(Fact::InRegion(cluster.nomad.region().map(Into::into)));
-    let (step, awaited) = match subject.wanted {
+    recorder.tell(Fact::InRegion(context.cluster.nomad.region().map(Into::into)));
+    let (step, awaited) = match wanted {
         Wanted::Deploy(_) if options.goal != Goal::Planned => (Step::Jobspec, "Nomad to plan the job"),
         Wanted::Deploy(_) => (Step::Plan, "Nomad to plan the job"),
         _ => (Step::Plan, "the job's versions to be read"),
     };
     recorder.check(step.is(Status::Pending(awaited.into())));
-    let decided = decide(&subject, options, &cluster).and_then(|decision| {
+    let keeps_record =
+        !matches!(wanted, Wanted::Wait(_) | Wanted::Dispatch(_)) && options.goal != Goal::Planned;
+    let (record, decided) = parallel::both(
+        || keeps_record.then(|| context.record().cloned()).flatten(),
+        || decide(wanted, &context),
+    );
+    let decided = decided.and_then(|decision| {
         recorder.check(step.is(Status::Passed(decision.description.clone())));
-        deploy::look_ahead(&decision, options, &cluster, &recorder)?;
+        deploy::look_ahead(&decision, &context)?;
         Ok(decision)
     });
-    let Decision { write, description, rollback_to } =
-        decided.map_err(|failure| recorder.end(Err(failure))).ok()?;
+    let refuse = |failure| recorder.end(context.cluster.with_author(&key.id, Err(failure), recorder));
+    let Decision { write, description, way_back, holds_auto_promote, record: keeping } =
+        decided.map_err(refuse).ok()?;
     recorder.tell(Fact::Queued);
     let RunOptions { goal, on_failure, limits, .. } = *options;
-    let Subject { key, needs, .. } = subject;
-    Some(PlannedJob {
-        key,
-        needs,
+    let job = PlannedJob {
+        key: key.clone(),
+        needs: needs.clone(),
         write,
         goal,
         gates: Vec::new(),
         on_failure,
-        rollback_to,
+        way_back,
+        holds_auto_promote,
+        record: keeping.filter(|_| record.is_some()),
         limits,
         description,
-        recorder,
-    })
+        recorder: recorder.clone(),
+    };
+    Some((job, record))
 }
 
-fn decide(subject: &Subject, options: &RunOptions, cluster: &Cluster) -> Result<Decision, Failure> {
-    let (id, recorder, limits) = (subject.key.id.as_str(), &subject.recorder, &options.limits);
-    match &subject.wanted {
-        Wanted::Deploy(registration) => deploy::decide(registration, options, cluster),
-        Wanted::Wait(version) => existing::wait(id, *version, limits, cluster),
-        Wanted::Promote(version) => existing::promote(id, *version, options, cluster),
-        Wanted::Restart => existing::restart(id, options, cluster),
-        Wanted::Stop(stop) => existing::stop(id, *stop, cluster),
-        Wanted::Dispatch(request) => dispatch::decide(id, request, cluster, recorder),
-        Wanted::Rollback(to) => go_back::decide(id, *to, limits, cluster, recorder),
-        Wanted::Undo(earlier) => undo::decide(id, earlier, limits, cluster, recorder),
-        Wanted::Adopt(earlier) => undo::adopt(id, earlier, options, cluster),
+fn decide(wanted: &Wanted, context: &Context) -> Result<Decision, Failure> {
+    if context.cluster.nomad.namespace() == "*" {
+        return Err(
+            Failure::usage("a job is in one namespace, and * stands for all").hint("give --namespace NAME")
+        );
+    }
+    match wanted {
+        Wanted::Deploy(registration) => deploy::decide(registration, context),
+        Wanted::Wait(version) => existing::wait(*version, context),
+        Wanted::Promote(version) => existing::promote(*version, context),
+        Wanted::Restart => existing::restart(context),
+        Wanted::Stop(stop) => existing::stop(*stop, context),
+        Wanted::Dispatch(request) => dispatch::decide(request, context),
+        Wanted::Rollback(to) => go_back::decide(*to, context),
+        Wanted::Undo(earlier) => undo::decide(earlier, context),
+        Wanted::Adopt(earlier) => undo::adopt(earlier, context),
     }
 }

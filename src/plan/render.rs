@@ -4,21 +4,39 @@ use std::mem::take;
 
 use serde_json::Value;
 
-use super::request::Deploy;
+use super::images::Pinning;
+use super::load::LoadedJob;
+use super::request::{Deploy, Switch};
 use super::{load, operands};
 use crate::cluster::Cluster;
-use crate::result::{Ending, Event, Events, Failure, Outcome};
-use crate::{jobspec, secrets};
+use crate::nomad::images;
+use crate::result::{Ending, Event, Events, Fact, Failure, Outcome};
+use crate::{jobspec, parallel, secrets};
 
 pub fn run(deploy: &Deploy, cluster: &Cluster, events: &Events) -> Result<(), Failure> {
     let paths = operands::expand(&deploy.sources.first, &deploy.sources.paths)?.paths;
     let mut jobs = load::jobs(&paths, deploy, &[], cluster, events).unwrap_or_default();
-    for job in &mut jobs {
+    let pinned = parallel::map_all(&mut jobs, |job| {
+        let pinned = pin(job, &cluster.for_job(&job.key));
+        pinned.map_err(|failure| job.recorder.run(|| Err(failure))).is_ok()
+    });
+    for job in jobs.iter_mut().filter(|_| !pinned.contains(&false)) {
         if mask(&mut job.registration.job) {
             events.warn("secrets are masked in this job, so it is not fit to be deployed");
         }
         events.send(Event::Document(jobspec::render(&job.registration.job)));
         job.recorder.end(Ok(Ending::new(Outcome::Passed, "rendered")));
+    }
+    Ok(())
+}
+
+/// Only when asked to, since what is printed is often kept and compared.
+fn pin(LoadedJob { registration, recorder, .. }: &mut LoadedJob, cluster: &Cluster) -> Result<(), Failure> {
+    if registration.options.pin_images == Switch::On {
+        let pinning = Pinning::resolve(images::of(&registration.job), &[], registration, cluster)?;
+        pinning.apply(&mut registration.job, &[], &cluster.nomad)?;
+        pinning.facts().for_each(|image| recorder.tell(Fact::ImagePinned(image)));
+        pinning.warnings.into_iter().for_each(|warning| recorder.found(warning));
     }
     Ok(())
 }

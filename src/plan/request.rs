@@ -16,7 +16,8 @@ pub enum Action {
     Deploy(Box<Deploy>),
     /// With no version, the last that was submitted.
     Wait {
-        jobs: Vec<String>,
+        /// Job IDs or jobspecs.
+        jobs: Sources,
         version: Option<u64>,
     },
     Promote {
@@ -33,7 +34,8 @@ pub enum Action {
     /// Undoes the run that wrote this result file.
     RollbackFrom(String),
     Restart(Vec<String>),
-    Stop(Vec<String>, Stop),
+    /// Of job IDs or jobspecs.
+    Stop(Sources, Stop),
     Dispatch(String, Dispatch),
 }
 
@@ -44,6 +46,7 @@ pub struct Deploy {
     pub saved_plan: Option<String>,
 }
 
+#[derive(Clone)]
 pub struct Sources {
     /// Each a file, a directory, a URL, or `-`.
     pub paths: Vec<String>,
@@ -52,20 +55,35 @@ pub struct Sources {
     pub variables: jobspec::Options,
     pub consul_namespace: Option<String>,
     pub vault_namespace: Option<String>,
-    /// What `--namespace` and `--region` said. Their variables are only defaults, which a jobspec may overrule.
-    pub namespace_flag: Option<String>,
-    pub region_flag: Option<String>,
+    /// What the user has asked for, and a jobspec must not contradict.
+    pub namespace: Option<String>,
+    pub region: Option<String>,
+}
+
+/// A behaviour that is there with no flag. The flag gives its strict or wide form, and `=false` turns it off.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Switch {
+    Off,
+    #[default]
+    Default,
+    On,
+}
+
+impl From<Option<bool>> for Switch {
+    fn from(flag: Option<bool>) -> Self {
+        flag.map_or(Self::Default, |is_on| if is_on { Self::On } else { Self::Off })
+    }
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct RegisterOptions {
-    pub preserve_counts: bool,
+    pub preserve_counts: Switch,
     pub preserve_resources: bool,
     pub policy_override: bool,
-    pub preflight: bool,
-    pub pin_images: bool,
+    pub preflight: Switch,
+    pub pin_images: Switch,
     pub rerun: bool,
-    pub retry_failed: bool,
+    pub retry_failed: Switch,
     pub submit_variables: bool,
     pub check_index: Option<u64>,
     pub eval_priority: Option<u16>,
@@ -75,7 +93,8 @@ pub struct RegisterOptions {
 pub struct Stop {
     pub purge: bool,
     pub if_exists: bool,
-    pub children: bool,
+    /// By default they are waited for.
+    pub children: Switch,
 }
 
 #[derive(Clone)]
@@ -89,7 +108,7 @@ pub struct Dispatch {
 }
 
 /// What a command asks alike of each of its jobs.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct RunOptions {
     pub goal: Goal,
     pub soak: Option<Duration>,
@@ -124,6 +143,8 @@ pub enum Goal {
 /// What follows once the canaries are healthy and have passed the gates.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Canary {
+    /// Holds them, unless the jobspec has `auto_promote`.
+    AsJobspec,
     Hold,
     Promote,
     /// Once those of every job in the release have passed.
@@ -138,15 +159,36 @@ pub enum OnFailure {
     Leave,
     /// So that red means stopped, and `auto_revert` starts.
     FailDeployment,
-    /// That, and then the whole release goes back.
-    Rollback,
+    /// That, and then it goes back.
+    Rollback {
+        /// With every other job that the run has changed.
+        is_whole_release: bool,
+        /// Then it does so even over data that the new version may have changed.
+        is_asked_for: bool,
+    },
+}
+
+impl OnFailure {
+    pub fn rolls_back(self) -> bool {
+        matches!(self, Self::Rollback { .. })
+    }
+
+    pub fn rolls_back_release(self) -> bool {
+        matches!(self, Self::Rollback { is_whole_release: true, .. })
+    }
+
+    pub fn is_asked_for(self) -> bool {
+        matches!(self, Self::Rollback { is_asked_for: true, .. })
+    }
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct Limits {
     pub deadline: Deadline,
-    /// For each job's way back, ours or Nomad's. Zero is no limit.
-    pub rollback_timeout: Duration,
+    /// With no timeout given, how long a job may go without getting further.
+    pub patience: Option<Duration>,
+    /// For each job's way back, ours or Nomad's.
+    pub rollback_timeout: Option<Duration>,
     pub placement_timeout: Duration,
     /// Failures in a row that end a rollout early; `None` leaves it to Nomad's deadline.
     pub max_failures: Option<usize>,
@@ -167,6 +209,20 @@ impl RunOptions {
 }
 
 impl Limits {
+    /// A timeout that is given is a total, and zero is no limit.
+    pub fn with_timeout(self, given: Option<Duration>, patience: Duration) -> Self {
+        Self {
+            deadline: given.map_or(Deadline::NONE, Deadline::after),
+            patience: given.is_none().then_some(patience),
+            ..self
+        }
+    }
+
+    /// For a wait that shows no progress.
+    pub fn deadline_from_now(&self) -> Deadline {
+        self.patience.map_or(self.deadline, Deadline::after)
+    }
+
     pub fn rules(&self) -> Rules {
         Rules {
             placement_timeout: self.placement_timeout,

@@ -2,31 +2,61 @@
 
 use serde_json::{Value, json};
 
+use super::images::Pinning;
 use super::load::{self, LoadedJob};
-use super::submission::{Registration, SavedPlan, Submission};
+use super::request::Switch;
+use super::submission::{Registration, SavedPlan, Submission, keeps_count};
 use crate::cluster::Cluster;
-use crate::nomad::version::without_rerun_key;
-use crate::nomad::{images, same};
+use crate::nomad::rerun;
 use crate::result::Failure;
-use crate::result::{Code, Fingerprint, JobFacts, JobResult, Outcome};
-use crate::words;
+use crate::result::{Code, Fingerprint, JobResult, Outcome};
+use crate::{digest, words};
 
 const PLAN_AGAIN: &str = "plan again, with the same jobspecs, variables and --preserve flags as the deploy";
 
-pub fn fingerprint(submission: &Submission) -> Fingerprint {
-    let base = submission.current.as_ref().map(|current| digest(without_rerun_key(current.specification())));
-    Fingerprint { planned: of_registration(&submission.registration), base }
+pub fn fingerprint(Submission { registration, pinning, current, .. }: &Submission) -> Fingerprint {
+    let base = current.as_ref().map(|current| rerun::without_keys(current.specification()));
+    let but_counts = |mut base: Value| {
+        let written = || registration.job["TaskGroups"].as_array().into_iter().flatten();
+        for group in base["TaskGroups"].as_array_mut().into_iter().flatten() {
+            if written().any(|one| {
+                one["Name"] == group["Name"] && keeps_count(one, registration.options.preserve_counts)
+            }) {
+                group["Count"] = Value::Null;
+            }
+        }
+        base
+    };
+    Fingerprint {
+        planned: of_inputs(registration, pinning).unwrap_or_else(|| of_job(registration, pinning)),
+        base_but_counts: base.clone().map(but_counts).map(digest::of_json),
+        base: base.map(digest::of_json),
+    }
 }
 
-fn of_registration(Registration { job, options, .. }: &Registration) -> String {
+fn of_job(Registration { job, options, .. }: &Registration, pinning: &Pinning) -> String {
+    let mut job = job.clone();
     // Whether a pin keeps its tag depends on the token, and the plan may have had another.
-    let job = if options.pin_images { images::without_idle_tags(job.clone()) } else { job.clone() };
-    digest(json!([without_rerun_key(job), options.preserve_counts, options.preserve_resources]))
+    for (image, digest) in &pinning.pins {
+        image.pin(&mut job, digest, false);
+    }
+    digest::of_json(json!([
+        rerun::without_keys(job),
+        options.preserve_counts == Switch::On,
+        options.preserve_resources
+    ]))
 }
 
-fn digest(mut value: Value) -> String {
-    value.sort_all_objects();
-    same::hex_digest(&value.to_string())
+/// For a jobspec that gives another job at each parse, as with `uuidv4()`.
+fn of_inputs(Registration { job, jobspec, options, .. }: &Registration, pinning: &Pinning) -> Option<String> {
+    let pins: Vec<_> = pinning.pins.iter().map(|(_, digest)| digest).collect();
+    let flags = json!([
+        job["ConsulNamespace"],
+        job["VaultNamespace"],
+        options.preserve_counts == Switch::On,
+        options.preserve_resources
+    ]);
+    Some(digest::of_json(json!([jobspec.inputs_digest()?, pins, flags])))
 }
 
 /// Gives each job its part of the plan, and returns whether they all are what was planned. One that is
@@ -77,30 +107,13 @@ fn part_of_plan(planned: Option<&JobResult>, job: &LoadedJob, namespace: &str) -
             "the plan has no digest of {id}, so it cannot show what was reviewed"
         )));
     };
-    if fingerprint.planned != of_registration(&job.registration) {
-        let failure = not_as_planned(format!("{id} is not the job that was planned"));
-        return Err(match image_hint(planned, job) {
-            Some(hint) => failure.hint(hint),
-            None => failure,
-        });
+    let pinning = Pinning::planned(&job.registration.job, &planned.images);
+    let is_planned = fingerprint.planned == of_job(&job.registration, &pinning)
+        || of_inputs(&job.registration, &pinning).is_some_and(|digest| digest == fingerprint.planned);
+    if !is_planned {
+        return Err(not_as_planned(format!("{id} is not the job that was planned")));
     }
-    Ok(SavedPlan { check_index, fingerprint })
-}
-
-fn image_hint(planned: &JobFacts, job: &LoadedJob) -> Option<String> {
-    let pinned = job.recorder.job().images;
-    if planned.images.is_empty() != pinned.is_empty() {
-        return Some("give --pin-images to both the plan and the deploy, or to neither".into());
-    }
-    pinned.iter().find_map(|now| {
-        let then = planned.images.iter().find(|then| then.image == now.image)?;
-        (then.digest != now.digest).then(|| {
-            format!(
-                "{} has had a new push since the plan, from {} to {}: plan again",
-                now.image, then.digest, now.digest
-            )
-        })
-    })
+    Ok(SavedPlan { check_index, fingerprint, images: planned.images.clone() })
 }
 
 fn not_as_planned(message: String) -> Failure {
@@ -117,7 +130,11 @@ pub fn require_same_base(planned: &SavedPlan, submission: &Submission) -> Result
             Failure::superseded("the job was purged or collected after it was planned").hint("plan again")
         );
     };
-    if planned.fingerprint.base == fingerprint(submission).base || submission.is_already_registered {
+    let (then, now) = (&planned.fingerprint, fingerprint(submission));
+    if then.base == now.base
+        || then.base_but_counts == now.base_but_counts
+        || submission.is_already_registered
+    {
         return Ok(());
     }
     let what =

@@ -14,6 +14,7 @@ use crate::{diagnose, diff, parallel, watch};
 #[derive(Clone, Copy, Default)]
 pub struct Options {
     pub shows_diff: bool,
+    pub shows_values: bool,
     pub fails_on_changes: bool,
 }
 
@@ -43,7 +44,7 @@ fn review(
             .refusal(error.clone())
             .hint("Nomad plans only with an ACL token, or with none"));
     }
-    for warning in submission::nomad_warnings(&plan.warnings).into_iter().chain(submission.scale_downs()) {
+    for warning in submission::nomad_warnings(&plan.warnings).into_iter().chain(submission.count_findings()) {
         recorder.found(warning);
     }
     let changed = !submission.is_already_registered;
@@ -52,8 +53,10 @@ fn review(
         fingerprint: saved::fingerprint(submission),
         check_index: plan.job_modify_index,
         current_version: submission.current_job().map(|current| current.version),
-        diff: if options.shows_diff {
-            diff::describe_diff(submission.id(), &submission.diff, &registration.job)
+        diff: if options.shows_diff && changed {
+            let spelling = registration.jobspec.spelling();
+            let may_show = |text: &str| options.shows_values || spelling.has(text);
+            diff::describe_diff(submission.id(), &submission.diff, &submission.job, &may_show)
         } else {
             Vec::new()
         },
@@ -76,9 +79,7 @@ fn review(
     }
 
     let misfits = submission.misfits(&cluster.nomad);
-    if registration.options.preflight
-        && let Err(mut failure) = preflight::run(registration, None, Vec::new(), cluster, recorder)
-    {
+    if let Err(mut failure) = preflight::run(submission, None, false, cluster, recorder) {
         failure.findings.extend(misfits);
         return Err(failure);
     }
@@ -114,7 +115,7 @@ fn warn_of_unfinished_rollout(
 ) -> Result<Option<String>, Failure> {
     let snapshot = watch::read_without_checks(nomad, &current.id)?;
     let (state, hint) = match unfinished::rollout(current, current, &snapshot) {
-        Some(state @ Unfinished::Failed) => (state, "`deploy --retry-failed` tries it again".to_owned()),
+        Some(state @ Unfinished::Failed) => (state, "`deploy` tries it again".to_owned()),
         Some(state @ Unfinished::Held) => (state, format!("`{}` goes on", NextStep::Promote(current.into()))),
         Some(Unfinished::UnderWay) | None => return Ok(None),
     };
@@ -130,8 +131,12 @@ fn warn_of_unfinished_rollout(
 
 fn foresee(submission: &Submission, nomad: &Nomad, recorder: &Recorder) {
     let Registration { jobspec, options, .. } = &submission.registration;
-    let warnings =
-        PlanWarnings { whole: &submission.job, job: &submission.typed(), plan: &submission.plan, jobspec };
+    let warnings = PlanWarnings {
+        whole: &submission.job,
+        job: &submission.typed(),
+        plan: &submission.plan,
+        jobspec: Some(jobspec),
+    };
     // Nomad may refuse the larger job for reasons of its own, which say nothing against the real one.
     let larger = warnings
         .with_canaries_placed()
@@ -159,6 +164,7 @@ fn whether_it_runs(submission: &Submission) -> &'static str {
         plan.annotations.updates.values().any(|updates| updates.place + updates.destructive_update > 0);
     match (submission.current.is_some(), submission.is_already_registered) {
         (false, _) => "will run, even if it ran before and Nomad has collected it",
+        (true, true) if submission.registers() => "will run again, since it failed",
         (true, true) => "will not run again",
         (true, false) if job.kind() == Kind::Sysbatch && !places => "will not run again",
         (true, false) => "will run",

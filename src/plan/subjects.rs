@@ -2,16 +2,20 @@
 
 use std::collections::HashSet;
 
-use super::request::{Action, Deploy, Dispatch, Request, RunOptions, Stop};
+use super::request::{Action, Deploy, Dispatch, Request, RunOptions, Sources, Stop};
 use super::submission::Registration;
 use super::{load, operands, order, saved};
 use crate::cluster::Cluster;
-use crate::result::{self, Events, Fact, Failure, JobKey, JobResult, Record, Recorder, RunResult};
+use crate::result::{
+    self, Code, Events, Fact, Failure, JobKey, JobResult, Outcome, Record, Recorder, RunResult,
+};
 
 pub struct Subject {
     pub key: JobKey,
     pub wanted: Wanted,
     pub needs: Vec<usize>,
+    /// Of the jobs before it, those that it depends on, and does not merely follow in a list.
+    pub requires: Vec<usize>,
     pub recorder: Recorder,
 }
 
@@ -41,25 +45,67 @@ pub fn of(request: &Request, cluster: &Cluster, events: &Events) -> Result<Optio
     };
     let (needs, jobs) = match &request.action {
         Action::Deploy(deploy) => return of_jobspecs(deploy, options, cluster, events),
-        Action::Wait { jobs, version } => by_id(jobs, Wanted::Wait(*version)),
+        Action::Wait { jobs, version } => {
+            return of_operands(jobs, Wanted::Wait(*version), options, cluster, events);
+        }
         Action::Promote { jobs, version } => by_id(jobs, Wanted::Promote(*version)),
         Action::Rollback { jobs, to } => by_id(jobs, Wanted::Rollback(*to)),
         Action::Restart(jobs) => by_id(jobs, Wanted::Restart),
-        Action::Stop(jobs, stop) => by_id(jobs, Wanted::Stop(*stop)),
+        Action::Stop(jobs, stop) => return of_operands(jobs, Wanted::Stop(*stop), options, cluster, events),
         Action::Dispatch(job, dispatch) => {
             by_id(std::slice::from_ref(job), Wanted::Dispatch(dispatch.clone()))
         }
         Action::PromoteFrom(path) => to_promote(path, options)?,
         Action::RollbackFrom(path) => to_undo(path, options)?,
     };
-    let open = |((key, wanted), needs): ((JobKey, Wanted), Vec<usize>)| {
-        let recorder =
-            Recorder::open(events, Record::of_job(&key.id, cluster.for_job(&key).nomad.namespace()));
-        let what = if matches!(wanted, Wanted::Dispatch(_)) { "started" } else { "changed" };
-        recorder.tell(Fact::Observed(format!("nothing was {what}")));
-        Subject { key, wanted, needs, recorder }
-    };
-    Ok(Some(jobs.into_iter().zip(needs).map(open).collect()))
+    let subject = |((key, wanted), needs)| open(key, wanted, needs, cluster, events);
+    Ok(Some(jobs.into_iter().zip(needs).map(subject).collect()))
+}
+
+fn open(key: JobKey, wanted: Wanted, needs: Vec<usize>, cluster: &Cluster, events: &Events) -> Subject {
+    let recorder = Recorder::open(events, Record::of_job(&key.id, cluster.for_job(&key).nomad.namespace()));
+    let what = if matches!(wanted, Wanted::Dispatch(_)) { "started" } else { "changed" };
+    recorder.tell(Fact::Observed(format!("nothing was {what}")));
+    Subject { key, wanted, needs, requires: Vec::new(), recorder }
+}
+
+/// An operand is a job's ID if Nomad has such a job, as for a job `api` beside a folder `api`.
+fn of_operands(
+    sources: &Sources,
+    wanted: Wanted,
+    options: &RunOptions,
+    cluster: &Cluster,
+    events: &Events,
+) -> Result<Option<Vec<Subject>>, Failure> {
+    let mut keys = Vec::new();
+    for operand in &sources.paths {
+        if !operands::may_be_jobspec(operand) || cluster.nomad.job(operand)?.is_some() {
+            keys.push(JobKey::new(operand));
+            continue;
+        }
+        let defined =
+            load::keys(&operands::expand(&[], std::slice::from_ref(operand))?.paths, sources, cluster)?;
+        // The job `api` has been purged, and the others in the folder `api` were never meant.
+        let is_of_one = defined.iter().any(|key| key.id == *operand);
+        keys.extend(defined.into_iter().filter(|key| !is_of_one || key.id == *operand));
+    }
+    let mut seen = Vec::new();
+    keys.retain(|key| {
+        !seen.contains(&cluster.whole_key(key)) && {
+            seen.push(cluster.whole_key(key));
+            true
+        }
+    });
+    if matches!(wanted, Wanted::Wait(Some(_))) && keys.len() > 1 {
+        return Err(Failure::usage("--job-version is about one job, and there are several"));
+    }
+    let needs = order::fill(keys.len(), 0, options.is_parallel);
+    Ok(Some(
+        keys.into_iter()
+            .zip(needs)
+            .map(|(key, needs)| open(key, wanted.clone(), needs, cluster, events))
+            .collect(),
+    ))
 }
 
 fn of_jobspecs(
@@ -83,13 +129,14 @@ fn of_jobspecs(
     {
         return Ok(None);
     }
-    let subject = |(job, needs): (load::LoadedJob, _)| Subject {
+    let subject = |(position, (job, needs)): (usize, (load::LoadedJob, _))| Subject {
+        requires: (0..position.min(operands.first)).collect(),
         key: job.key,
         wanted: Wanted::Deploy(Box::new(job.registration)),
         needs,
         recorder: job.recorder,
     };
-    Ok(Some(jobs.into_iter().zip(needs).map(subject).collect()))
+    Ok(Some(jobs.into_iter().zip(needs).enumerate().map(subject).collect()))
 }
 
 type Ordered = (order::Needs, Vec<(JobKey, Wanted)>);
@@ -109,6 +156,11 @@ fn to_promote(path: &str, options: &RunOptions) -> Result<Ordered, Failure> {
 fn to_undo(path: &str, options: &RunOptions) -> Result<Ordered, Failure> {
     let run = result::read(path, &["deploy", "restart", "rollback"])?;
     let taken = take_up(&run, options, |one| one.job.changed || one.is_in_doubt(), Wanted::Undo);
+    if !taken.iter().any(|(_, (_, wanted))| matches!(wanted, Wanted::Undo(_))) {
+        let message = format!("the run in {path} changed no job, so there is nothing to take back");
+        return Err(Failure::new(Outcome::Invalid, Code::NowhereToGo, message)
+            .hint("give the result of the run that did, or name the jobs"));
+    }
     let (positions, jobs): (Vec<usize>, Vec<_>) = taken.into_iter().rev().unzip();
     let needs = if options.is_parallel { order::fill(run.jobs.len(), 0, true) } else { needs_of(&run) };
     Ok((order::reversed(&needs, &positions), jobs))

@@ -1,28 +1,23 @@
 //! Taking up the versions that an earlier run made, from its result file: to undo them, or to promote them.
 
+use super::context::Context;
 use super::job::{Decision, Write};
-use super::request::{Limits, OnFailure, RunOptions};
-use super::{go_back, required_checks};
+use super::{checks, existing, go_back};
 use crate::cluster::Cluster;
 use crate::nomad::{Version, same, versions};
-use crate::result::{Code, Failure, Finding, JobFacts, JobResult, Recorder, Sent};
+use crate::result::{Code, Failure, Finding, JobFacts, JobResult, Sent};
 use crate::verdict::last_good::{self, Undone};
 use crate::verdict::version_health::History;
-use crate::watch::{history, judged};
+use crate::watch::judged;
 
 /// For `rollback --from`.
-pub fn decide(
-    id: &str,
-    JobResult { job: earlier, .. }: &JobResult,
-    limits: &Limits,
-    cluster: &Cluster,
-    recorder: &Recorder,
-) -> Result<Decision, Failure> {
+pub fn decide(JobResult { job: earlier, .. }: &JobResult, context: &Context) -> Result<Decision, Failure> {
+    let Context { id, cluster, recorder, .. } = context;
     let leave = |why: String| {
         recorder.found(Finding::warning(Code::NotRolledBack, format!("not rolled back: {why}")));
         Ok(Decision::new(Write::Leave, "left as it is"))
     };
-    let history = history::read(cluster, id)?;
+    let history = context.history()?;
     if is_plain_batch(earlier, &history) {
         return leave("reverting a batch job would run old work again".into());
     }
@@ -38,7 +33,7 @@ pub fn decide(
         Ok(choice) => choice,
         Err(why) => return leave(why.to_string()),
     };
-    let current = history::current(&history, id, cluster)?;
+    let current = context.current(&history)?;
     let destination = choice.version().ok().and_then(|version| history.version(version));
     if was_taken_back(ours, destination, earlier, &history) {
         let message = format!("v{} has been taken back already, so nothing is changed", ours.job.version);
@@ -46,32 +41,24 @@ pub fn decide(
         return Ok(go_back::judge(&current.job, &history));
     }
     require_no_deploy_since(ours, &history)?;
-    go_back::revert(&ours.job, current, go_back::chosen(&choice, &history, recorder)?, limits, recorder)
+    go_back::revert(&ours.job, current, go_back::chosen(&choice, &history, recorder)?, context)
 }
 
 /// For `promote --from`.
-pub fn adopt(
-    id: &str,
-    JobResult { job: earlier, .. }: &JobResult,
-    options: &RunOptions,
-    cluster: &Cluster,
-) -> Result<Decision, Failure> {
-    let history = history::read(cluster, id)?;
+pub fn adopt(JobResult { job: earlier, .. }: &JobResult, context: &Context) -> Result<Decision, Failure> {
+    let Context { id, options, cluster, .. } = context;
+    let history = context.history()?;
     if is_plain_batch(earlier, &history) {
         return Ok(Decision::new(Write::Leave, "a batch job has no canaries"));
     }
     let ours = made_by(earlier, &history)?;
-    required_checks::verify(&ours.job, None, &options.limits)?;
+    checks::require(&ours.job, None, &options.limits)?;
     if versions::latest_of_same_release(&history.versions, &ours.job).is_none() {
         return Err(deployed_since(&history));
     }
     let version = ours.job.version;
     let target = judged::existing(cluster, id, Some(version))?.target;
-    let rolls_back = options.on_failure == OnFailure::Rollback;
-    Ok(Decision {
-        rollback_to: rolls_back.then(|| go_back::destination(Undone::Version(&ours.job), &history)),
-        ..Decision::new(Write::Promote(Box::new(target)), format!("promote v{version}"))
-    })
+    Ok(existing::take_over(Box::new(target), true, &history, context))
 }
 
 /// The version that a register made, though the run never heard so. The register was conditional, so that

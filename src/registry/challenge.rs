@@ -7,6 +7,7 @@ pub enum Challenge {
     Bearer {
         realm: String,
         service: Option<String>,
+        scope: Option<String>,
     },
 }
 
@@ -18,6 +19,7 @@ impl Challenge {
             "bearer" => Some(Self::Bearer {
                 realm: parameter(parameters, "realm")?,
                 service: parameter(parameters, "service"),
+                scope: parameter(parameters, "scope"),
             }),
             _ => None,
         }
@@ -45,9 +47,13 @@ mod tests {
     #[test]
     fn parameters_come_in_any_order_with_or_without_quotes() {
         let realm = "https://auth.test/token?a=b".to_owned();
-        let expected = Some(Challenge::Bearer { realm, service: Some("registry.test".into()) });
+        let expected = Some(Challenge::Bearer {
+            realm,
+            service: Some("registry.test".into()),
+            scope: Some("repository:a:pull,push".into()),
+        });
         for header in [
-            r#"Bearer realm="https://auth.test/token?a=b",service="registry.test",scope="repository:a:pull""#,
+            r#"Bearer realm="https://auth.test/token?a=b",service="registry.test",scope="repository:a:pull,push""#,
             r#"bearer scope="repository:a:pull,push", Service=registry.test, realm="https://auth.test/token?a=b""#,
         ] {
             assert_eq!(Challenge::parse(header), expected, "{header}");

@@ -2,10 +2,10 @@
 
 use anyhow::{Context, bail};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 use ureq::http::Method;
 
 use super::session::{Reply, Session};
+use crate::digest;
 
 /// The distribution spec's codes for it, and Harbor's.
 const NO_SUCH_THING: [&str; 3] = ["MANIFEST_UNKNOWN", "NAME_UNKNOWN", "NOT_FOUND"];
@@ -39,12 +39,13 @@ pub fn digest(session: &mut Session) -> Result<String, Absence> {
     if matches!(reply.status, 200 | 404 | 405) {
         reply = session.request(&Method::GET, &path)?;
     }
+    let may_be_hidden = reply.status == 404 && says_there_is_none(&reply) && !session.sees_repository()?;
     let registry = session.image.registry();
     match reply.status {
-        200 if reply.json()["schemaVersion"] == 2 => {
-            let hex: String = Sha256::digest(&reply.body).iter().map(|byte| format!("{byte:02x}")).collect();
-            Ok(format!("sha256:{hex}"))
-        }
+        _ if may_be_hidden => Err(Absence::Unknown(format!(
+            "{registry} shows none of that repository with no login, so it is private or does not exist"
+        ))),
+        200 if reply.json()["schemaVersion"] == 2 => Ok(format!("sha256:{}", digest::of(&reply.body))),
         200 => Err(Absence::Unknown(format!("what {registry} sends is not an image's manifest"))),
         404 if says_there_is_none(&reply) => {
             let what = match (&reply.json()["errors"][0]["code"], session.image.digest()) {

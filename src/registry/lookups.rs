@@ -46,7 +46,7 @@ impl Registries {
         deadline: Deadline,
     ) -> Result<Vec<String>, Absence> {
         self.with_image(image, login, deadline, |Found { session, digest, architectures }| {
-            session.deadline = deadline;
+            session.deadline.set(deadline);
             architectures.get_or_insert_with(|| Ok(client::architectures(session, digest)?)).clone()
         })
     }

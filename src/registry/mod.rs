@@ -10,3 +10,4 @@ mod session;
 pub use client::Absence;
 pub use credentials::Login;
 pub use lookups::Registries;
+pub use name::ImageName;

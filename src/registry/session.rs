@@ -1,13 +1,15 @@
 //! Requests about one repository, with the login that its registry asks for. A credential goes only to
 //! that registry and to the token service that it names.
 
+use std::cell::Cell;
+use std::collections::HashMap;
 use std::io::Read;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 use ureq::http::{HeaderMap, Method};
-use url::{Url, form_urlencoded};
+use url::{Origin, Url, form_urlencoded};
 
 use super::challenge::Challenge;
 use super::credentials::{Credentials, Login, Secret};
@@ -25,6 +27,8 @@ const ACCEPT: &str = "application/vnd.oci.image.index.v1+json, \
 const MAX_BYTES: u64 = 4 << 20;
 const MAX_REDIRECTS: usize = 5;
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(600)];
+/// How long one request may wait out a rate limit. That is added to the time for the look-up.
+const RATE_LIMIT_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Reply {
     pub status: u16,
@@ -50,15 +54,24 @@ pub struct Session {
     api: Url,
     /// Set once the registry has asked for a login.
     credentials: Option<Credentials>,
-    authorization: Option<String>,
-    pub deadline: Deadline,
+    /// For the registry, and for each other one that it has redirected to.
+    authorizations: HashMap<Origin, String>,
+    pub deadline: Cell<Deadline>,
     notify: Notify,
 }
 
 impl Session {
     pub fn new(image: ImageName, login: Option<Login>, deadline: Deadline, notify: Notify) -> Result<Self> {
         let api = image.api().with_context(|| format!("{} is not a host's name", image.registry()))?;
-        Ok(Self { image, login, api, credentials: None, authorization: None, deadline, notify })
+        Ok(Self {
+            image,
+            login,
+            api,
+            credentials: None,
+            authorizations: HashMap::new(),
+            deadline: deadline.into(),
+            notify,
+        })
     }
 
     /// `path` follows the repository's name.
@@ -77,11 +90,23 @@ impl Session {
                 reply = root;
             }
         }
-        if reply.status != 401 || self.credentials.is_some() || reply.url.origin() != self.api.origin() {
-            return Ok(reply);
+        while reply.status == 401
+            && !self.authorizations.contains_key(&reply.url.origin())
+            && self.authorizations.len() <= MAX_REDIRECTS
+        {
+            let authorization = self.answer(&reply)?;
+            self.authorizations.insert(reply.url.origin(), authorization);
+            reply = self.follow(method, &path)?;
         }
-        self.log_in(&reply)?;
-        self.follow(method, &path)
+        Ok(reply)
+    }
+
+    /// Some registries give anyone a token, and then answer 404 for all that it may not see.
+    pub fn sees_repository(&mut self) -> Result<bool> {
+        let has_login = self.credentials.as_ref().is_some_and(|known| known.secret.is_some());
+        let is_anonymous =
+            self.authorizations.keys().any(|origin| !has_login || *origin != self.api.origin());
+        Ok(!is_anonymous || self.request(&Method::GET, "tags/list?n=1")?.status == 200)
     }
 
     /// Why `reply`, which came from `who`, settles nothing.
@@ -100,29 +125,35 @@ impl Session {
         }
     }
 
-    fn log_in(&mut self, refused: &Reply) -> Result<()> {
+    /// Another host than the image's own gets no login.
+    fn answer(&mut self, refused: &Reply) -> Result<String> {
         let headers = refused.headers.get_all("WWW-Authenticate").iter();
         let challenge = headers.filter_map(|header| header.to_str().ok()).find_map(Challenge::parse);
         let challenge = challenge.with_context(|| self.refusal(self.image.registry(), refused))?;
-        // A helper that hangs leaves time to ask without it.
-        let patience = self.time_left() * 2 / 3;
-        let credentials =
-            self.credentials.insert(Credentials::find(&self.image, self.login.as_ref(), patience));
-        self.authorization = Some(match (challenge, &credentials.secret) {
-            (Challenge::Basic, Some(Secret::Basic { header, .. })) => header.clone(),
+        let is_own = refused.url.origin() == self.api.origin();
+        if is_own {
+            // A helper that hangs leaves time to ask without it.
+            let patience = self.time_left() * 2 / 3;
+            self.credentials = Some(Credentials::find(&self.image, self.login.as_ref(), patience));
+        }
+        let secret = self.credentials.as_ref().and_then(|known| known.secret.as_ref()).filter(|_| is_own);
+        match (challenge, secret) {
+            (Challenge::Basic, Some(Secret::Basic { header, .. })) => Ok(header.clone()),
             (Challenge::Basic, _) => bail!(self.refusal(self.image.registry(), refused)),
-            (Challenge::Bearer { realm, service }, _) => format!("Bearer {}", self.token(&realm, service)?),
-        });
-        Ok(())
+            (Challenge::Bearer { realm, service, scope }, _) => {
+                let own_scope = format!("repository:{}:pull", self.image.repository());
+                let mut fields = vec![("scope", scope.filter(|_| !is_own).unwrap_or(own_scope))];
+                fields.extend(service.map(|service| ("service", service)));
+                Ok(format!("Bearer {}", self.token(&realm, fields, secret)?))
+            }
+        }
     }
 
-    fn token(&self, realm: &str, service: Option<String>) -> Result<String> {
+    fn token(&self, realm: &str, fields: Vec<(&str, String)>, secret: Option<&Secret>) -> Result<String> {
         let who = format!("the token service of {}", self.image.registry());
         let url = Url::parse(realm).ok().filter(|url| may_visit(&self.api, url));
         let mut url = url.with_context(|| format!("{who} is not an https URL"))?;
-        let mut fields = vec![("scope", format!("repository:{}:pull", self.image.repository()))];
-        fields.extend(service.map(|service| ("service", service)));
-        let reply = match self.credentials.as_ref().and_then(|credentials| credentials.secret.as_ref()) {
+        let reply = match secret {
             Some(Secret::IdentityToken(token)) => {
                 let form = form_urlencoded::Serializer::new(String::new())
                     .extend_pairs(fields)
@@ -160,9 +191,9 @@ impl Session {
         let mut url = self.api.join(path)?;
         for _ in 0..=MAX_REDIRECTS {
             let mut headers = vec![("Accept", ACCEPT)];
-            if url.origin() == self.api.origin() {
-                headers.extend(self.authorization.as_deref().map(|value| ("Authorization", value)));
-            }
+            headers.extend(
+                self.authorizations.get(&url.origin()).map(|value| ("Authorization", value.as_str())),
+            );
             let reply = self.send(method, &url, &headers, None)?;
             let (300..400, Some(location)) = (reply.status, reply.header("Location")) else {
                 return Ok(reply);
@@ -192,6 +223,23 @@ impl Session {
                 break;
             }
             std::thread::sleep(pause);
+            reply = self.attempt(method, url, headers, body);
+        }
+        let mut waited = Duration::ZERO;
+        while let Ok(limited @ Reply { status: 429, .. }) = &reply {
+            let asked = limited
+                .header("Retry-After")
+                .and_then(|seconds| seconds.parse().ok())
+                .map(Duration::from_secs);
+            // The look-ups of a run are made together, and must not all come back together.
+            let pause = asked.unwrap_or(waited / 2).max(Duration::from_secs(1));
+            if waited.saturating_add(pause) > RATE_LIMIT_PATIENCE {
+                break;
+            }
+            let pause = pause + Duration::from_millis(fastrand::u64(..1000));
+            std::thread::sleep(pause);
+            waited += pause;
+            self.deadline.set(self.deadline.get().later_by(pause));
             reply = self.attempt(method, url, headers, body);
         }
         reply.with_context(|| format!("cannot reach {}", url.origin().ascii_serialization()))
@@ -231,6 +279,6 @@ impl Session {
 
     /// Never zero, which ureq would take for a second.
     fn time_left(&self) -> Duration {
-        self.deadline.cap(http::FIRST_READ_TIMEOUT).max(Duration::from_millis(1))
+        self.deadline.get().cap(http::FIRST_READ_TIMEOUT).max(Duration::from_millis(1))
     }
 }

@@ -35,7 +35,8 @@ pub fn narrate<'a>(fact: &'a Fact, record: &Record) -> Option<Narration<'a>> {
             "Nomad holds the canaries, and has no deployment to promote; setting canary to 0 until every node has this release".into()
         }
         Fact::ChildStopped(child) => format!("stopping its child {child}"),
-        Fact::ImagePinned(one) => format!("{}/{} is pinned: {} is {}", one.group, one.task, one.image, one.digest),
+        Fact::ImagePinned(one) => format!("{}/{} is pinned: {} is {}", one.group, one.task, one.image, words::short_digests(&one.digest)),
+        Fact::Awaiting(what) => format!("waiting for {what}"),
         Fact::Purged => "purged".into(),
         Fact::Relapsed => "no longer healthy, now that the rest of the run is done".into(),
         Fact::Promoted => "promoted the canaries".into(),
@@ -70,11 +71,12 @@ fn arrived(arrival: VersionOrigin) -> &'static str {
     match arrival {
         VersionOrigin::Registered => "registered",
         VersionOrigin::Unchanged => "unchanged",
+        VersionOrigin::Resumed => "going on with an unfinished release",
         VersionOrigin::Reverted => "reverted",
         VersionOrigin::Restarted => "restarting",
         VersionOrigin::Stopped => "stopping",
         VersionOrigin::StoppedEarlier => "had been stopped already",
-        VersionOrigin::OwnCopy => "the same release, with another number of canaries",
+        VersionOrigin::OwnCopy => "the same release, with other canary settings",
         VersionOrigin::Dispatched => "started",
         VersionOrigin::DispatchedEarlier => "had been started already",
         VersionOrigin::WithCanaries => "has canaries to promote",

@@ -6,6 +6,7 @@ use anyhow::{Context, ensure};
 
 use super::files;
 use super::repository::Repository;
+use crate::result::Origin;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Platform {
@@ -29,6 +30,7 @@ pub struct Options {
     pub dotenv: Option<PathBuf>,
     pub ui_url: Option<String>,
     pub repository: Repository,
+    pub origin: Origin,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]

@@ -181,6 +181,7 @@ impl Reporter {
     fn run<'a>(&self, result: &'a RunResult) -> Run<'a> {
         Run::new(result, self.timeline.clone(), self.options.ui_url.as_ref().map(Line::from))
             .in_repository(self.options.repository.clone())
+            .coming_from(self.options.origin.clone())
     }
 
     fn write_reports(&mut self, result: &RunResult, to_stdout: bool) {
@@ -216,6 +217,6 @@ fn render(format: Format, run: &Run) -> io::Result<Vec<u8>> {
         Format::Junit => junit::render(run),
         Format::Markdown => Ok(markdown::render(run).into_bytes()),
         Format::Dotenv => Ok(dotenv::render(run).into_bytes()),
-        Format::Json => Ok(result::to_json(run.result).into_bytes()),
+        Format::Json => Ok(result::to_json(run.result, &run.origin).into_bytes()),
     }
 }

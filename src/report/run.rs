@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use super::repository::Repository;
 use crate::http::escape;
-use crate::result::{Code, JobFacts, NodeFacts, Outcome, PruneAction, PrunedNode, RunResult, State, Summary};
+use crate::result::{
+    Code, JobFacts, NodeFacts, Origin, Outcome, PruneAction, PrunedNode, RunResult, State, Summary,
+};
 use crate::text::Line;
 use crate::words;
 
@@ -17,6 +19,7 @@ pub struct Run<'a> {
     pub sections: Vec<Section<'a>>,
     pub timeline: Vec<TimelineEntry>,
     pub repository: Repository,
+    pub origin: Origin,
     ui_url: Option<Line>,
 }
 
@@ -116,12 +119,17 @@ impl<'a> Run<'a> {
             sections: jobs.chain(nodes).chain(general).collect(),
             timeline,
             repository: Repository::default(),
+            origin: Origin::default(),
             ui_url,
         }
     }
 
     pub fn in_repository(self, repository: Repository) -> Self {
         Self { repository, ..self }
+    }
+
+    pub fn coming_from(self, origin: Origin) -> Self {
+        Self { origin, ..self }
     }
 
     pub fn is_plan(&self) -> bool {

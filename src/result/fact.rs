@@ -92,6 +92,8 @@ pub enum Fact {
     /// Nomad holds a system rollout at its canaries, and has no deployment that could be promoted.
     CanariesLifted,
     ChildStopped(Line),
+    /// It cannot go on until this has happened.
+    Awaiting(String),
     Purged,
     /// It had passed, and is not healthy at the end of the run.
     Relapsed,
@@ -115,6 +117,7 @@ pub enum Fact {
     InRollback(Box<Fact>),
     /// It turned out that there was nothing of ours to take back.
     RollbackDeclined,
+    Withdrawn,
 
     NodeSeen(NodeFacts),
     /// What a drain would do, a line a group.
@@ -171,6 +174,8 @@ impl From<&Job> for JobVersion {
 pub enum VersionOrigin {
     Registered,
     Unchanged,
+    /// An earlier run made it, and ended before its release had.
+    Resumed,
     Reverted,
     Restarted,
     Stopped,
@@ -182,7 +187,7 @@ pub enum VersionOrigin {
     Watching,
     /// Someone else has made this version, and it is still our release.
     SameRelease,
-    /// We have made it from the one before, with another number of canaries.
+    /// We have made it from the one before, with other settings for its canaries.
     OwnCopy,
 }
 

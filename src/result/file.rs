@@ -4,18 +4,20 @@
 use std::fs::File;
 use std::io::Read;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{bail, ensure};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::de::DeserializeOwned;
+use serde_json::json;
 
 use super::failure::Failure;
+use super::origin::Origin;
 use super::run::RunResult;
+use crate::json::{self, Limits};
 use crate::text::RUNNER_COMMANDS;
 
 const SCHEMA: u64 = 1;
-const MAX_BYTES: u64 = 64 << 20;
 
-pub fn to_json(result: &RunResult) -> String {
+pub fn to_json(result: &RunResult, origin: &Origin) -> String {
     let judged = result.nodes.iter().map(|node| json!(node));
     let file = json!({
         "schema": SCHEMA,
@@ -24,6 +26,10 @@ pub fn to_json(result: &RunResult) -> String {
         "exit_code": result.outcome().exit_code(),
         "message": result.message(),
         "changed": result.has_changed(),
+        "release": origin.release,
+        "commit": origin.commit,
+        "actor": origin.actor,
+        "run_url": origin.run_url,
         "jobs": result.jobs,
         "nodes": Vec::from_iter(judged.chain(result.pruned.iter().map(|node| json!(node)))),
         "findings": Vec::from_iter(result.general.iter().flat_map(|summary| &summary.findings)),
@@ -43,20 +49,15 @@ pub fn read(path: &str, commands: &[&str]) -> Result<RunResult, Failure> {
 
 fn parse(path: &str, commands: &[&str]) -> anyhow::Result<RunResult> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_BYTES, "it is over the limit of {} MiB", MAX_BYTES >> 20);
+    File::open(path)?.take((Limits::FILE.mib << 20) + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= Limits::FILE.mib << 20, "it is over the limit of {} MiB", Limits::FILE.mib);
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!text.trim().is_empty(), "it is empty");
-    let file: Value = serde_json::from_str(&text).map_err(|error| match error.is_eof() {
-        true => anyhow!("it is truncated, at line {}", error.line()),
-        false => anyhow!("it is not JSON: {error}"),
-    })?;
-    match file["schema"].as_u64() {
-        Some(SCHEMA) => {}
-        Some(schema) => bail!("it has schema {schema}, and this nomad-gate reads schema {SCHEMA}"),
-        None => bail!("it is not a result file of nomad-gate"),
+    match decode::<Header>(&text, "it is not a result file of nomad-gate")?.schema {
+        SCHEMA => {}
+        schema => bail!("it has schema {schema}, and this nomad-gate reads schema {SCHEMA}"),
     }
-    let run = RunResult::deserialize(&file).context("it is not a whole result file of nomad-gate")?;
+    let run: RunResult = decode(&text, "it is not a whole result file of nomad-gate")?;
     ensure!(
         commands.contains(&run.command.as_str()),
         "it is the result of `{}`, and not of `{}`",
@@ -64,4 +65,21 @@ fn parse(path: &str, commands: &[&str]) -> anyhow::Result<RunResult> {
         commands.join("` or `")
     );
     Ok(run)
+}
+
+#[derive(Deserialize)]
+struct Header {
+    schema: u64,
+}
+
+fn decode<T: DeserializeOwned>(text: &str, if_another_shape: &str) -> anyhow::Result<T> {
+    match json::read(text.as_bytes(), Limits::FILE) {
+        Ok((value, _)) => Ok(value),
+        Err(json::Error::Over(limit)) => bail!("it is over the limit of {limit}"),
+        Err(json::Error::Invalid(error)) if error.is_eof() => {
+            bail!("it is truncated, at line {}", error.line())
+        }
+        Err(json::Error::Invalid(error)) if error.is_data() => bail!("{if_another_shape}: {error}"),
+        Err(json::Error::Invalid(error)) => bail!("it is not JSON: {error}"),
+    }
 }

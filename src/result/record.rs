@@ -215,6 +215,8 @@ fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
             job.changed |= matches!(
                 arrival,
                 VersionOrigin::Registered
+                    | VersionOrigin::Resumed
+                    | VersionOrigin::OwnCopy
                     | VersionOrigin::Reverted
                     | VersionOrigin::Restarted
                     | VersionOrigin::Stopped
@@ -229,6 +231,7 @@ fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
         }
         Fact::OldVersionSeen(old) => job.old_version = Some(old.clone()),
         Fact::Purged | Fact::ChildStopped(_) => job.changed = true,
+        Fact::Withdrawn => job.withdrawn = true,
         Fact::Promoted => job.was_promoted = true,
         Fact::RollbackDue { to_version } => job.rollback_due = Some(*to_version),
         Fact::DeploymentSeen(id) => job.deployment_id = Some(id.into()),

@@ -15,7 +15,7 @@ pub enum Subject {
 }
 
 /// A namespace or region of `None` is the run's own.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobKey {
     pub id: String,
     pub namespace: Option<String>,
@@ -73,6 +73,9 @@ pub struct JobFacts {
     pub was_unchanged: bool,
     #[serde(skip)]
     pub was_promoted: bool,
+    /// It is a batch job that never started, and has been stopped so that it does not start unwatched.
+    #[serde(default)]
+    pub withdrawn: bool,
     /// The version that it is going to be taken back to, until that starts.
     #[serde(skip)]
     pub rollback_due: Option<u64>,
@@ -82,6 +85,10 @@ impl JobFacts {
     /// `None` for a jobspec that was never parsed.
     pub fn key(&self) -> Option<JobKey> {
         Some(JobKey { id: self.id.clone()?, namespace: self.namespace.clone(), region: self.region.clone() })
+    }
+
+    pub fn was_taken_back(&self) -> bool {
+        self.withdrawn || self.rollback.as_ref().is_some_and(|rollback| rollback.as_version.is_some())
     }
 
     pub fn is_planned(&self) -> bool {
@@ -117,10 +124,12 @@ pub struct Fingerprint {
     pub planned: String,
     /// Of the job in Nomad, if there was one.
     pub base: Option<String>,
+    /// The same, less the counts that a deploy would keep.
+    pub base_but_counts: Option<String>,
 }
 
 /// What tells the version that a register made from someone else's.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sent {
     /// The modify index that the register was conditional on.
     pub after_index: u64,

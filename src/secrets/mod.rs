@@ -1,6 +1,8 @@
 //! The values that no output may show. One list serves the whole process, so that no way to
 //! the screen can miss it.
 
+pub mod guess;
+pub mod logs;
 mod spelling;
 
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
@@ -36,9 +38,13 @@ pub fn register(secret: &str) {
 }
 
 pub fn mask(text: String) -> String {
+    mask_all(text, secrets().iter())
+}
+
+fn mask_all<'a>(text: String, secrets: impl Iterator<Item = &'a String>) -> String {
     // All are found before any is replaced, or masking one would let the rest of another through.
     let mut spans = Vec::new();
-    for secret in secrets().iter() {
+    for secret in secrets {
         spelling::find(secret, &text, &mut spans);
     }
     if spans.is_empty() {

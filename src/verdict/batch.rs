@@ -9,7 +9,8 @@ use crate::result::{GroupCount, Outcome, Status, Step};
 
 pub fn judge(view: &VersionView) -> Judgement {
     let evaluation = evaluation::status(view);
-    let is_over = view.snapshot.job.as_ref().is_none_or(|job| job.is_dead()) && !evaluation.is_pending();
+    let is_dead = view.snapshot.job.as_ref().is_none_or(|job| job.is_dead());
+    let is_over = (is_dead || waits_only_for_dead_nodes(view)) && !evaluation.is_pending();
     let (statuses, counts): (Vec<_>, Vec<_>) =
         view.job.groups.iter().map(|g| completion(view, g, is_over)).unzip();
     let placement = match scheduling::placement(view) {
@@ -30,12 +31,19 @@ pub fn judge(view: &VersionView) -> Judgement {
         .extend(counts.iter().zip(statuses).map(|(count, status)| Step::Completion.of(&count.group, status)));
     let otherwise = if counts.iter().any(|count| count.healthy > 0) && is_over {
         Verdict::reached(Outcome::Passed, format!("{} completed", GroupCount::total(&counts)))
-    } else if !counts.is_empty() && view.job.groups.iter().all(|group| group.count == 0) {
+    } else if view.job.is_parked() {
         Verdict::reached(Outcome::Passed, "the count is 0, so nothing ran")
     } else {
         Verdict::Waiting("the job to end".into())
     };
     Judgement::of(checks, counts, otherwise)
+}
+
+/// Nomad never ends a sysbatch job that has work on a dead node.
+fn waits_only_for_dead_nodes(view: &VersionView) -> bool {
+    view.runs_on_every_node()
+        && view.all_ours().all(Allocation::has_ended)
+        && view.all_ours().any(|allocation| allocation.client_status == ClientStatus::Lost)
 }
 
 fn completion(view: &VersionView, group: &Group, is_over: bool) -> (Status, GroupCount) {
@@ -57,6 +65,9 @@ fn completion(view: &VersionView, group: &Group, is_over: bool) -> (Status, Grou
             Status::failed(format!("{} failed, and Nomad has collected it", view.slot_name(last)))
         }
         Some(last) if last.was_collected() => slots::collected_unseen(view, last),
+        Some(last) if last.client_status == ClientStatus::Lost => {
+            Status::failed(format!("{} was lost with its node", view.slot_name(last)))
+        }
         Some(last) if last.exceeded_max_run_duration() => {
             Status::failed(format!("{} was killed at its max_run_duration", view.slot_name(last)))
         }

@@ -1,7 +1,7 @@
 //! The `canary` check of a deployment.
 
-use super::slots;
 use super::view::VersionView;
+use super::{maintenance, slots};
 use crate::nomad::model::{Deployment, Group, GroupRollout};
 use crate::result::Status;
 
@@ -29,7 +29,9 @@ pub fn status(view: &VersionView) -> Status {
     if healthy < desired || desired == 0 {
         return Status::Pending(format!("canaries ({healthy} of {desired} healthy)"));
     }
-    Status::Passed(format!("{healthy} of {desired} canaries healthy"))
+    let mut groups = unpromoted_groups(view).into_iter();
+    let resting = groups.find_map(|(group, _)| maintenance::failure(view, &view.healthy(group)));
+    resting.unwrap_or_else(|| Status::Passed(format!("{healthy} of {desired} canaries healthy")))
 }
 
 /// The groups whose canaries have yet to be promoted.

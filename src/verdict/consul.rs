@@ -1,5 +1,5 @@
 //! Nomad's own rule for Consul checks: every declared check is there, and each passes as far as its
-//! `on_update` asks. We add that the node's Consul agent is alive.
+//! `on_update` asks. A Connect sidecar's checks count too. We add that the node's Consul agent is alive.
 
 use crate::consul::model::{Check, Instance};
 use crate::nomad::model::{CheckResult, Group, Service, ServiceCheck};
@@ -12,6 +12,7 @@ pub struct Sighting {
     pub incomplete: Option<String>,
     /// A check that does not pass, and has the name and type of two that differ in whether that matters.
     pub ambiguous: Option<String>,
+    pub maintenance: Vec<(String, bool)>,
 }
 
 pub fn sight(group: &Group, instances: &[&Instance]) -> Sighting {
@@ -20,7 +21,8 @@ pub fn sight(group: &Group, instances: &[&Instance]) -> Sighting {
         declared.extend(service.checks.iter().map(|check| Declared { service, check }));
     }
     let mut seen = Vec::new();
-    for instance in instances {
+    let (sidecars, services): (Vec<&Instance>, Vec<_>) = instances.iter().partition(|one| one.is_sidecar());
+    for instance in &services {
         seen.extend(instance.service_checks().map(|check| (*instance, check)));
     }
 
@@ -28,6 +30,16 @@ pub fn sight(group: &Group, instances: &[&Instance]) -> Sighting {
     if let Some((instance, agent)) = instances.iter().find_map(|one| Some((one, one.dead_agent()?))) {
         sighting.results.push(CheckResult { is_of_agent: true, ..result(instance, agent, false) });
     }
+    sighting.maintenance =
+        services.iter().map(|one| (one.service.name.clone(), one.is_in_maintenance())).collect();
+    // The alias check repeats those of the service, and with them its maintenance.
+    for sidecar in &sidecars {
+        let own = sidecar.service_checks().filter(|check| check.kind != "alias");
+        sighting.results.extend(own.map(|check| result(sidecar, check, check.is_passing())));
+    }
+    let mut declared_sidecars = group.consul_services().filter_map(Service::sidecar_name);
+    sighting.incomplete =
+        declared_sidecars.find(|name| !sidecars.iter().any(|one| could_become(name, &one.service.name)));
     for &(instance, check) in &seen {
         let candidates = candidates(&declared, instance, check);
         let tolerant = candidates.iter().filter(|one| one.tolerates(check)).count();

@@ -19,9 +19,10 @@ pub fn misfits<'a>(plan: &Plan, job: &'a Job) -> Vec<&'a str> {
         })
     };
     let runs_nowhere = !groups.clone().any(would_run);
-    groups
-        .filter(|group| {
-            runs_nowhere || plan.shortages.get(*group).is_some_and(|shortage| shortage.is_exhaustion())
-        })
-        .collect()
+    let is_short = |group: &str| {
+        plan.shortages
+            .get(group)
+            .is_some_and(|one| one.is_exhaustion() || (one.is_lack() && !would_run(group)))
+    };
+    groups.filter(|group| runs_nowhere || is_short(group)).collect()
 }

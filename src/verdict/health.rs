@@ -86,6 +86,13 @@ impl<'a> HealthRules<'a> {
         }
     }
 
+    /// Nomad marks an allocation healthy while such a task runs, and fails it if the task then fails.
+    pub fn awaited_poststart<'b>(&self, allocation: &'b Allocation) -> Option<&'b str> {
+        let mut unfinished = allocation.tasks().filter(|(_, state)| !state.is_dead()).map(|(task, _)| task);
+        let is_due = self.now.moment.since(allocation.create_time) >= self.policy.healthy_deadline.duration();
+        unfinished.find(|task| !is_due && self.group.runs_once_at("poststart", task))
+    }
+
     /// Nomad's mark. An in-place update keeps the mark of the version before, which does not count.
     pub fn deployment_health(&self, allocation: &Allocation) -> Option<bool> {
         let mark = &allocation.deployment_status;
@@ -155,10 +162,16 @@ impl<'a> HealthRules<'a> {
     }
 
     pub fn consul_checks(&self, allocation: &Allocation) -> Reading<'a> {
-        if !self.policy.uses_checks() || !self.group.has_consul_checks() {
+        let history = self.snapshot.consul_checks.get(&allocation.id);
+        if !self.policy.uses_checks() {
             return Reading::Passing;
         }
-        let history = self.snapshot.consul_checks.get(&allocation.id);
+        // What the jobspec does not declare, such as a sidecar's checks, counts only as far as it can be seen.
+        if !self.group.has_consul_checks() {
+            let is_failing =
+                history.is_some_and(|history| matches!(history.reading(allocation), Reading::Failing));
+            return if is_failing { Reading::Failing } else { Reading::Passing };
+        }
         let may_yet_appear = || {
             !self.is_marked_healthy(allocation) && allocation.time_running(self.now.moment) < TIME_TO_REGISTER
         };
@@ -185,6 +198,7 @@ impl<'a> HealthRules<'a> {
             Reading::Failing => false,
             // Of a large group that Nomad has just marked healthy, only a sample is read.
             Reading::Pending => self.is_unread(allocation) && self.has_fresh_mark(allocation),
+            Reading::Unreadable(read_error) if read_error.has_vanished => false,
             Reading::Unreadable(read_error) => self.has_fresh_mark(allocation) || self.excuses(read_error),
         }
     }
@@ -206,11 +220,15 @@ impl<'a> HealthRules<'a> {
 
     /// Whether `--checks` turns this obstacle into a warning.
     pub fn excuses(&self, read_error: &CheckReadError) -> bool {
-        match self.checks.mode {
-            Checks::Auto => read_error.is_permanent || read_error.is_of_consul,
-            Checks::Optional => true,
-            Checks::Required => false,
-        }
+        self.checks.mode == Checks::Optional && !read_error.has_vanished
+    }
+
+    /// Its checks are where this run has no way to look, and it is not required to.
+    pub fn is_out_of_sight(&self, allocation: &Allocation) -> bool {
+        let Reading::Unreadable(error) = self.checks(allocation) else { return false };
+        self.checks.mode != Checks::Required
+            && (error.is_permanent || error.is_of_consul)
+            && !error.has_vanished
     }
 
     /// Set once only a reading of its checks is missing, and trying for one has gone on for long enough.
@@ -225,8 +243,9 @@ impl<'a> HealthRules<'a> {
         } else {
             format!(" for {}", words::span(read_error.lasted))
         };
+        let way_out = if read_error.has_vanished { "" } else { "; or --checks optional passes without them" };
         let message = format!(
-            "the checks of {} on {} could not be read{since}: {}; --checks optional would pass without them",
+            "the checks of {} on {} could not be read{since}: {}{way_out}",
             self.group.name, allocation.node_name, read_error.why
         );
         Some(Status::Failed(Outcome::Unknown, message))

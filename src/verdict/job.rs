@@ -2,9 +2,10 @@
 
 use super::judgement::{Judgement, Verdict};
 use super::view::VersionView;
-use super::{basis, batch, registration, service, superseded, system};
+use super::{basis, batch, maintenance, registration, scheduling, service, superseded, system};
 use crate::nomad::model::Kind;
 use crate::result::Outcome;
+use crate::words;
 
 pub fn judge(view: &VersionView) -> Judgement {
     if let Some(reason) = superseded::reason(view) {
@@ -24,6 +25,14 @@ pub fn judge(view: &VersionView) -> Judgement {
         && ending.outcome.is_pass()
     {
         ending.reason.extend(basis::qualification(view));
+        let idle = words::some_of(scheduling::kept_off_every_node(view), 3);
+        if ending.outcome == Outcome::Passed && !idle.is_empty() {
+            ending.reason += &format!("; no eligible node meets the constraints of {idle}");
+        }
+        let resting = words::some_of(maintenance::instances(view).map(|one| view.slot_name(one)), 3);
+        if !resting.is_empty() {
+            ending.reason += &format!("; in maintenance, and not serving: {resting}");
+        }
     }
     judgement
 }

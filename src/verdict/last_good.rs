@@ -74,7 +74,7 @@ pub fn returned_to(history: &History) -> Option<u64> {
     let rollout = unfinished::rollout(&current[0].job, &current.last()?.job, &history.snapshot);
     let is_another_try = matches!(health, VersionHealth::Failing(_) | VersionHealth::Unfinished(_))
         && matches!(rollout, Some(Unfinished::Failed | Unfinished::Held));
-    (!is_another_try).then_some(version)
+    (!is_another_try && health != VersionHealth::Failed).then_some(version)
 }
 
 /// The newest of its versions that was seen to be good or failing decides: a scaling that the next
@@ -83,9 +83,17 @@ fn of_release(release: &[&Version], history: &History, replaced_at: Moment) -> (
     let each =
         |version: &&Version| (version.job.version, version_health::of(&version.job, history, replaced_at));
     let mut healths = release.iter().map(each);
-    let decisive =
-        healths.find(|(_, health)| matches!(health, VersionHealth::Good | VersionHealth::Failing(_)));
-    decisive.unwrap_or_else(|| each(&release[0]))
+    let decisive = healths.find(|(_, health)| {
+        matches!(health, VersionHealth::Good | VersionHealth::Failing(_) | VersionHealth::Failed)
+    });
+    // One that held or lifted its canaries is followed by a copy that has them as the jobspec does.
+    let is_copied = |number| history.version(number).is_some_and(|version| version.is_copy_of(release[0]));
+    match decisive {
+        Some((number, VersionHealth::Good)) if is_copied(number) => {
+            (release[0].job.version, VersionHealth::Good)
+        }
+        decisive => decisive.unwrap_or_else(|| each(&release[0])),
+    }
 }
 
 impl Choice {

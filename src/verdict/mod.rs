@@ -1,10 +1,11 @@
 //! The rules, as pure functions: what was asked for, a snapshot and the time go in; checks come out.
 
-pub mod architecture;
 mod basis;
 pub mod batch;
 mod canary;
+pub mod constraints;
 pub mod consul;
+pub mod data;
 pub mod drain;
 pub mod evaluation;
 pub mod fit;
@@ -12,9 +13,11 @@ mod health;
 mod job;
 mod judgement;
 pub mod last_good;
+pub mod maintenance;
 pub mod prune;
 mod reading;
 mod registration;
+pub mod retry;
 pub mod scheduling;
 mod service;
 mod slots;

@@ -24,7 +24,7 @@ pub struct CheckPolicy {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Checks {
-    /// A fault is `unknown`. A site that does not let them be read gets a warning.
+    /// It is `unknown`, unless Nomad has marked the allocation healthy during this run.
     #[default]
     Auto,
     /// Every group has a check, and every check is read.
@@ -46,10 +46,11 @@ pub struct CheckReadError {
     pub why: String,
     /// It is how the site is set up, as when a proxy forbids the path, so trying again cannot help.
     pub is_permanent: bool,
-    /// Access to Consul is optional, so by default even a fault there is only a warning.
     pub is_of_consul: bool,
     /// Consul answered, and its list lacks a check.
     pub is_unlisted: bool,
+    /// It had listed that check before, so nothing can stand in for it.
+    pub has_vanished: bool,
     /// For how long every attempt has failed.
     pub lasted: Duration,
 }
@@ -70,6 +71,8 @@ pub struct CheckHistory {
     pub read_error: Option<CheckReadError>,
     /// What kept Consul checks from being watched for some of a soak, which went on without them.
     pub gap_in_soak: Option<CheckReadError>,
+    /// Each of its Consul services, and whether that instance is in maintenance.
+    pub maintenance: Vec<(String, bool)>,
 }
 
 impl CheckHistory {

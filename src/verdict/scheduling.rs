@@ -65,7 +65,20 @@ pub fn shortages<'a>(view: &VersionView<'a>) -> Vec<GroupShortage<'a>> {
         let silent = GroupShortage { group: &group.name, shortage: None, since: Moment::default() };
         runs_nowhere.then(|| GroupShortage::latest(evaluations(view), &group.name).unwrap_or(silent))
     };
-    groups.filter_map(|group| exhausted_node(view, group).or_else(|| nowhere(group))).collect()
+    let lacking = |group: &'a Group| {
+        let runs = view.snapshot.allocations.iter().any(|one| one.group == group.name && one.is_live());
+        let latest = GroupShortage::latest(evaluations(view), &group.name)?;
+        (!runs && filled(view, group) == 0 && latest.shortage?.is_lack()).then_some(latest)
+    };
+    groups
+        .filter_map(|group| exhausted_node(view, group).or_else(|| nowhere(group)).or_else(|| lacking(group)))
+        .collect()
+}
+
+/// The groups of a job for every node that run on none, though they are short of nothing.
+pub fn kept_off_every_node<'a>(view: &VersionView<'a>) -> Vec<&'a str> {
+    let is_idle = |group: &&Group| view.runs_on_every_node() && group.count > 0 && filled(view, group) == 0;
+    view.job.groups.iter().filter(is_idle).map(|group| group.name.as_str()).collect()
 }
 
 /// The places in which something runs, has run to its end, or has failed.

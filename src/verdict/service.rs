@@ -3,7 +3,7 @@
 
 use super::judgement::{Judgement, Verdict};
 use super::view::VersionView;
-use super::{canary, evaluation, scheduling, slots};
+use super::{canary, evaluation, maintenance, scheduling, slots};
 use crate::nomad::model::{Deployment, Group};
 use crate::result::{GroupCount, Outcome, Status, Step};
 use crate::words;
@@ -109,7 +109,8 @@ fn group_health<'a>(view: &VersionView<'a>, group: &'a Group, count: &GroupCount
         return Status::Skipped("no eligible node runs this group".into());
     }
     if healthy >= desired {
-        return Status::Passed(format!("{healthy} of {desired} healthy"));
+        let passed = Status::Passed(format!("{healthy} of {desired} healthy"));
+        return maintenance::failure(view, &view.healthy(group)).unwrap_or(passed);
     }
     slots::trouble(view, group)
         .unwrap_or_else(|| Status::Pending(format!("{} to be healthy ({healthy} of {desired})", group.name)))

@@ -87,7 +87,7 @@ fn fatal_failure(
 ) -> Option<String> {
     let last = slot.last()?;
     let name = view.slot_name(last);
-    if !last.has_failed() {
+    if !last.failed_while_wanted() {
         // Nomad replaces only what has failed; an unhealthy allocation that keeps running stays.
         let is_stuck = last.is_live() && rules.deployment_health(last) == Some(false);
         return is_stuck
@@ -98,7 +98,7 @@ fn fatal_failure(
     }
     // One that was healthy in its day, and failed before we came, is not part of this run of failures.
     let is_history = |a: &Allocation| rules.deployment_health(a) == Some(true) && !view.changed_during_run(a);
-    let in_a_row = slot.iter().rev().take_while(|a| a.has_failed() && !is_history(a)).count();
+    let in_a_row = slot.iter().rev().take_while(|a| a.failed_while_wanted() && !is_history(a)).count();
     let is_current = last.is_wanted() || view.changed_during_run(last);
     (is_current && in_a_row >= view.rules.max_failures?)
         .then(|| format!("{} of {name} failed in a row", words::count(in_a_row, "allocation")))

@@ -17,6 +17,8 @@ pub struct Snapshot {
     pub checks: HashMap<String, CheckHistory>,
     /// Likewise.
     pub consul_checks: HashMap<String, CheckHistory>,
+    /// By node ID, for how long each has failed to answer.
+    pub unheard_nodes: HashMap<String, Duration>,
     pub contact: Option<Contact>,
 }
 

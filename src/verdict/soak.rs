@@ -96,6 +96,13 @@ impl Soak {
     }
 }
 
+/// A node of the version that does not answer, and for how long. After an
+/// election Nomad gives a silent node five minutes, and meanwhile lists its work as running.
+pub fn unheard_node<'a>(view: &VersionView<'a>) -> Option<(&'a str, Duration)> {
+    let mut live = view.all_ours().filter(|allocation| allocation.is_live());
+    live.find_map(|one| Some((one.node_name.as_str(), *view.snapshot.unheard_nodes.get(&one.node_id)?)))
+}
+
 fn can_read_checks(view: &VersionView) -> bool {
     view.job.groups.iter().all(|group| {
         let rules = view.health_rules(group);
@@ -108,8 +115,15 @@ fn can_read_checks(view: &VersionView) -> bool {
 fn incident(allocation: &Allocation, restarts_before: u64) -> Option<&'static str> {
     match allocation.client_status {
         ClientStatus::Lost | ClientStatus::Unknown => Some("was lost"),
-        _ if allocation.has_failed() => Some("failed"),
-        _ if allocation.restarts() > restarts_before => Some("restarted"),
+        _ if allocation.failed_while_wanted() => Some("failed"),
+        _ if allocation
+            .tasks_while_wanted()
+            .map(|(_, state)| state.restarts)
+            .fold(0, u64::saturating_add)
+            > restarts_before =>
+        {
+            Some("restarted")
+        }
         _ => None,
     }
 }

@@ -16,8 +16,6 @@ pub struct StoppedJob {
     pub job: Job,
     /// The allocations that Nomad had given up on before the job was stopped.
     lost_before: HashSet<String>,
-    /// The IDs of nodes that the servers cannot reach, whatever their allocations say.
-    pub out_of_reach: HashSet<String>,
 }
 
 impl StoppedJob {
@@ -27,7 +25,7 @@ impl StoppedJob {
         let lost = before.allocations.iter().filter(|one| one.client_status == ClientStatus::Lost);
         let lost_before =
             lost.filter(|one| one.modify_index < stopped_at).map(|one| one.id.clone()).collect();
-        Self { job, lost_before, out_of_reach: HashSet::new() }
+        Self { job, lost_before }
     }
 
     /// The nodes that may still run a task, though Nomad had lost it before the stop.
@@ -39,8 +37,7 @@ impl StoppedJob {
     pub fn silent_nodes(&self, snapshot: &Snapshot) -> Option<String> {
         let is_silent = |one: &&Allocation| {
             let is_given_up = matches!(one.client_status, ClientStatus::Lost | ClientStatus::Unknown);
-            (is_given_up && !self.lost_before.contains(&one.id))
-                || (runs(one) && self.out_of_reach.contains(&one.node_id))
+            is_given_up && !self.lost_before.contains(&one.id)
         };
         nodes(snapshot.allocations.iter().filter(is_silent))
     }
@@ -62,8 +59,7 @@ impl StoppedJob {
     }
 
     fn shutdown(&self, snapshot: &Snapshot) -> Status {
-        let mut running = still_running(snapshot);
-        running.retain(|allocation| !self.out_of_reach.contains(&allocation.node_id));
+        let running = still_running(snapshot);
         if !running.is_empty() {
             let names = words::some_of(running.into_iter().map(describe), MAX_NAMED);
             return Status::Pending(format!("{names} to end"));
@@ -80,18 +76,7 @@ impl StoppedJob {
 }
 
 pub fn still_running(snapshot: &Snapshot) -> Vec<&Allocation> {
-    snapshot.allocations.iter().filter(|allocation| runs(allocation)).collect()
-}
-
-/// An allocation is `failed` as soon as one of its tasks is, while the others may still run.
-fn runs(allocation: &Allocation) -> bool {
-    match allocation.client_status {
-        ClientStatus::Pending | ClientStatus::Running | ClientStatus::Other => true,
-        ClientStatus::Failed => allocation.tasks().any(|(_, state)| state.is_running()),
-        ClientStatus::Complete | ClientStatus::Lost | ClientStatus::Unknown | ClientStatus::Collected => {
-            false
-        }
-    }
+    snapshot.allocations.iter().filter(|allocation| allocation.still_runs()).collect()
 }
 
 /// `web/app on node1`.

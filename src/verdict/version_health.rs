@@ -16,10 +16,13 @@ use crate::nomad::model::{Allocation, Group, Job, Kind, Moment, TaskState};
 const LONGEST_RECOVERY: Duration = Duration::from_secs(60);
 
 /// A job as it was before this run touched it.
+#[derive(Default)]
 pub struct History {
     pub snapshot: Snapshot,
     /// Newest first.
     pub versions: Vec<Version>,
+    /// The versions that the release record says have failed.
+    pub failed: Vec<u64>,
 }
 
 impl History {
@@ -33,6 +36,8 @@ pub enum VersionHealth {
     Good,
     /// Its tasks or its checks failed, on this node.
     Failing(String),
+    /// The run that released it said so, by a gate perhaps.
+    Failed,
     /// Its rollout failed or was cut short, for this reason.
     Unfinished(String),
     /// Nomad keeps no record for a job of its kind, and nothing speaks against it.
@@ -45,6 +50,7 @@ impl VersionHealth {
         match self {
             Self::Good => "was healthy".into(),
             Self::Failing(node) => format!("was failing on {node}"),
+            Self::Failed => "failed when it was released".into(),
             Self::Unfinished(why) => format!("never rolled out: {why}"),
             Self::Unrecorded => "is not known to have been healthy".into(),
         }
@@ -53,10 +59,22 @@ impl VersionHealth {
 
 /// `not_before` is a time that is known to have come.
 pub fn of(job: &Job, history: &History, not_before: Moment) -> VersionHealth {
-    if job.kind().has_children() {
+    if history.failed.contains(&job.version) {
+        return VersionHealth::Failed;
+    }
+    observed(job, history, not_before)
+}
+
+/// Whether something is wrong with the version, by what Nomad shows.
+pub fn is_unwell(job: &Job, history: &History) -> bool {
+    matches!(observed(job, history, Moment(0)), VersionHealth::Failing(_) | VersionHealth::Unfinished(_))
+}
+
+fn observed(job: &Job, history: &History, not_before: Moment) -> VersionHealth {
+    if job.kind().has_children() || job.is_parked() {
         return VersionHealth::Good;
     }
-    let History { snapshot, versions } = history;
+    let History { snapshot, versions, .. } = history;
     let now = Now { moment: snapshot.latest_moment().max(not_before), watched: Duration::ZERO };
     let target = Target::new(job.clone(), 0);
     let rules = Rules::default();
@@ -108,13 +126,14 @@ fn left_nodes_behind(job: &Job, next: Option<&Job>, snapshot: &Snapshot) -> bool
 }
 
 fn is_failing(last: &Allocation, rules: &HealthRules) -> bool {
-    if last.has_failed() || rules.deployment_health(last) == Some(false) {
+    if last.failed_while_wanted() || rules.deployment_health(last) == Some(false) {
         return true;
     }
     if last.is_live() {
         return (last.restarts() > 0 && !rules.is_healthy(last)) || rules.checks_object(last);
     }
-    last.tasks().any(|(_, state)| ended_while_crashing(state, rules.policy.min_healthy_time.duration()))
+    let min_healthy_time = rules.policy.min_healthy_time.duration();
+    last.tasks_while_wanted().any(|(_, state)| ended_while_crashing(&state, min_healthy_time))
 }
 
 /// A task that is stopped between two of its restarts ends as `complete`.
@@ -132,7 +151,7 @@ fn ended_while_crashing(state: &TaskState, min_healthy_time: Duration) -> bool {
 /// The scheduler stamps a failed allocation with the version that replaces it, so this goes by when
 /// each was made.
 fn failed_before<'a>(job: &Job, next: &Job, snapshot: &'a Snapshot) -> Option<&'a Allocation> {
-    let its_time = job.job_modify_index..next.job_modify_index;
+    let its_time = job.job_modify_index..replaced_at(job, next, snapshot)?;
     let mut made: Vec<&Allocation> =
         snapshot.allocations.iter().filter(|one| its_time.contains(&one.create_index)).collect();
     made.sort_by_key(|allocation| allocation.create_index);
@@ -143,13 +162,24 @@ fn failed_before<'a>(job: &Job, next: &Job, snapshot: &'a Snapshot) -> Option<&'
     }
     let failed = last_attempts
         .into_values()
-        .filter(|last| last.has_failed() && last.last_event_time() < next.submit_time);
+        .filter(|last| last.failed_while_wanted() && last.last_event_time() < next.submit_time);
     failed.min_by_key(|last| last.create_index)
+}
+
+/// Nomad keeps the stable version beyond the last six, and then `next` is not the one that replaced it. Only
+/// that one's deployment can still tell when it came.
+fn replaced_at(job: &Job, next: &Job, snapshot: &Snapshot) -> Option<u64> {
+    if next.version == job.version + 1 {
+        return Some(next.job_modify_index);
+    }
+    let successor = Job { version: job.version + 1, ..job.clone() };
+    snapshot.deployment_of(&successor).map(|deployment| deployment.create_index)
 }
 
 fn has_served(allocation: &Allocation, group: &Group, rules: &HealthRules) -> bool {
     if allocation.is_wanted() {
-        return rules.is_up(allocation) && matches!(rules.native_checks(allocation), Reading::Passing);
+        return rules.is_up(allocation)
+            && matches!(rules.native_checks(allocation), Reading::Passing | Reading::Unreadable(_));
     }
     // Its checks are gone with it, so it takes Nomad's mark, or having had none to fail.
     let is_unchecked = !group.has_native_checks() && !group.has_consul_checks();
@@ -157,5 +187,7 @@ fn has_served(allocation: &Allocation, group: &Group, rules: &HealthRules) -> bo
         allocation.modify_time.since(allocation.create_time) >= rules.policy.min_healthy_time.duration();
     let ran = lasted && allocation.tasks().any(|(_, state)| state.exit_code().is_some());
     let was_well = (is_unchecked && ran) || allocation.deployment_status.healthy == Some(true);
-    was_well && allocation.restarts() == 0 && !allocation.has_failed()
+    was_well
+        && allocation.tasks_while_wanted().all(|(_, state)| state.restarts == 0)
+        && !allocation.failed_while_wanted()
 }

@@ -70,7 +70,6 @@ impl<'a> VersionView<'a> {
         let job = &target.job;
         let deployment = snapshot.deployment_of(job);
         let replaced_until = system_replacement_index(job, snapshot);
-        let is_rolled_out = job.kind() == Kind::Service && deployment.is_none_or(Deployment::has_succeeded);
         let is_ours = |a: &&Allocation| {
             let was_replaced = a.has_ended() && a.modify_index < replaced_until;
             target.includes(a) && !ended_before_version(&target.first, a) && !was_replaced
@@ -79,8 +78,8 @@ impl<'a> VersionView<'a> {
         for allocation in snapshot.allocations.iter().filter(is_ours) {
             ours.entry(&allocation.group).or_default().push(allocation);
         }
-        if is_rolled_out {
-            for group in &job.groups {
+        if job.kind() == Kind::Service {
+            for group in job.groups.iter().filter(|group| !is_yet_to_be_replaced(group, deployment)) {
                 let own = ours.entry(&group.name).or_default();
                 // Lowering the count leaves failed allocations behind too, in slots that are gone.
                 if own.iter().filter(|a| a.is_live()).count() < group.count {
@@ -156,6 +155,7 @@ impl<'a> VersionView<'a> {
             let mut before: Option<&Allocation> = None;
             for &allocation in slot {
                 if rules.is_healthy(allocation)
+                    && rules.awaited_poststart(allocation).is_none()
                     && (!needs_mark || rules.deployment_health(allocation) == Some(true))
                     && before.is_none_or(|before| rules.has_outlasted(allocation, before))
                 {
@@ -194,6 +194,12 @@ fn ended_before_version(job: &Job, allocation: &Allocation) -> bool {
         && !allocation.was_collected()
         && allocation.create_index < job.job_modify_index
         && allocation.last_event_time() < job.submit_time
+}
+
+/// A deployment counts every allocation that it will replace or update, and no other.
+fn is_yet_to_be_replaced(group: &Group, deployment: Option<&Deployment>) -> bool {
+    let rollout = deployment.filter(|one| !one.has_succeeded()).and_then(|one| one.groups.get(&group.name));
+    rollout.is_some_and(|rollout| rollout.desired_total >= group.count)
 }
 
 /// An update in place passes over a failed allocation, which keeps its slot and its old version.

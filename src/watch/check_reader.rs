@@ -86,11 +86,17 @@ impl CheckClocks {
                 Ok(results) if !results.is_empty() => results,
                 unread => {
                     let error = unread.err();
+                    let is_permanent =
+                        !self.has_ever_read && error.as_ref().is_some_and(nomad::error::is_blocked_by_proxy);
+                    let why =
+                        error.map_or_else(|| "the node has no results".into(), |error| error.to_string());
                     history.read_error = Some(CheckReadError {
-                        is_permanent: !self.has_ever_read
-                            && error.as_ref().is_some_and(nomad::error::is_blocked_by_proxy),
-                        why: error
-                            .map_or_else(|| "the node has no results".into(), |error| error.to_string()),
+                        is_permanent,
+                        why: if is_permanent {
+                            why + "; let GET /v1/client/allocation/*/checks reach Nomad"
+                        } else {
+                            why
+                        },
                         lasted: self.unreadable_since.entry(id).or_insert_with(Instant::now).elapsed(),
                         ..CheckReadError::default()
                     });

@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 
 use super::checks::Scope;
 use super::consul_services::ConsulServices;
-use crate::consul::model::Instance;
-use crate::consul::{Access, Consul, ServiceName};
+use crate::consul::{Access, Consul, known_names, scopes};
 use crate::http::{Error, ErrorKind};
-use crate::nomad::model::{Allocation, CheckResult, Group, Job, allocation_of_service};
+use crate::nomad::model::{Allocation, CheckResult, Group, Job};
 use crate::verdict::consul::{self, Sighting};
 use crate::verdict::{CheckHistory, CheckReadError, HealthRules, Now, Snapshot};
 
@@ -86,13 +85,7 @@ impl ConsulChecks {
         self.made = (Instant::now(), indexes);
 
         let error = consul.as_ref().err().or(self.services.error()).cloned();
-        let mut instances = HashMap::<&str, Vec<&Instance>>::new();
-        for instance in self.services.instances() {
-            instances
-                .entry(allocation_of_service(&instance.service.id).unwrap_or_default())
-                .or_default()
-                .push(instance);
-        }
+        let instances = self.services.instances();
         let mut sightings = Vec::new();
         for (group, allocation) in running {
             let own = instances.get(allocation.id.as_str()).map_or(&[][..], Vec::as_slice);
@@ -112,7 +105,7 @@ impl ConsulChecks {
     /// A group's services are registered before its tasks start, and mean nothing until they have.
     fn running<'a>(&self, job: &'a Job, snapshot: &'a Snapshot) -> Vec<(&'a Group, &'a Allocation)> {
         let mut running = Vec::new();
-        for group in job.groups.iter().filter(|group| group.has_consul_checks()) {
+        for group in job.groups.iter().filter(|group| group.consul_services().next().is_some()) {
             let rules = HealthRules::new(job, group, group.health_policy(), snapshot, Now::default());
             for allocation in snapshot.allocations.iter().filter(|allocation| allocation.group == group.name)
             {
@@ -134,28 +127,36 @@ impl ConsulChecks {
         running: &[(&Group, &Allocation)],
         is_for_verdict: bool,
     ) -> bool {
-        let mut unnamed = BTreeMap::<&str, Vec<&str>>::new();
+        let mut wanted = BTreeMap::<_, Vec<&str>>::new();
         for &(group, allocation) in running {
-            let namespace = job.consul_namespace(group);
-            let mut has_unnamed_service = false;
-            for service in group.consul_services().filter(|service| !service.checks.is_empty()) {
-                if service.is_named_by_client() {
-                    has_unnamed_service = true;
-                } else {
-                    self.services
-                        .include(ServiceName { namespace: namespace.into(), name: service.name.clone() });
-                }
-            }
-            if has_unnamed_service && self.seen_whole.get(&allocation.id) != Some(&allocation.job_version) {
-                unnamed.entry(namespace).or_default().push(&allocation.id);
+            known_names(job, group).into_iter().for_each(|service| self.services.include(service));
+            let has_unnamed_service =
+                group.consul_services().any(|one| one.is_named_by_client() && !one.checks.is_empty());
+            if has_unnamed_service && !self.was_seen_whole(allocation) {
+                wanted.entry(scopes(job, group)).or_default().push(&allocation.id);
             }
         }
-        let has_searched = self.services.search(consul, &unnamed, is_for_verdict);
-        if is_for_verdict {
+        let has_searched = self.services.search(consul, &wanted, is_for_verdict);
+        if !is_for_verdict {
+            return self.services.follow(consul) || has_searched;
+        }
+        self.services.read(consul);
+        wanted.clear();
+        let instances = self.services.instances();
+        for &(group, allocation) in running.iter().filter(|(group, _)| group.has_consul_checks()) {
+            if !instances.contains_key(allocation.id.as_str()) && !self.was_seen_whole(allocation) {
+                wanted.entry(scopes(job, group)).or_default().push(&allocation.id);
+            }
+        }
+        if !wanted.is_empty() && self.services.error().is_none() {
+            self.services.search(consul, &wanted, true);
             self.services.read(consul);
-            return true;
         }
-        self.services.follow(consul) || has_searched
+        true
+    }
+
+    fn was_seen_whole(&self, allocation: &Allocation) -> bool {
+        self.seen_whole.get(&allocation.id) == Some(&allocation.job_version)
     }
 
     fn store(
@@ -167,7 +168,11 @@ impl ConsulChecks {
     ) {
         let id = &allocation.id;
         let is_failing = sighting.results.iter().any(CheckResult::is_failing);
-        history.read_error = read_error(&sighting, error);
+        history.read_error =
+            read_error(&sighting, error, self.services.is_filtered(), self.was_seen_whole(allocation));
+        if error.is_none() {
+            history.maintenance.clone_from(&sighting.maintenance);
+        }
         if let Some(read_error) = &mut history.read_error {
             read_error.lasted =
                 self.unreadable_since.entry(id.clone()).or_insert_with(Instant::now).elapsed();
@@ -202,7 +207,12 @@ impl ConsulChecks {
     }
 }
 
-fn read_error(sighting: &Sighting, error: Option<&Error>) -> Option<CheckReadError> {
+fn read_error(
+    sighting: &Sighting,
+    error: Option<&Error>,
+    is_filtered: bool,
+    was_whole: bool,
+) -> Option<CheckReadError> {
     let read_error = |why, is_permanent| CheckReadError {
         why,
         is_permanent,
@@ -215,10 +225,20 @@ fn read_error(sighting: &Sighting, error: Option<&Error>) -> Option<CheckReadErr
                 let hint = error.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
                 read_error(format!("{error}{hint}"), error.kind != ErrorKind::Outage)
             }
+            None if is_filtered => read_error(
+                format!("Consul hides some of {service}: give CONSUL_HTTP_TOKEN service:read and node:read"),
+                true,
+            ),
+            None if was_whole => {
+                let why = format!(
+                    "Consul no longer lists every check of {service}; see that the node's Consul agent runs"
+                );
+                CheckReadError { has_vanished: true, ..read_error(why, false) }
+            }
             None => {
                 let why = format!(
                     "Consul does not list every check of {service}; see that CONSUL_HTTP_TOKEN has service:read and \
-                     node:read, that CONSUL_HTTP_ADDR is in the node's datacenter, and that the node's Consul agent runs"
+                     node:read, that CONSUL_HTTP_ADDR is the Consul that the node uses, and that the node's Consul agent runs"
                 );
                 CheckReadError { is_unlisted: true, ..read_error(why, true) }
             }

@@ -1,12 +1,13 @@
 //! What Consul last said of a job's services, kept current.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use super::consul_feed::ServiceFeed;
 use crate::consul::model::Instance;
-use crate::consul::{Consul, Health, ServiceName};
+use crate::consul::{Consul, Health, Scope, ServiceName};
 use crate::http::{Error, ErrorKind, Result};
+use crate::nomad::model::allocation_of_service;
 
 const THREADS: usize = 8;
 const FIRST_SEARCH_GAP: Duration = Duration::from_secs(1);
@@ -25,10 +26,11 @@ struct Followed {
     /// `None` until it has been asked for.
     instances: Option<Result<Vec<Instance>>>,
     index: u64,
+    is_filtered: bool,
     feed: Option<ServiceFeed>,
 }
 
-/// The last look for services whose names only the client knows.
+/// The last look for services whose names only the client knows, or that are not where the jobspec says.
 struct Search {
     allocations: Vec<String>,
     at: Instant,
@@ -41,9 +43,14 @@ impl ConsulServices {
         self.services.entry(service).or_default();
     }
 
-    /// Includes the services of these allocations, which are given by Consul namespace. A search goes
+    /// Includes the services of these allocations, which are given by their groups' scopes. A search goes
     /// through every check that Consul has, so the same one is made less and less often, unless `is_urgent`.
-    pub fn search(&mut self, consul: &Consul, wanted: &BTreeMap<&str, Vec<&str>>, is_urgent: bool) -> bool {
+    pub fn search(
+        &mut self,
+        consul: &Consul,
+        wanted: &BTreeMap<Vec<Scope>, Vec<&str>>,
+        is_urgent: bool,
+    ) -> bool {
         let allocations: Vec<String> = wanted.values().flatten().map(|&id| id.to_owned()).collect();
         if allocations.is_empty() {
             return self.search.take().is_some();
@@ -60,8 +67,8 @@ impl ConsulServices {
         }
         let mut error = None;
         let mut found = BTreeSet::new();
-        for (namespace, ids) in wanted {
-            match consul.unless_down().and_then(|consul| consul.services_of(namespace, ids)) {
+        for (scopes, ids) in wanted {
+            match consul.unless_down().and_then(|consul| consul.services_of(scopes, ids)) {
                 Ok(services) => found.extend(services),
                 Err(failure) => error = Some(failure),
             }
@@ -88,7 +95,7 @@ impl ConsulServices {
         if error.is_none_or(|error| error.kind != ErrorKind::Outage) {
             self.lookout = None;
         } else if self.lookout.is_none() {
-            let servers = ServiceName { namespace: String::new(), name: "consul".into() };
+            let servers = ServiceName { scope: Scope::default(), name: "consul".into() };
             self.lookout = Some(ServiceFeed::start(consul.clone(), servers, 0));
         }
         let mut is_news = false;
@@ -111,8 +118,23 @@ impl ConsulServices {
         }
     }
 
-    pub fn instances(&self) -> impl Iterator<Item = &Instance> {
-        self.services.values().filter_map(|followed| followed.instances.as_ref()?.as_ref().ok()).flatten()
+    /// By allocation ID. Two scopes can turn out to be one, so an instance may have been read twice.
+    pub fn instances(&self) -> HashMap<&str, Vec<&Instance>> {
+        let mut instances = HashMap::<&str, Vec<&Instance>>::new();
+        for one in
+            self.services.values().filter_map(|followed| followed.instances.as_ref()?.as_ref().ok()).flatten()
+        {
+            let own =
+                instances.entry(allocation_of_service(&one.service.id).unwrap_or_default()).or_default();
+            if own.iter().all(|other| other.service.id != one.service.id) {
+                own.push(one);
+            }
+        }
+        instances
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        self.services.values().any(|followed| followed.is_filtered)
     }
 
     /// Whether some service has yet to be asked for.
@@ -132,6 +154,7 @@ impl Followed {
     /// Returns whether it differs from what was known.
     fn store(&mut self, reply: Result<Health>) -> bool {
         self.index = reply.as_ref().map_or(0, |health| health.index);
+        self.is_filtered = reply.as_ref().is_ok_and(|health| health.is_filtered);
         let instances = reply.map(|health| health.instances);
         let is_same = match (&self.instances, &instances) {
             (Some(Ok(old)), Ok(new)) => old == new,

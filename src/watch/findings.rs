@@ -107,7 +107,7 @@ impl<'a> FindingCollector<'a> {
 
 fn last_lines(bytes: &[u8], window: u64, wanted: usize) -> Vec<Line> {
     let mut lines = if bytes.len() as u64 >= window { Line::split_tail(bytes) } else { Line::split(bytes) };
-    lines.split_off(lines.len().saturating_sub(wanted))
+    lines.split_off(lines.len().saturating_sub(wanted)).into_iter().map(Line::of_task).collect()
 }
 
 fn has_logs(finding: &Finding) -> bool {

@@ -1,10 +1,8 @@
 //! Reading a job's past, to decide where it may go from here.
 
 use super::job::JobSource;
-use super::judged;
 use super::watcher::Watch;
 use crate::cluster::Cluster;
-use crate::nomad::Version;
 use crate::result::Failure;
 use crate::verdict::version_health::History;
 
@@ -22,11 +20,7 @@ pub fn read(cluster: &Cluster, id: &str) -> Result<History, Failure> {
         let versions = cluster.nomad.versions(id)?;
         let latest = versions.first().map(|version| version.job.job_modify_index);
         if latest == snapshot.job.as_ref().map(|job| job.job_modify_index) || attempts == MAX_ATTEMPTS {
-            return Ok(History { snapshot, versions });
+            return Ok(History { snapshot, versions, failed: Vec::new() });
         }
     }
-}
-
-pub fn current<'a>(history: &'a History, id: &str, cluster: &Cluster) -> Result<&'a Version, Failure> {
-    history.versions.first().ok_or_else(|| judged::no_such_job(&cluster.nomad, id))
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::checks::{CheckPoller, Scope};
 use super::consul_checks::ConsulChecks;
 use super::feed::Feeds;
+use super::unreachable_nodes::UnreachableNodes;
 use super::watcher::Source;
 use super::{memory, parts};
 use crate::consul;
@@ -18,6 +19,7 @@ pub struct JobSource {
     indexes: Indexes,
     checks: CheckPoller,
     consul: ConsulChecks,
+    nodes: UnreachableNodes,
 }
 
 #[derive(Default)]
@@ -35,7 +37,13 @@ impl JobSource {
 
     pub(super) fn with_scope(id: &str, consul: &consul::Access, scope: Scope) -> Self {
         let consul = ConsulChecks::new(consul.clone(), scope);
-        Self { id: id.to_owned(), indexes: Indexes::default(), checks: CheckPoller::new(scope), consul }
+        Self {
+            id: id.to_owned(),
+            indexes: Indexes::default(),
+            checks: CheckPoller::new(scope),
+            consul,
+            nodes: UnreachableNodes::new(),
+        }
     }
 
     /// While soaking, green checks are read again and again.
@@ -65,7 +73,7 @@ impl Source for JobSource {
     const FEEDS: usize = 4;
 
     fn read(&mut self, nomad: &Nomad, snapshot: &mut Snapshot) -> Result<u64> {
-        let Self { id, indexes, checks, consul } = self;
+        let Self { id, indexes, checks, consul, nodes } = self;
         let parts = parts::read(nomad, id)?;
         let bytes = parts.bytes();
         (snapshot.evaluations, indexes.evaluations) = (parts.evaluations.value, parts.evaluations.index);
@@ -82,6 +90,7 @@ impl Source for JobSource {
             checks.read_all(nomad, snapshot);
         }
         consul.read_all(snapshot);
+        nodes.read(nomad, snapshot, checks.is_soaking);
         note_contact(nomad, snapshot);
         Ok(bytes)
     }
@@ -107,8 +116,9 @@ impl Source for JobSource {
     }
 
     fn probe(&mut self, nomad: &Nomad, snapshot: &mut Snapshot, quiet_for: Duration) -> Result<bool> {
-        let has_consul_news = self.consul.poll(snapshot);
-        let Some(round) = self.checks.poll(nomad, snapshot, quiet_for) else { return Ok(has_consul_news) };
+        let has_news =
+            self.consul.poll(snapshot) | self.nodes.poll(nomad, snapshot, self.checks.is_soaking, quiet_for);
+        let Some(round) = self.checks.poll(nomad, snapshot, quiet_for) else { return Ok(has_news) };
         if self.checks.is_soaking {
             // A blocking query that is silent may be cut off, so only an answer shows that we are watching.
             if round.read == 0 || round.unread > 0 {
@@ -116,7 +126,7 @@ impl Source for JobSource {
             }
             note_contact(nomad, snapshot);
         }
-        Ok(has_consul_news || round.read + round.unread > 0)
+        Ok(has_news || round.read + round.unread > 0)
     }
 
     fn pause(&mut self) {

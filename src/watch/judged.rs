@@ -1,15 +1,17 @@
 //! Settling which job version a verdict is about.
 
+use std::collections::BTreeSet;
+
 use super::job::JobSource;
 use super::watcher::Watch;
 use crate::cluster::Cluster;
-use crate::diagnose;
 use crate::nomad::model::{Deployment, Job, Kind};
 use crate::nomad::{Nomad, Registered, versions};
 use crate::result::Failure;
 use crate::result::Recorder;
 use crate::result::{Fact, VersionOrigin};
 use crate::verdict::{CheckPolicy, Snapshot, Target};
+use crate::{diagnose, words};
 
 pub struct JudgedVersion {
     pub target: Target,
@@ -133,6 +135,19 @@ fn first_with_same_work(target: &Target, snapshot: &Snapshot, nomad: &Nomad) -> 
 }
 
 pub fn no_such_job(nomad: &Nomad, id: &str) -> Failure {
-    Failure::not_found(format!("there is no job \"{id}\" in namespace \"{}\"", nomad.namespace()))
-        .hint("give the job's whole ID, and check --namespace")
+    let here = format!("there is no job \"{id}\" in namespace \"{}\"", nomad.namespace());
+    match elsewhere(&nomad.for_evidence(), id) {
+        Ok(Some(failure)) => failure,
+        _ => Failure::not_found(here).hint("give the job's whole ID, and check --namespace"),
+    }
+}
+
+/// For a job that is not in the default namespace, where it was looked for only because none was given.
+pub fn elsewhere(nomad: &Nomad, id: &str) -> Result<Option<Failure>, Failure> {
+    let namespaces = if nomad.has_namespace() { BTreeSet::new() } else { nomad.namespaces_with(id)? };
+    let message = format!(
+        "there is no job \"{id}\" in namespace \"default\"; it is in {}",
+        words::some_of(&namespaces, 5)
+    );
+    Ok(namespaces.first().map(|first| Failure::not_found(message).hint(format!("give --namespace {first}"))))
 }

@@ -23,5 +23,4 @@ pub use job::JobSource;
 pub use judged::JudgedVersion;
 pub use node::{NodeSource, StatusSource};
 pub use once::read_without_checks;
-pub use unreachable_nodes::UnreachableNodes;
 pub use watcher::Watch;

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use crate::http::{Error, ErrorKind, Result};
 use crate::nomad::model::{Allocation, Deployment, Evaluation, Job, List};
 use crate::nomad::{Indexed, Nomad, Query};
+use crate::secrets;
 
 pub struct Parts {
     pub evaluations: Indexed<Vec<Evaluation>>,
@@ -20,6 +21,7 @@ pub struct Parts {
 pub fn read(nomad: &Nomad, id: &str) -> Result<Parts> {
     let evaluations = list(nomad, Query::evaluations(id))?;
     let job = nomad.read(&Query::job(id))?;
+    job.value.iter().for_each(note_secrets);
     let has_deployments = job.value.as_ref().is_some_and(|job| job.kind().is_long_lived());
     let deployments = has_deployments.then(|| list(nomad, Query::deployments(id))).transpose()?;
     let allocations = list(nomad, Query::allocations(id))?;
@@ -30,6 +32,15 @@ impl Parts {
     pub fn bytes(&self) -> u64 {
         let deployments = self.deployments.as_ref().map_or(0, |list| list.bytes);
         self.evaluations.bytes + self.job.bytes + deployments + self.allocations.bytes
+    }
+}
+
+/// A job is read before any of its logs.
+fn note_secrets(job: &Job) {
+    let tasks = job.groups.iter().flat_map(|group| &group.tasks).flat_map(|task| [&task.env, &task.meta]);
+    for (name, value) in job.groups.iter().map(|group| &group.meta).chain([&job.meta]).chain(tasks).flatten()
+    {
+        secrets::logs::note(name, value);
     }
 }
 

@@ -78,7 +78,7 @@ impl FollowedLog {
 
     fn show(&mut self, tail: &LogTail, shown: LogPosition) -> bool {
         let Self { label, events, lines, .. } = self;
-        let send = |line| events.send(Event::Output { label: label.clone(), line });
+        let send = |line: Line| events.send(Event::Output { label: label.clone(), line: line.of_task() });
         let start = tail.start();
         if start > shown {
             lines.finish(send);
@@ -102,7 +102,7 @@ impl FollowedLog {
     pub fn finish(mut self) {
         let looked = self.look();
         let Self { label, events, mut lines, .. } = self;
-        lines.finish(|line| events.send(Event::Output { label: label.clone(), line }));
+        lines.finish(|line: Line| events.send(Event::Output { label: label.clone(), line: line.of_task() }));
         match looked {
             Err(error) if error.kind != ErrorKind::Denied => {
                 events.warn(format!("--follow could not read the end of {label}: {error}"));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::cluster::Cluster;
-use crate::consul::ServiceName;
+use crate::consul;
 use crate::http::Result;
 use crate::nomad::model::{Allocation, Job, Port, ServiceRegistration, allocation_of_service};
 
@@ -62,14 +62,13 @@ fn registrations(cluster: &Cluster, job: &Job, allocations: &[&Allocation]) -> V
     }
     let mut names = BTreeSet::new();
     for group in job.groups.iter().filter(|group| group.consul_services().next().is_some()) {
-        let namespace = job.consul_namespace(group);
-        for service in group.consul_services().filter(|service| !service.is_named_by_client()) {
-            names.insert(ServiceName { namespace: namespace.into(), name: service.name.clone() });
-        }
+        names.extend(consul::known_names(job, group));
         if group.consul_services().any(|service| service.is_named_by_client()) {
             let ids: Vec<&str> = allocations.iter().map(|allocation| allocation.id.as_str()).collect();
-            let found =
-                cluster.consul.consul().and_then(|consul| consul.unless_down()?.services_of(namespace, &ids));
+            let found = cluster
+                .consul
+                .consul()
+                .and_then(|consul| consul.unless_down()?.services_of(&consul::scopes(job, group), &ids));
             names.extend(found.unwrap_or_default());
         }
     }
@@ -77,7 +76,7 @@ fn registrations(cluster: &Cluster, job: &Job, allocations: &[&Allocation]) -> V
         let Ok(health) = cluster.consul.consul().and_then(|consul| consul.unless_down()?.health(name)) else {
             continue;
         };
-        for instance in health.instances {
+        for instance in health.instances.into_iter().filter(|instance| !instance.is_sidecar()) {
             let address = instance.host().to_owned();
             let service = instance.service;
             registrations.push(ServiceRegistration {

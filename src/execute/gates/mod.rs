@@ -8,6 +8,8 @@ mod verify;
 
 pub use shell::stop_children;
 
+use std::time::Duration;
+
 use super::monitor::Monitor;
 use crate::plan::GateSpec;
 use crate::result::{Check, Ending, Failure, Outcome, Stage, Status, Step};
@@ -57,6 +59,9 @@ pub fn run(
         }
         // Someone else may have promoted the canaries meanwhile.
         let stage = if ending.outcome == reached { stage } else { Stage::Rollout };
+        monitor.gate_time = match spec {
+            GateSpec::Soak(time) | GateSpec::Verify { timeout: time, .. } => *time,
+        };
         ending = match spec {
             GateSpec::Soak(duration) if !duration.is_zero() => {
                 let ending = pass(soak::start(monitor, stage, *duration), check, monitor);
@@ -76,6 +81,7 @@ pub fn run(
             _ => continue,
         };
     }
+    monitor.gate_time = Duration::ZERO;
     Ok(ending)
 }
 

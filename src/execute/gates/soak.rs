@@ -4,10 +4,13 @@ use std::time::{Duration, Instant};
 
 use super::Gate;
 use crate::execute::monitor::Monitor;
-use crate::result::{Fact, Stage, Status};
+use crate::result::{Fact, Outcome, Stage, Status};
 use crate::verdict::VersionView;
-use crate::verdict::soak::Soak;
+use crate::verdict::soak::{self, Soak};
 use crate::words;
+
+/// A client is back within this after its servers have restarted.
+const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 
 pub struct SoakGate {
     soak: Soak,
@@ -38,7 +41,16 @@ impl Gate for SoakGate {
             None if self.soak.watched(Instant::now()) < self.duration => {
                 Status::Pending(format!("the soak of {span} to end"))
             }
-            None => Status::Passed(format!("the {} stayed healthy for {span}", self.stage.noun())),
+            None => match soak::unheard_node(view) {
+                Some((node, silence)) if silence < LONGEST_SILENCE.min(view.rules.checks.retry_for) => {
+                    Status::Pending(format!("{node} to be heard from"))
+                }
+                Some((node, _)) => Status::Failed(
+                    Outcome::Unknown,
+                    format!("{node} cannot be heard from, so nothing shows that the job still runs there"),
+                ),
+                None => Status::Passed(format!("the {} stayed healthy for {span}", self.stage.noun())),
+            },
         }
     }
 }

@@ -19,10 +19,10 @@ pub fn of_current(
     context: &Context,
 ) -> Result<(Registered, Job), Failure> {
     let nomad = &context.cluster.nomad;
-    while_still(read, nomad, |current, versions| {
+    while_still(read, nomad, |current, _| {
         let mut job = current.specification();
         edit(&mut job);
-        let submission = nomad.submission(current, versions)?;
+        let submission = nomad.submission(&current.job)?;
         Ok(register(WriteKind::Register, &job, submission, &current.job, context))
     })
 }
@@ -64,7 +64,6 @@ pub fn register(
         submission,
         eval_priority: None,
         policy_override: false,
-        preserve_counts: false,
         previous_index: current.job_modify_index,
     };
     context.write(kind, |permit| context.cluster.nomad.register(permit, &request))

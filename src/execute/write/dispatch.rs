@@ -15,6 +15,18 @@ pub fn dispatch(
     context: &Context,
 ) -> Result<JudgedVersion, Failure> {
     let Context { cluster, recorder, .. } = context;
+    // Nomad applies `prohibit_overlap` to its own schedule only.
+    if parent.kind() == Kind::Periodic
+        && parent.periodic.as_ref().is_some_and(|periodic| periodic.prohibit_overlap)
+    {
+        let earlier = || {
+            Ok(cluster
+                .nomad
+                .has_unfinished_child(&parent.id)?
+                .then(|| "its earlier run to end, as prohibit_overlap asks".into()))
+        };
+        context.wait_while(Step::Register, earlier)?;
+    }
     recorder.check(Step::Register.is(Status::Pending("Nomad to start the job".into())));
     let (child, is_new) = context
         .write(WriteKind::Dispatch, |permit| start(parent, dispatch, payload.clone(), &cluster.nomad, permit))

@@ -8,7 +8,7 @@ mod revert;
 use super::context::Context;
 use crate::http;
 use crate::nomad::model::{Deployment, Job};
-use crate::nomad::{Permit, version};
+use crate::nomad::{Permit, rerun, version};
 use crate::plan::Write;
 use crate::result::{Fact, Failure, Recorder, Status, Step, VersionOrigin, WriteKind};
 use crate::verdict::{Target, VersionView, system};
@@ -20,6 +20,11 @@ pub struct Writer(Permit);
 impl Writer {
     pub fn new(permit: Permit) -> Self {
         Self(permit)
+    }
+
+    /// A record is the run's own bookkeeping, and is not in its result.
+    pub fn permit_for_records(&self) -> Option<&Permit> {
+        Some(&self.0)
     }
 
     /// Puts the write on record, and then sends it. Unless Nomad plainly refuses it, it may have landed
@@ -63,6 +68,7 @@ fn take_over(target: &Target, context: &Context) -> Result<JudgedVersion, Failur
     let has_canaries = snapshot.deployment_of(&target.job).is_some_and(Deployment::has_unpromoted_canaries)
         || system::holds_canaries(&VersionView::new(target, &rules, snapshot, judged.watch.now()));
     let origin = if has_canaries { VersionOrigin::WithCanaries } else { VersionOrigin::WithoutCanaries };
+    context.keeper.take_over(&target.job, context);
     Ok(judged.announce(origin, context.recorder))
 }
 
@@ -72,9 +78,17 @@ fn restart(read: &Job, context: &Context) -> Result<JudgedVersion, Failure> {
     recorder.check(Step::Register.is(Status::Pending("Nomad to register the job".into())));
     context.require_time("its turn came")?;
     // One key for every attempt, so that an attempt that landed can be told from someone else's.
-    let key = version::new_rerun_key();
-    let (reply, replaced) = copy::of_current(read, |job| version::set_rerun_key(job, key.clone()), context)?;
+    let key = rerun::new_key();
+    let edit = |copy: &mut _| {
+        rerun::set_on_job(copy, &key);
+        if job.holds_auto_promote {
+            version::set_auto_promote(copy, false);
+        }
+    };
+    context.keeper.open(Some(read), None, context);
+    let (reply, replaced) = copy::of_current(read, edit, context)?;
     let judged = judged::registered(cluster, &read.id, &reply, job.limits.checks)?;
+    context.keeper.made(&judged.target.job, context);
     let what = format!("v{} is a copy of v{}", judged.target.job.version, replaced.version);
     recorder.check(Step::Register.is(Status::Passed(what)));
     recorder.tell(Fact::Replaced { previous_version: replaced.version, changes: Vec::new() });

@@ -1,9 +1,13 @@
 //! Giving Nomad a jobspec's job: a register, an evaluation, or nothing at all.
 
 use crate::execute::context::Context;
+use crate::execute::old_version;
+use crate::nomad::model::Job;
 use crate::nomad::{self, RegisterRequest, same};
 use crate::plan::{self, Needed, Submission};
+use crate::record::Entry;
 use crate::result::{Code, Fact, Failure, Finding, Sent, Status, Step, VersionOrigin, WriteKind};
+use crate::verdict::Target;
 use crate::watch::{JudgedVersion, judged};
 use crate::{diagnose, diff};
 
@@ -23,7 +27,12 @@ pub fn submit(planned: &Submission, context: &Context) -> Result<JudgedVersion, 
         if let Some(judged) = judged {
             return Ok(judged);
         }
-        replanned = Some(plan::replan(submission, &context.job.limits, &context.cluster)?);
+        replanned = Some(plan::replan(
+            submission,
+            context.job.holds_auto_promote,
+            &context.job.limits,
+            &context.cluster,
+        )?);
     }
     Err(Failure::superseded("someone else keeps changing the job"))
 }
@@ -39,7 +48,50 @@ fn keep(submission: &Submission, context: &Context) -> Result<Option<JudgedVersi
         })?;
         judged.watch.refresh()?;
     }
-    Ok(Some(unchanged(judged, &submission.plan.warnings, submission, context)))
+    context.keeper.take_over(&judged.target.job, context);
+    Ok(Some(
+        match context
+            .job
+            .record
+            .as_ref()
+            .filter(|record| record.resumes)
+            .and_then(|record| record.earlier.as_ref())
+        {
+            Some(entry) => resumed(judged, entry, context),
+            None => unchanged(judged, &submission.plan.warnings, submission, context),
+        },
+    ))
+}
+
+fn resumed(
+    judged: JudgedVersion,
+    entry: &Entry,
+    Context { cluster, recorder, .. }: &Context,
+) -> JudgedVersion {
+    let job = judged.target.job.clone();
+    let first = Job {
+        version: entry.version.unwrap_or(job.version),
+        job_modify_index: entry.modify_index.unwrap_or(job.job_modify_index),
+        ..job.clone()
+    };
+    let mut judged = JudgedVersion { target: Target { job: first.clone(), ..judged.target }, ..judged }
+        .announce(VersionOrigin::Resumed, recorder);
+    if first.version != job.version {
+        recorder.tell(Fact::Judging((&job).into(), VersionOrigin::SameRelease));
+    }
+    judged.target.job = job;
+    recorder.check(
+        Step::Register.is(Status::Passed(format!("v{} was registered by an earlier run", first.version))),
+    );
+    let whose = entry.origin.words().map(|words| format!(" ({words})")).unwrap_or_default();
+    recorder.note(Finding::notice(
+        Code::Resumed,
+        format!("an earlier run{whose} registered v{}, and did not finish", first.version),
+    ));
+    if let Some(replaced) = entry.replaced {
+        old_version::tell(&first, replaced, &cluster.nomad, recorder);
+    }
+    judged
 }
 
 /// `None` if the job is no longer as the plan read it.
@@ -59,16 +111,14 @@ fn register(
     }
     let request = RegisterRequest {
         job: &submission.job,
-        submission: submission.registration.jobspec.submission(options.submit_variables),
+        submission: submission.source(),
         eval_priority: options.eval_priority,
         policy_override: options.policy_override,
-        preserve_counts: options.preserve_counts,
         previous_index,
     };
-    recorder.tell(Fact::Registering(Sent {
-        after_index: previous_index,
-        changes: same::digest(&submission.plan.diff),
-    }));
+    let sent = Sent { after_index: previous_index, changes: same::digest(&submission.plan.diff) };
+    context.keeper.open(submission.current_job(), Some(sent.clone()), context);
+    recorder.tell(Fact::Registering(sent));
     let reply = match context.write(WriteKind::Register, |permit| nomad.register(permit, &request)) {
         Err(error) if nomad::error::is_index_conflict(&error) => return Ok(None),
         reply => reply.map_err(|error| submission.refusal(error))?,
@@ -78,10 +128,12 @@ fn register(
     if judged.target.job.job_modify_index == previous_index {
         return Ok(Some(unchanged(judged, warnings, submission, context)));
     }
+    context.keeper.made(&judged.target.job, context);
     let retry = retried.map(|version| {
         Finding::notice(Code::Retried, format!("v{version} had failed, so it is tried again"))
     });
-    for finding in retry.into_iter().chain(submission.scale_downs()).chain(plan::nomad_warnings(warnings)) {
+    for finding in retry.into_iter().chain(submission.count_findings()).chain(plan::nomad_warnings(warnings))
+    {
         recorder.found(finding);
     }
     recorder

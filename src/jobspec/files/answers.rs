@@ -71,6 +71,12 @@ impl Files {
         }
     }
 
+    /// Of the files that `file()` has read.
+    pub fn texts(&self) -> Vec<String> {
+        let read = self.answers.iter().filter(|((function, _), _)| *function == Function::File);
+        read.filter_map(|(_, answer)| Some(answer.as_ref().ok()?.text()?.to_string())).collect()
+    }
+
     /// Keeps the answers so far, and gives no new ones.
     pub fn close(&mut self) {
         self.is_available = false;

@@ -14,7 +14,7 @@ use crate::jobspec::source::Source;
 use crate::jobspec::syntax::{is_identifier, quote, with_expression};
 use crate::jobspec::value::Value;
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Options {
     /// Each as `name=value`, in order.
     pub vars: Vec<String>,
@@ -26,11 +26,13 @@ pub struct Options {
     pub json: bool,
     /// Values for undeclared variables are ignored.
     pub lenient: bool,
+    /// What `file()` reads is kept, for `Jobspec::spelling`.
+    pub keeps_files: bool,
 }
 
 /// Everything that the command line and the environment offer, to all jobspecs.
 pub struct Inputs<'a> {
-    options: &'a Options,
+    pub options: &'a Options,
     flags: Vec<(&'a str, &'a str)>,
     files: Vec<VarFile>,
 }

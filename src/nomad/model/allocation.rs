@@ -156,6 +156,17 @@ impl Allocation {
             || self.was_collected()
     }
 
+    /// An allocation is `failed` as soon as one of its tasks is, while the others may still run.
+    pub fn still_runs(&self) -> bool {
+        match self.client_status {
+            ClientStatus::Pending | ClientStatus::Running | ClientStatus::Other => true,
+            ClientStatus::Failed => self.tasks().any(|(_, state)| state.is_running()),
+            ClientStatus::Complete | ClientStatus::Lost | ClientStatus::Unknown | ClientStatus::Collected => {
+                false
+            }
+        }
+    }
+
     pub fn was_collected(&self) -> bool {
         self.client_status == ClientStatus::Collected
     }
@@ -178,6 +189,10 @@ impl Allocation {
         by_events.unwrap_or_default().max(now.since(self.modify_time))
     }
 
+    pub fn has_started(&self) -> bool {
+        self.tasks().any(|(_, state)| state.is_running() || state.exit_code().is_some())
+    }
+
     pub fn is_live(&self) -> bool {
         self.is_wanted() && !self.has_ended()
     }
@@ -187,14 +202,42 @@ impl Allocation {
         self.client_status == ClientStatus::Failed || self.tasks().any(|(_, state)| state.failed)
     }
 
-    /// A client marks an allocation unhealthy when the scheduler stops it while its tasks are starting.
-    pub fn was_marked_for_stopping(&self) -> bool {
+    /// When its client began to carry out the scheduler's order to stop it.
+    fn stopped_at(&self) -> Option<Moment> {
         let last_order =
             |state: &TaskState| state.events.iter().rfind(|one| one.is_order_to_stop()).map(|one| one.time);
-        let stopped = self.tasks().filter_map(|(_, state)| last_order(state)).min();
-        let is_after_stop =
-            stopped.zip(self.deployment_status.timestamp.0).is_some_and(|(stop, mark)| mark >= stop);
-        is_after_stop && !self.is_wanted() && !self.has_failed()
+        self.tasks().filter_map(|(_, state)| last_order(state)).min().filter(|_| !self.is_wanted())
+    }
+
+    /// A poststop task, or a sidecar that misses its main task, can fail an allocation that was only being replaced.
+    pub fn failed_while_wanted(&self) -> bool {
+        if !self.tasks().any(|(_, state)| state.failed) {
+            return self.has_failed();
+        }
+        self.tasks_while_wanted().any(|(_, state)| state.failed)
+    }
+
+    /// A client marks an allocation unhealthy when the scheduler stops it while its tasks are starting.
+    pub fn was_marked_for_stopping(&self) -> bool {
+        let marked = self.deployment_status.timestamp.0;
+        self.stopped_at().zip(marked).is_some_and(|(stop, mark)| mark >= stop) && !self.failed_while_wanted()
+    }
+
+    /// Its tasks, as they were when it was told to stop.
+    pub fn tasks_while_wanted(&self) -> impl Iterator<Item = (&str, TaskState)> {
+        let stop = self.stopped_at();
+        self.tasks().map(move |(name, state)| {
+            let mut state = state.clone();
+            if let Some(stop) = stop {
+                let later = state.events.split_off(state.events.partition_point(|one| one.time <= stop));
+                let restarts = later.iter().filter(|one| one.kind == "Restarting").count();
+                let is_cut_off = state.events.is_empty();
+                state.restarts = if is_cut_off { 0 } else { state.restarts.saturating_sub(restarts as u64) };
+                state.failed &= !later.iter().any(|one| one.fails_task);
+                state.events.push(TaskEvent { kind: "Killing".into(), time: stop, ..TaskEvent::default() });
+            }
+            (name, state)
+        })
     }
 
     pub fn restarts(&self) -> u64 {

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::{Moment, Port, Span};
 
@@ -28,6 +29,15 @@ model! {
         dispatch_idempotency_token: String,
         multiregion: Option<IgnoredAny>,
         priority: u16,
+        meta: BTreeMap<String, String>,
+    }
+
+    /// A job as a list has it.
+    struct JobStub(id: String = "ID") {
+        namespace: String,
+        parent_id: String = "ParentID",
+        status: String,
+        stop: bool,
     }
 
     struct Periodic {
@@ -63,6 +73,7 @@ model! {
         consul: ConsulBlock,
         services: Vec<Service>,
         tasks: Vec<Task>,
+        meta: BTreeMap<String, String>,
     }
 
     /// An `update` or a `migrate` block.
@@ -89,12 +100,25 @@ model! {
 
     struct EphemeralDisk {
         migrate: bool,
+        sticky: bool,
+    }
+
+    /// Each driver has a shape of its own for these.
+    struct TaskConfig {
+        volumes: Option<Value> = "volumes",
+        mount: Option<Value> = "mount",
+        mounts: Option<Value> = "mounts",
     }
 
     struct Task {
         name: String,
+        driver: String,
+        config: TaskConfig,
+        env: BTreeMap<String, String>,
+        meta: BTreeMap<String, String>,
         lifecycle: Option<Lifecycle>,
         restart_policy: Option<RestartPolicy>,
+        consul: ConsulBlock,
         services: Vec<Service>,
         resources: Resources,
         /// The server copies a job's or a group's block to each task.
@@ -119,12 +143,14 @@ model! {
 
     struct ConsulBlock {
         namespace: String,
+        partition: String,
     }
 
     struct Volume {
         kind: String = "Type",
         source: String,
         access_mode: String,
+        per_alloc: bool,
         read_only: bool,
     }
 
@@ -144,6 +170,11 @@ model! {
         provider: String,
         port_label: String,
         checks: Vec<ServiceCheck>,
+        connect: Connect,
+    }
+
+    struct Connect {
+        sidecar_service: Option<IgnoredAny>,
     }
 
     struct ServiceCheck {
@@ -205,11 +236,6 @@ impl Job {
         self.groups.iter().find(|group| group.name == name)
     }
 
-    /// Empty if neither names one.
-    pub fn consul_namespace<'a>(&'a self, group: &'a Group) -> &'a str {
-        if group.consul.namespace.is_empty() { &self.consul_namespace } else { &group.consul.namespace }
-    }
-
     pub fn promotes_itself(&self) -> bool {
         let mut policies = self
             .groups
@@ -246,8 +272,19 @@ impl Job {
         }
     }
 
+    /// Every group has a count of 0.
+    pub fn is_parked(&self) -> bool {
+        !self.groups.is_empty() && self.groups.iter().all(|group| group.count == 0)
+    }
+
     pub fn is_dead(&self) -> bool {
         self.status == "dead"
+    }
+}
+
+impl JobStub {
+    pub fn is_active(&self) -> bool {
+        !self.stop && self.status != "dead"
     }
 }
 
@@ -259,6 +296,12 @@ impl Group {
 
     pub fn task(&self, name: &str) -> Option<&Task> {
         self.tasks.iter().find(|task| task.name == name)
+    }
+
+    /// Whether the task runs to its end at this point of an allocation's life.
+    pub fn runs_once_at(&self, hook: &str, task: &str) -> bool {
+        let lifecycle = self.task(task).and_then(|task| task.lifecycle.as_ref());
+        lifecycle.is_some_and(|lifecycle| lifecycle.hook == hook && !lifecycle.sidecar)
     }
 
     /// The checks that Nomad runs itself, of those that bear on health.
@@ -301,6 +344,11 @@ impl Service {
 
     pub fn health_checks(&self) -> impl Iterator<Item = &ServiceCheck> {
         self.checks.iter().filter(|check| !check.is_ignored())
+    }
+
+    /// The service that Consul adds for its Connect proxy, with checks of its own.
+    pub fn sidecar_name(&self) -> Option<String> {
+        self.connect.sidecar_service.map(|_| format!("{}-sidecar-proxy", self.name))
     }
 
     pub fn is_named_by_client(&self) -> bool {

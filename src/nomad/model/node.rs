@@ -21,6 +21,7 @@ model! {
         events: Vec<NodeEvent>,
         attributes: BTreeMap<String, String>,
         meta: BTreeMap<String, String>,
+        host_volumes: BTreeMap<String, IgnoredAny>,
     }
 
     struct DrainStrategy {
@@ -37,6 +38,11 @@ model! {
     struct NodeEvent {
         message: String,
         timestamp: Date,
+    }
+
+    struct Variable(path: String = "Path") {
+        items: BTreeMap<String, String>,
+        modify_index: u64,
     }
 
     struct Token {

@@ -95,6 +95,11 @@ impl Exhaustion {
 }
 
 impl Shortage {
+    /// Some node was ruled out for what it lacks, such as a driver, and not by a constraint of the jobspec's.
+    pub fn is_lack(&self) -> bool {
+        self.filters().iter().any(|(filter, ..)| *filter != Filter::Constraint)
+    }
+
     /// Each filter, with Nomad's text for it and the number of nodes that it ruled out.
     pub fn filters(&self) -> Vec<(Filter, &str, usize)> {
         // Nomad remembers that a class of nodes failed a constraint, and gives this for the rest of the class.

@@ -8,12 +8,12 @@ use crate::deadline::Deadline;
 use crate::nomad::images::{self, TaskImage};
 use crate::nomad::model::Node;
 use crate::nomad::{Nomad, Query};
-use crate::plan::digests;
+use crate::plan::images::{hint_for_unknown, login, look_up, missing};
 use crate::plan::submission::Registration;
 use crate::plan::submission::typed;
 use crate::registry::Absence;
 use crate::result::{Code, Finding};
-use crate::verdict::architecture;
+use crate::verdict::constraints;
 use crate::{diagnose, parallel, words};
 
 /// Only a full read of a node gives its attributes.
@@ -27,17 +27,17 @@ pub fn survey(registration: &Registration, cluster: &Cluster, deadline: Deadline
     let nomad = cluster.nomad.for_evidence().retrying_until(deadline);
     let (can_read_nodes, digests) = parallel::both(
         || nomad.read(&Query::any("nodes")).is_ok(),
-        || parallel::map_all(&images, |image| digests::look_up(image, cluster, deadline)),
+        || parallel::map_all(&images, |image| look_up(image, cluster, deadline)),
     );
     let findings = parallel::map_all(images.iter().zip(&digests), |(image, digest)| {
         let finding = match digest {
             Ok(_) if can_read_nodes => wrong_architecture(image, registration, cluster, &nomad, deadline)?,
             Ok(_) => return None,
-            Err(Absence::Missing(why)) => return Some(digests::missing(image, why, &registration.jobspec)),
+            Err(Absence::Missing(why)) => return Some(missing(image, why, &registration.jobspec)),
             Err(Absence::Unknown(why)) => {
                 let message =
                     format!("could not tell whether {} of {} exists: {why}", image.image, image.owner());
-                let hint = (!image.is_archive).then(|| digests::hint_for_unknown(image).into());
+                let hint = (!image.is_archive).then(|| hint_for_unknown(image).into());
                 Finding { hint, ..Finding::warning(Code::CouldNotTell, message) }
             }
         };
@@ -57,7 +57,7 @@ fn wrong_architecture(
         let message = format!("could not tell whether {} is built for the nodes: {why}", image.image);
         Some(Finding::warning(Code::CouldNotTell, message))
     };
-    let built = match cluster.registries.architectures(image.name(), digests::login(image), deadline) {
+    let built = match cluster.registries.architectures(image.name(), login(image), deadline) {
         Ok(built) if built.is_empty() => return None,
         Ok(built) => built,
         Err(Absence::Missing(why) | Absence::Unknown(why)) => return untold(why),
@@ -67,13 +67,13 @@ fn wrong_architecture(
         Err(error) => return untold(error.to_string()),
     };
     let job = typed(&registration.job);
-    others.retain(|node| architecture::takes_work_of(node, &job));
+    others.retain(|node| constraints::takes_work_of(node, &job));
     others.truncate(MAX_NODES_READ);
     let mut nodes: Vec<Node> = parallel::map_all(&others, |node| nomad.node(&node.id).ok().flatten())
         .into_iter()
         .flatten()
         .collect();
-    nodes.retain(|node| architecture::meets_constraints(node, &registration.job, &image.group, &image.task));
+    nodes.retain(|node| constraints::admit_task(node, &registration.job, &image.group, &image.task));
     nodes.sort_by(|one, other| one.name.cmp(&other.name));
     let lacking: BTreeSet<&String> =
         nodes.iter().filter_map(|node| node.attributes.get("cpu.arch")).collect();
@@ -108,8 +108,8 @@ pub fn of_way_back(
     images.retain(|image| !image.is_archive && !image.is_named_by_client());
     let findings = parallel::map_all(&images, |image| {
         let what =
-            format!("--rollback would go back to v{number}, whose {} names {}", image.owner(), image.image);
-        Some(match digests::look_up(image, cluster, deadline).err()? {
+            format!("a rollback would go back to v{number}, whose {} names {}", image.owner(), image.image);
+        Some(match look_up(image, cluster, deadline).err()? {
             Absence::Missing(why) => {
                 Finding::warning(Code::RollbackImageMissing, format!("{what}, and {why}"))
                     .hint("only a node that still has the image could run it: push it again")

@@ -1,28 +1,44 @@
-//! `--preflight`: what would doom a job, looked for before anything is written. Only a definite miss fails.
+//! What would doom a job, looked for before anything is written. Only a definite miss fails. With no flag
+//! that is a variable or a key; `--preflight` adds every image and the room, and says what it could not tell.
 
 mod images;
 mod survey;
 mod templates;
 
 use self::survey::Survey;
-use super::digests::LOOKUP_TIMEOUT;
-use super::submission::Registration;
+use super::images::LOOKUP_TIMEOUT;
+use super::request::Switch;
+use super::submission::{Registration, Submission, typed};
 use crate::cluster::Cluster;
 use crate::deadline::Deadline;
 use crate::parallel;
 use crate::result::Failure;
 use crate::result::Recorder;
-use crate::result::{Fact, Finding, Outcome, Severity, Status, Step};
+use crate::result::{Code, Fact, Finding, Outcome, Severity, Status, Step};
 
 /// The look-ups at the start of a run. `way_back` is the version that a rollback would return to.
-/// `misfits` are the plan's errors, which are listed with the misses.
+/// With `needs_room`, the plan's shortages are listed with the misses.
 pub fn run(
-    registration: &Registration,
+    submission: &Submission,
     way_back: Option<u64>,
-    misfits: Vec<Finding>,
+    needs_room: bool,
     cluster: &Cluster,
     recorder: &Recorder,
 ) -> Result<(), Failure> {
+    let registration = &submission.registration;
+    if !applies(submission) {
+        return Ok(());
+    }
+    let mut misfits = submission.misfits_of_children(&cluster.nomad);
+    if registration.options.preflight == Switch::Default {
+        misfits
+            .into_iter()
+            .for_each(|misfit| recorder.found(Finding { severity: Severity::Warning, ..misfit }));
+        return if registration.follows_others { Ok(()) } else { refuse_misses(registration, cluster) };
+    }
+    if needs_room {
+        misfits.extend(submission.misfits(&cluster.nomad));
+    }
     recorder.check(Step::Preflight.is(Status::Pending("images, variables and keys to be looked up".into())));
     let deadline = Deadline::after(LOOKUP_TIMEOUT);
     let (mut survey, (mut of_templates, of_last_good)) = parallel::both(
@@ -51,8 +67,26 @@ pub fn run(
     conclude(survey, misfits, aside, recorder)
 }
 
+/// With no flag, a job that stays as it is can come to no harm.
+pub fn applies(submission: &Submission) -> bool {
+    let preflight = submission.registration.options.preflight;
+    preflight == Switch::On || (preflight == Switch::Default && submission.registers())
+}
+
+/// What a periodic or parameterized job reads need not exist until it is launched.
+fn refuse_misses(registration: &Registration, cluster: &Cluster) -> Result<(), Failure> {
+    if typed(&registration.job).kind().has_children() {
+        return Ok(());
+    }
+    let findings = templates::survey(registration, cluster, Deadline::after(LOOKUP_TIMEOUT)).take_misses();
+    if findings.is_empty() { Ok(()) } else { Err(Failure { outcome: Outcome::Invalid, findings }) }
+}
+
 /// For a job that follows others, just before its register.
 pub fn at_turn(registration: &Registration, cluster: &Cluster, recorder: &Recorder) -> Result<(), Failure> {
+    if registration.options.preflight == Switch::Default {
+        return refuse_misses(registration, cluster);
+    }
     let mut survey = templates::survey(registration, cluster, Deadline::after(LOOKUP_TIMEOUT));
     if survey.found == 0 && survey.findings.is_empty() {
         return Ok(());
@@ -63,12 +97,20 @@ pub fn at_turn(registration: &Registration, cluster: &Cluster, recorder: &Record
     conclude(survey, Vec::new(), " for its templates, at its turn", recorder)
 }
 
-/// For a run that has ended already, so that it lists every miss.
-pub fn template_misses(registration: &Registration, cluster: &Cluster, deadline: Deadline) -> Vec<Finding> {
-    if !registration.options.preflight || registration.follows_others {
-        return Vec::new();
+/// For a job that has been refused for its images, so that it lists every miss.
+pub fn with_misses(mut failure: Failure, registration: &Registration, cluster: &Cluster) -> Failure {
+    let is_of_images =
+        failure.findings.iter().any(|one| matches!(one.code, Code::ImageMissing | Code::CouldNotTell));
+    if is_of_images
+        && registration.options.preflight != Switch::Off
+        && !registration.follows_others
+        && let Err(misses) = refuse_misses(registration, cluster)
+    {
+        failure.outcome = misses.outcome;
+        failure.findings.extend(misses.findings);
+        failure.findings.sort_by_key(|finding| finding.code);
     }
-    templates::survey(registration, cluster, deadline).take_misses()
+    failure
 }
 
 fn for_now(finding: Finding) -> Finding {

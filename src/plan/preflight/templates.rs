@@ -1,16 +1,22 @@
 //! Whether the Nomad variables and Consul keys that a job's templates wait for exist.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::survey::Survey;
 use crate::cluster::Cluster;
+use crate::consul::{Consul, Scope};
 use crate::deadline::Deadline;
 use crate::http::{self, ErrorKind, SHARED_CONNECTIONS};
 use crate::jobspec::Place;
+use crate::nomad::Nomad;
+use crate::nomad::model::Job;
 use crate::parallel;
 use crate::plan::submission::Registration;
-use crate::plan::submission::typed;
+use crate::plan::submission::{keeps_count, typed};
 use crate::result::{Code, Finding};
+use crate::verdict::constraints;
 use crate::verdict::template::{self, Read, Store};
 
 /// A read, and the first template of a task that makes it.
@@ -25,9 +31,9 @@ pub fn survey(registration: &Registration, cluster: &Cluster, deadline: Deadline
     let needs = needs(registration);
     let job = typed(&registration.job);
     let findings = parallel::map(&needs, SHARED_CONNECTIONS, |need| {
-        let namespace = job.group(need.group).map_or("", |group| job.consul_namespace(group));
+        let scope = job.group(need.group).map(|group| Scope::of(&job, group, group.task(need.task)));
         let (group, task) = (need.group.to_owned(), need.task.to_owned());
-        let finding = examine(need, namespace, cluster, deadline)?;
+        let finding = examine(need, &job, &scope.unwrap_or_default(), cluster, deadline)?;
         let finding = Finding { group: Some((&group).into()), task: Some((&task).into()), ..finding };
         Some(finding.at(registration.jobspec.locate(&Place::NthTemplate {
             group,
@@ -42,7 +48,7 @@ pub fn survey(registration: &Registration, cluster: &Cluster, deadline: Deadline
 fn needs(registration: &Registration) -> Vec<Need<'_>> {
     let mut needs: Vec<Need> = Vec::new();
     for group in items(&registration.job["TaskGroups"]) {
-        if group["Count"] == 0 && !registration.options.preserve_counts {
+        if group["Count"] == 0 && !keeps_count(group, registration.options.preserve_counts) {
             continue;
         }
         for task in items(&group["Tasks"]) {
@@ -74,7 +80,7 @@ fn text<'a>(block: &'a Value, field: &str, default: &'a str) -> &'a str {
 }
 
 /// `None` if it exists.
-fn examine(need: &Need, consul_namespace: &str, cluster: &Cluster, deadline: Deadline) -> Option<Finding> {
+fn examine(need: &Need, job: &Job, scope: &Scope, cluster: &Cluster, deadline: Deadline) -> Option<Finding> {
     let owner = format!("{}/{}", need.group, need.task);
     let (noun, code, create, right) = match need.read.store {
         Store::NomadVariables => (
@@ -98,7 +104,7 @@ fn examine(need: &Need, consul_namespace: &str, cluster: &Cluster, deadline: Dea
     let exists = match need.read.store {
         _ if deadline.has_passed() => Err(http::Error::new(ErrorKind::Outage, "no answer in time")),
         Store::NomadVariables => has_variable(path, cluster, deadline),
-        Store::ConsulKeys => has_key(path, consul_namespace, cluster, deadline),
+        Store::ConsulKeys => has_key(path, job, scope, cluster, deadline),
     };
     match exists {
         Ok(true) => None,
@@ -129,11 +135,50 @@ fn has_variable(text: &str, cluster: &Cluster, deadline: Deadline) -> http::Resu
 }
 
 /// `path@datacenter`.
-fn has_key(text: &str, namespace: &str, cluster: &Cluster, deadline: Deadline) -> http::Result<bool> {
+fn has_key(
+    text: &str,
+    job: &Job,
+    scope: &Scope,
+    cluster: &Cluster,
+    deadline: Deadline,
+) -> http::Result<bool> {
     if text.contains('?') {
         return Err(http::Error::new(ErrorKind::Unusable, "it names a namespace or a partition of its own"));
     }
     let (path, datacenter) = text.split_once('@').unwrap_or((text, ""));
     let consul = cluster.consul.consul()?;
-    consul.unless_down()?.has_key(path.trim_start_matches('/'), namespace, datacenter, deadline)
+    let datacenters = match datacenter {
+        "" => datacenters_of(
+            job,
+            consul.unless_down()?,
+            &cluster.nomad.for_evidence().retrying_until(deadline),
+        )?,
+        named => vec![named.to_owned()],
+    };
+    // Nomad's community edition ignores the jobspec's namespace.
+    let namespaces = BTreeSet::from([scope.namespace.clone(), String::new()]);
+    for datacenter in datacenters {
+        for namespace in &namespaces {
+            let scope =
+                Scope { namespace: namespace.clone(), datacenter: datacenter.clone(), ..scope.clone() };
+            if consul.unless_down()?.has_key(path.trim_start_matches('/'), &scope, deadline)? {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
+/// A template reads keys in its node's datacenter. If the nodes cannot tell, it may be any that Consul knows.
+fn datacenters_of(job: &Job, consul: &Consul, nomad: &Nomad) -> http::Result<Vec<String>> {
+    let mut known = Vec::new();
+    while let Ok(nodes) = nomad.nodes_of_other_consul_datacenters(&known)
+        && let Some(listed) = nodes.iter().find(|node| constraints::takes_work_of(node, job))
+        && let Some(name) =
+            nomad.node(&listed.id)?.and_then(|mut node| node.attributes.remove("consul.datacenter"))
+        && !known.contains(&name)
+    {
+        known.push(name);
+    }
+    if known.is_empty() { consul.datacenters() } else { Ok(known) }
 }

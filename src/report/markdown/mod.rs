@@ -31,6 +31,7 @@ pub fn render(run: &Run) -> String {
             blocks.extend(section::body(run, one));
         }
     }
+    blocks.extend(run.origin.words().map(|words| format!("This run: {}\n", escape(&words))));
     blocks.extend(timeline(run));
     join_within_limit(blocks)
 }

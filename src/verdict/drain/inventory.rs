@@ -53,6 +53,8 @@ pub struct Inventory {
     /// The system groups that `--ignore-system` leaves running.
     pub staying: BTreeSet<(JobKey, String)>,
     pub services: Vec<AffectedGroup>,
+    /// `--force` was given.
+    pub may_kill: bool,
 }
 
 /// A service group with allocations on the node.
@@ -139,6 +141,17 @@ impl Inventory {
             .filter_map(|((job, group), here)| Self::affected(node, seen, job, group, &here));
         inventory.services = affected.collect();
         inventory
+    }
+
+    /// Of those that have to leave, the ones that are meant to finish.
+    pub fn batch_work<'a>(
+        &self,
+        seen: &'a NodeSnapshot,
+    ) -> impl Iterator<Item = (&'a Allocation, &'a Group)> {
+        seen.allocations.iter().filter(|one| self.leaving.contains(&one.id)).filter_map(|one| {
+            let (_, job, group) = seen.group(&key(one), &one.group)?;
+            job.kind().is_batch().then_some((one, group))
+        })
     }
 
     /// How many of those that have to leave have yet to end.

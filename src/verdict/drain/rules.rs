@@ -10,7 +10,7 @@ use super::inventory::{
 use crate::nomad::model::{Allocation, ClientStatus, Group, HealthPolicy, Node};
 use crate::result::{GroupCount, Outcome, Status, Step};
 use crate::verdict::scheduling::GroupShortage;
-use crate::verdict::{HealthRules, Judgement, Now, Reading, Rules, Snapshot, Verdict};
+use crate::verdict::{HealthRules, Judgement, Now, Reading, Rules, Snapshot, Verdict, batch};
 use crate::words;
 
 const TIME_TO_CANCEL: Duration = Duration::from_secs(3);
@@ -35,6 +35,7 @@ pub fn judge(inventory: &Inventory, seen: &NodeSnapshot, limits: &Rules, now: No
         counts.push(count);
     }
     checks.push(Step::Evacuation.is(evacuation(inventory, node, seen)));
+    checks.extend(killed_batch_work(inventory, seen).map(|status| Step::Completion.is(status)));
     checks.push(Step::System.is(system_jobs(inventory, seen, now)));
     checks.push(Step::Drain.is(drain));
     let mut summary = format!("{} left the node", words::count(inventory.leaving.len(), "allocation"));
@@ -64,6 +65,17 @@ fn evacuation(inventory: &Inventory, node: &Node, seen: &NodeSnapshot) -> Status
         )),
         left => Status::Pending(format!("{} to end on the node", words::count(left, "allocation"))),
     }
+}
+
+fn killed_batch_work(inventory: &Inventory, seen: &NodeSnapshot) -> Option<Status> {
+    let was_killed = |(one, group): &(&Allocation, &Group)| {
+        one.client_status == ClientStatus::Complete && !batch::completed_by_itself(group, one)
+    };
+    let (killed, _) = inventory.batch_work(seen).filter(|_| !inventory.may_kill).find(was_killed)?;
+    Some(Status::failed(format!(
+        "{} was killed before it had finished",
+        group_name(&key(killed), &killed.group)
+    )))
 }
 
 fn system_jobs(inventory: &Inventory, seen: &NodeSnapshot, now: Now) -> Status {
@@ -118,7 +130,7 @@ fn replacement(
         members.partition(|a| a.node_id == inventory.node_id);
     let is_healthy = |a: &Allocation| {
         if affected.healthy_before.contains(&a.id) {
-            is_serving(&rules, a) && rules.checks_allow(a)
+            is_serving(&rules, a) && (rules.checks_allow(a) || rules.is_out_of_sight(a))
         } else {
             rules.is_healthy(a) && !awaits_mark(&rules, a)
         }
@@ -146,7 +158,10 @@ fn replacement(
     } else if bad.len() > group.count - desired {
         Status::failed(format!("a replacement for {name} is not healthy"))
     } else if !elsewhere.iter().any(|a| rules.is_up(a) && rules.checks_object(a))
-        && let Some(unknown) = elsewhere.iter().find_map(|a| rules.give_up_on_reading(a))
+        && let Some(unknown) = elsewhere
+            .iter()
+            .filter(|a| !is_healthy(a) && !awaits_mark(&rules, a))
+            .find_map(|a| rules.give_up_on_reading(a))
     {
         unknown
     } else if here.iter().chain(&elsewhere).filter(|a| a.is_live()).count() < desired
@@ -195,9 +210,9 @@ fn health_timer(allocation: &Allocation, now: Now) -> Duration {
     now.moment.since(allocation.create_time).saturating_sub(allocation.preparation_time())
 }
 
-/// Where its Consul checks are out of sight, only Nomad's mark can say that a replacement is healthy.
+/// Where its checks are out of sight, only Nomad's mark can say that a replacement is healthy.
 pub fn awaits_mark(rules: &HealthRules, allocation: &Allocation) -> bool {
-    matches!(rules.consul_checks(allocation), Reading::Unreadable(_) | Reading::Pending)
+    (rules.is_out_of_sight(allocation) || matches!(rules.consul_checks(allocation), Reading::Pending))
         && allocation.deployment_status.healthy.is_none()
 }
 

@@ -11,6 +11,7 @@ fn choice(change: impl FnOnce(&mut History, &mut Job)) -> Result<u64, String> {
     let mut ours = Job { version: 2, job_modify_index: snapshot.latest_index() + 1, ..v1.clone() };
     let mut history = History {
         snapshot,
+        failed: Vec::new(),
         versions: [v1, v0]
             .map(|job: Job| Version { whole: serde_json::json!({"Name": job.version}), job })
             .into(),
