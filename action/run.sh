@@ -100,21 +100,21 @@ set_up() {
 take command && trim
 case $value in
   deploy | run | plan | render) operands=jobspec ;;
-  wait | dispatch | promote | rollback | restart | stop) operands=job ;;
+  wait | dispatch | promote | rollback | restart | stop | status) operands=job ;;
   drain | undrain) operands=node ;;
   prune) operands='' ;;
   setup) set_up ;;
-  *) end invalid 5 "the command input must be deploy, plan, render, wait, dispatch, promote, rollback, restart, stop, drain, undrain, prune or setup" ;;
+  *) end invalid 5 "the command input must be deploy, plan, render, wait, dispatch, promote, rollback, restart, stop, status, drain, undrain, prune or setup" ;;
 esac
 arguments=("$value")
 
-values=(auth-method oidc-audience retry-for consul-address timeout placement-timeout max-failures checks
+values=(env config namespace region auth-method oidc-audience retry-for consul-address timeout placement-timeout max-failures checks
   job-version plan check-index canary soak verify verify-timeout rollback-timeout from to payload
   idempotency-token deadline message down-for max junit result summary ui-url commit)
 switches=(preserve-counts preflight pin-images detach follow fail-on-changes rollback parallel rerun
   retry-failed purge if-exists children no-deadline force ignore-system keep-ineligible dry-run yes
-  include-undrained show-values)
-on_by_default=(preserve-counts preflight pin-images rollback retry-failed children)
+  include-undrained show-values prune history)
+on_by_default=(preserve-counts preflight pin-images rollback retry-failed children prune)
 lists=(var-file var sensitive-var first verify-job meta datacenter node-pool class name)
 
 # A flag that does not suit the command is passed on all the same, for the binary to refuse.
@@ -155,7 +155,8 @@ done
 for input in jobspec job node; do
   count=${#arguments[@]}
   take_lines "$input" ''
-  [[ $input == "$operands" || ${#arguments[@]} == "$count" ]] ||
+  # In a project every operand is a job, and `wait` and `stop` take jobspecs too.
+  [[ $input == "$operands" || ${#arguments[@]} == "$count" || "${arguments[0]}:$input" =~ ^((deploy|run|plan|render):job|(wait|stop):jobspec)$ ]] ||
     end invalid 5 "${arguments[0]} does not take the $input input${operands:+; it takes $operands}"
 done
 
@@ -166,7 +167,7 @@ directory=${value:-.}
 find_binary
 
 # Any of these can hold a secret, and other processes can read a command line.
-for pair in address:NOMAD_ADDR region:NOMAD_REGION namespace:NOMAD_NAMESPACE token:NOMAD_TOKEN \
+for pair in address:NOMAD_ADDR token:NOMAD_TOKEN \
   ca-cert:NOMAD_CACERT client-cert:NOMAD_CLIENT_CERT client-key:NOMAD_CLIENT_KEY \
   tls-server-name:NOMAD_TLS_SERVER_NAME consul-token:CONSUL_HTTP_TOKEN consul-ca-cert:CONSUL_CACERT \
   consul-client-cert:CONSUL_CLIENT_CERT consul-client-key:CONSUL_CLIENT_KEY \

@@ -20,6 +20,7 @@ mod nodes;
 mod nomad;
 mod parallel;
 mod plan;
+mod project;
 mod record;
 mod registry;
 mod report;
@@ -27,6 +28,7 @@ mod result;
 mod run;
 mod secrets;
 mod signals;
+mod status;
 mod supervisor;
 #[cfg(test)]
 mod testing;

@@ -4,8 +4,12 @@ use crate::cli::{Invocation, Settings, Task};
 use crate::cluster::Cluster;
 use crate::execute::{self, Writer};
 use crate::nodes::{drain, prune, undrain};
-use crate::plan::{self, Plan, Refusal, render, show};
+use crate::nomad::Permit;
+use crate::plan::{self, Action, Plan, Refusal, Request, render, show};
+use crate::project::init;
+use crate::record::Lease;
 use crate::result::{Ending, Events, Fact, Failure, Origin, Outcome, Record, Recorder, Status, Step};
+use crate::status;
 
 pub fn run(Invocation { command, task, reports, action_inputs }: Invocation, events: &Events) {
     let ready = task.and_then(|task| match reports.check_paths() {
@@ -34,21 +38,32 @@ fn run_task(
     origin: Origin,
     events: &Events,
 ) -> Result<(), Failure> {
+    if matches!(task, Task::Init) {
+        let recorder = Recorder::open(events, Record::of_run(command));
+        recorder.run(|| {
+            init::run(&recorder).inspect(|_| recorder.check(Step::Setup.is(Status::Passed("written".into()))))
+        });
+        return Ok(());
+    }
     let (cluster, permit) = Cluster::new(&settings.nomad, &settings.consul, origin, events)?;
-    let (cluster, writer) = (&cluster, &Writer::new(permit));
+    let (cluster, writer) = (&cluster, &Writer::new(&permit, None));
     match task {
-        Task::Execute(request) => match plan::make(&request, cluster, events) {
-            Ok(plan) if plan.jobs.is_empty() => nothing_to_do(command, events),
-            Ok(plan) => execute::run(&plan, cluster, writer),
-            Err(Refusal::OfJobs(_)) => {}
-            Err(Refusal::OfRun(failure)) => return Err(failure),
-        },
+        Task::Init => {}
+        Task::Execute(request) => execute(command, &request, cluster, &permit, events)?,
         Task::Show(request, options) => match plan::make(&request, cluster, events) {
-            Ok(plan) if plan.jobs.is_empty() => nothing_to_do(command, events),
-            Ok(Plan { jobs, .. }) | Err(Refusal::OfJobs(jobs)) => show::run(&jobs, options, cluster),
+            Ok(plan) if plan.jobs.is_empty() => nothing_to_do(command, &request, events),
+            Ok(Plan { jobs, pruned, .. }) => {
+                show::run(&Vec::from_iter(jobs.into_iter().chain(pruned)), options, cluster)
+            }
+            Err(Refusal::OfJobs(jobs)) => show::run(&jobs, options, cluster),
             Err(Refusal::OfRun(failure)) => return Err(failure),
         },
-        Task::Render(deploy) => render::run(&deploy, cluster, events)?,
+        Task::Render(request) => render::run(&request, cluster, events)?,
+        Task::Status(request) => {
+            if !status::run(&request, cluster, events)? {
+                pass(command, "there is no job", events);
+            }
+        }
         Task::Drain(nodes, options) => drain::run(&nodes, &options, cluster, writer, events)?,
         Task::Undrain { nodes, eligible, deadline } => {
             undrain::run(&nodes, eligible, deadline, cluster, writer, events)?
@@ -58,10 +73,54 @@ fn run_task(
     Ok(())
 }
 
-/// Only `promote` can be left with no job.
-fn nothing_to_do(command: &str, events: &Events) {
-    let reason = "that run changed nothing, and left nothing waiting".to_owned();
+/// A project's run plans only once it has its environment's lease.
+fn execute(
+    command: &str,
+    request: &Request,
+    cluster: &Cluster,
+    permit: &Permit,
+    events: &Events,
+) -> Result<(), Failure> {
+    let run = |lease| match plan::make(request, cluster, events) {
+        Ok(plan) => {
+            if plan.jobs.is_empty() {
+                nothing_to_do(command, request, events);
+            }
+            execute::run(&plan, cluster, &Writer::new(permit, lease))
+        }
+        Err(Refusal::OfJobs(_)) => Ok(()),
+        Err(Refusal::OfRun(failure)) => Err(failure),
+    };
+    let changes_jobs = !matches!(request.action, Action::Wait { .. } | Action::Dispatch(..));
+    let Some(project) = request.project.as_ref().filter(|_| changes_jobs) else { return run(None) };
+    // So that a run that is killed while it waits leaves no older run's result. `--plan` and `--from` have yet to read theirs.
+    if request.reads_no_result() {
+        events.save();
+    }
+    let deadline = request.options.limits.deadline_from_now();
+    let lease = Lease::take(
+        &project.environment,
+        command,
+        cluster.records.origin(),
+        deadline,
+        &cluster.nomad,
+        permit,
+        events,
+    )?;
+    lease.hold(permit, || run(Some(&lease)))
+}
+
+fn nothing_to_do(command: &str, request: &Request, events: &Events) {
+    let reason = match request.action {
+        Action::PromoteFrom(_) => "that run changed nothing, and left nothing waiting",
+        Action::Promote { .. } => "no release is held",
+        _ => "the project has no such job in this environment",
+    };
+    pass(command, reason, events);
+}
+
+fn pass(command: &str, reason: &str, events: &Events) {
     let recorder = Recorder::open(events, Record::of_run(command));
-    recorder.check(Step::Plan.is(Status::Passed(reason.clone())));
+    recorder.check(Step::Plan.is(Status::Passed(reason.into())));
     recorder.run(|| Ok(Ending::new(Outcome::Passed, reason)));
 }

@@ -39,6 +39,11 @@ pub fn some_of<T: AsRef<str>>(items: impl IntoIterator<Item = T>, most: usize) -
     }
 }
 
+pub fn short_commit(commit: &str) -> &str {
+    let is_hash = commit.len() >= 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_hash { &commit[..8] } else { commit }
+}
+
 /// Twelve digits of each, as Docker shows them.
 pub fn short_digests(text: &str) -> String {
     let shorten = |rest: &str| match rest.get(..64) {

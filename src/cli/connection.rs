@@ -21,10 +21,10 @@ pub struct Connection {
     /// Nomad's address: http://, https:// or unix:// [default: http://127.0.0.1:4646]
     #[arg(long, global = true, env = "NOMAD_ADDR", hide_env_values = true, value_name = "URL")]
     address: Option<String>,
-    /// The region, unless the jobspec names one
+    /// The region; a jobspec that names one has to agree
     #[arg(long, global = true, env = "NOMAD_REGION", hide_env_values = true, value_name = "NAME")]
     region: Option<String>,
-    /// The namespace, unless the jobspec names one
+    /// The namespace; a jobspec that names one has to agree
     #[arg(long, global = true, env = "NOMAD_NAMESPACE", hide_env_values = true, value_name = "NAME")]
     namespace: Option<String>,
     /// An ACL token's secret ID
@@ -80,6 +80,11 @@ pub fn mask_credentials(arguments: &[OsString]) {
     for flag in ["token", "vault-token", "consul-token"] {
         secrets::register(spelling::value_of(arguments, flag).unwrap_or_default());
     }
+}
+
+/// A runner that is itself a Nomad task has its own job's namespace and region in its environment.
+pub fn is_nomad_task() -> bool {
+    variable("NOMAD_ALLOC_ID").is_some()
 }
 
 fn switch(name: &str) -> anyhow::Result<Option<bool>> {

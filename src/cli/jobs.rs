@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 
+use super::project::ProjectArgs;
 use super::shared::{
     CanaryMode, JobspecArgs, PreserveArgs, RollbackArgs, ScheduleArgs, VerdictArgs, VerifyArgs,
 };
@@ -12,7 +13,7 @@ use super::values;
 #[derive(Args)]
 pub struct Deploy {
     /// HCL or JSON: a file, a directory of them, an http(s) URL, or - for stdin
-    #[arg(required = true, value_name = "JOBSPEC")]
+    #[arg(value_name = "JOBSPEC")]
     pub paths: Vec<String>,
     /// Take this jobspec before the rest, and only once; repeatable
     #[arg(long, value_name = "FILE")]
@@ -26,6 +27,9 @@ pub struct Deploy {
     /// Run the jobs together, and not in order
     #[arg(long)]
     pub parallel: bool,
+    /// Stop the project's jobs that are no longer in its repository, once all the others have passed
+    #[arg(long)]
+    pub prune: bool,
     /// Force a new version, as to run a finished batch job again
     #[arg(long)]
     pub rerun: bool,
@@ -63,12 +67,14 @@ pub struct Deploy {
     pub verdict: VerdictArgs,
     #[command(flatten)]
     pub jobspecs: JobspecArgs,
+    #[command(flatten)]
+    pub project: ProjectArgs,
 }
 
 #[derive(Args)]
 pub struct Wait {
     /// Job IDs, jobspecs, or directories of jobspecs
-    #[arg(required = true, value_name = "JOB", value_parser = values::name)]
+    #[arg(value_name = "JOB", value_parser = values::name)]
     pub jobs: Vec<String>,
     /// Judge this version, and not whichever is current
     #[arg(long, value_name = "N")]
@@ -82,12 +88,14 @@ pub struct Wait {
     pub verdict: VerdictArgs,
     #[command(flatten)]
     pub jobspecs: JobspecArgs,
+    #[command(flatten)]
+    pub project: ProjectArgs,
 }
 
 #[derive(Args)]
 pub struct Promote {
     /// Job IDs
-    #[arg(required_unless_present = "from", value_name = "JOB", value_parser = values::name)]
+    #[arg(value_name = "JOB", value_parser = values::name)]
     pub jobs: Vec<String>,
     /// Promote the versions that the run with this result file left waiting
     #[arg(long, value_name = "RESULT", conflicts_with_all = ["jobs", "job_version"])]
@@ -101,12 +109,14 @@ pub struct Promote {
     pub rollback: RollbackArgs,
     #[command(flatten)]
     pub verdict: VerdictArgs,
+    #[command(flatten)]
+    pub project: ProjectArgs,
 }
 
 #[derive(Args)]
 pub struct Rollback {
     /// Job IDs
-    #[arg(required_unless_present = "from", value_name = "JOB", value_parser = values::name)]
+    #[arg(value_name = "JOB", value_parser = values::name)]
     pub jobs: Vec<String>,
     /// Go to this version, and not to the last good one
     #[arg(long, value_name = "VERSION")]
@@ -120,12 +130,14 @@ pub struct Rollback {
     pub verify: VerifyArgs,
     #[command(flatten)]
     pub verdict: VerdictArgs,
+    #[command(flatten)]
+    pub project: ProjectArgs,
 }
 
 #[derive(Args)]
 pub struct Restart {
     /// Job IDs
-    #[arg(required = true, value_name = "JOB", value_parser = values::name)]
+    #[arg(value_name = "JOB", value_parser = values::name)]
     pub jobs: Vec<String>,
     /// Once canaries are healthy: end as awaiting_promotion, promote them, or wait for someone else to
     #[arg(long, value_name = "MODE", default_value = "promote")]
@@ -136,12 +148,14 @@ pub struct Restart {
     pub verify: VerifyArgs,
     #[command(flatten)]
     pub verdict: VerdictArgs,
+    #[command(flatten)]
+    pub project: ProjectArgs,
 }
 
 #[derive(Args)]
 pub struct Stop {
     /// Job IDs, jobspecs, or directories of jobspecs
-    #[arg(required = true, value_name = "JOB", value_parser = values::name)]
+    #[arg(value_name = "JOB", value_parser = values::name)]
     pub jobs: Vec<String>,
     /// Once its tasks have ended, remove the job from Nomad
     #[arg(long)]
@@ -159,6 +173,8 @@ pub struct Stop {
     pub schedule: ScheduleArgs,
     #[command(flatten)]
     pub jobspecs: JobspecArgs,
+    #[command(flatten)]
+    pub project: ProjectArgs,
 }
 
 #[derive(Args)]
@@ -192,12 +208,14 @@ pub struct Dispatch {
     pub detach: bool,
     #[command(flatten)]
     pub verdict: VerdictArgs,
+    #[command(flatten)]
+    pub project: ProjectArgs,
 }
 
 #[derive(Args)]
 pub struct Plan {
     /// HCL or JSON: a file, a directory of them, an http(s) URL, or - for stdin
-    #[arg(required = true, value_name = "JOBSPEC")]
+    #[arg(value_name = "JOBSPEC")]
     pub paths: Vec<String>,
     /// Take this jobspec before the rest, and only once; repeatable
     #[arg(long, value_name = "FILE")]
@@ -211,6 +229,9 @@ pub struct Plan {
     /// Give every image the digest that its tag names now, or fail [default: each whose registry answers]
     #[arg(long)]
     pub pin_images: Option<bool>,
+    /// As `deploy` takes it; a removed job is a row to stop either way
+    #[arg(long, hide = true)]
+    pub prune: bool,
     /// With =false, leave the diff out
     #[arg(long)]
     pub diff: Option<bool>,
@@ -218,16 +239,32 @@ pub struct Plan {
     pub preserve: PreserveArgs,
     #[command(flatten)]
     pub jobspecs: JobspecArgs,
+    #[command(flatten)]
+    pub project: ProjectArgs,
 }
 
 #[derive(Args)]
 pub struct Render {
     /// HCL or JSON: a file, an http(s) URL, or - for stdin
     #[arg(value_name = "JOBSPEC")]
-    pub path: String,
+    pub path: Option<String>,
     /// Give each image the digest that its tag names now
     #[arg(long)]
     pub pin_images: bool,
     #[command(flatten)]
     pub jobspecs: JobspecArgs,
+    #[command(flatten)]
+    pub project: ProjectArgs,
+}
+
+#[derive(Args)]
+pub struct Status {
+    /// Job IDs [default: the project's jobs, or else the namespace's]
+    #[arg(value_name = "JOB", value_parser = values::name)]
+    pub jobs: Vec<String>,
+    /// List each job's releases, and which of them Nomad can still go back to
+    #[arg(long)]
+    pub history: bool,
+    #[command(flatten)]
+    pub project: ProjectArgs,
 }

@@ -5,7 +5,9 @@ mod connection;
 mod jobs;
 mod nodes;
 mod output;
+mod project;
 mod request;
+mod settings;
 mod shared;
 mod spelling;
 mod switches;
@@ -23,7 +25,7 @@ pub use self::connection::Settings;
 pub use self::request::Task;
 
 use self::action_inputs::ActionInputs;
-use self::jobs::{Deploy, Dispatch, Plan, Promote, Render, Restart, Rollback, Stop, Wait};
+use self::jobs::{Deploy, Dispatch, Plan, Promote, Render, Restart, Rollback, Status, Stop, Wait};
 use self::nodes::{Drain, Prune, Undrain};
 use self::request::Flags;
 use crate::report;
@@ -52,10 +54,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Register each job in order, and wait for its verdict
+    /// Write a nomad-gate.hcl for the jobspecs under the working directory
+    #[command(after_help = "Example:\n  nomad-gate init && nomad-gate plan")]
+    Init,
+    /// Register each job, and wait for its verdict
     #[command(
         visible_alias = "run",
         after_help = "Examples:
+  nomad-gate deploy --env production
   nomad-gate deploy api.nomad.hcl --var image=api:1.4 --junit report.xml
   nomad-gate deploy migrate.nomad.hcl api.nomad.hcl --canary promote --verify ./smoke.sh --soak 2m
   nomad-gate deploy jobs/ --plan plan.json --first jobs/migrate.nomad.hcl --parallel --rollback"
@@ -76,7 +82,7 @@ enum Command {
     Promote(Promote),
     /// Go back to the last good release, and judge that
     #[command(
-        after_help = "Examples:\n  nomad-gate rollback api web\n  nomad-gate rollback --from result.json"
+        after_help = "Examples:\n  nomad-gate rollback --env production\n  nomad-gate rollback api web\n  nomad-gate rollback --from result.json"
     )]
     Rollback(Rollback),
     /// Replace a job's allocations by a rollout, with no jobspec
@@ -91,6 +97,11 @@ enum Command {
     /// Print the job as JSON, as `nomad job run -output` does; never writes
     #[command(after_help = "Example:\n  nomad-gate render api.nomad.hcl --var image=api:1.4 > api.json")]
     Render(Render),
+    /// Show what runs, how it is, and who shipped it; never writes
+    #[command(
+        after_help = "Examples:\n  nomad-gate status --env production\n  nomad-gate status api --history"
+    )]
+    Status(Status),
     /// Empty nodes, and prove that their work is healthy elsewhere
     #[command(
         after_help = "Example:\n  nomad-gate drain node1 node2 --deadline 10m --ignore-system -m 'kernel update'"
@@ -133,38 +144,47 @@ pub fn parse(arguments: Vec<OsString>) -> Option<Invocation> {
         let help = format!("see `{NAME} {command} --help`");
         Failure::usage(complaint).hint(help.replace("nomad-gate nomad-gate", NAME))
     };
-    let matches = switches::with_values(Cli::command()).try_get_matches_from(&arguments);
-    let (task, output) = match matches.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches))) {
-        Ok((Cli { command: Command::Completions { shell }, .. }, _)) => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut definition(), NAME, &mut script);
-            let _ = std::io::stdout().write_all(&script);
-            return None;
-        }
-        Ok((cli, matches)) => {
-            let matches = matches.subcommand().map_or(&matches, |(_, of_command)| of_command);
-            if cli.output.show_values {
-                crate::secrets::logs::show_values();
+    let parser = switches::with_values(Cli::command());
+    let of_command = shown.find_subcommand(&command).unwrap_or(&shown);
+    let with_flags = |flags: Vec<OsString>| {
+        let after_command = arguments
+            .iter()
+            .position(|argument| shown.find_subcommand(argument).is_some())
+            .map_or(0, |at| at + 1);
+        let all = [&arguments[..after_command], &flags, &arguments[after_command..]].concat();
+        let matches = parser.clone().try_get_matches_from(all).map_err(|error| usage(complaint(&error)))?;
+        Parsed::of(&matches, of_command, &usage)
+    };
+    let parsed = match parser.clone().try_get_matches_from(&arguments) {
+        Ok(matches) => {
+            let given = matches.subcommand().map_or(&matches, |(_, given)| given);
+            if let Ok(Some(shell)) = given.try_get_one::<clap_complete::Shell>("shell") {
+                let mut script = Vec::new();
+                clap_complete::generate(*shell, &mut definition(), NAME, &mut script);
+                let _ = std::io::stdout().write_all(&script);
+                return None;
             }
-            let task = settings(cli.connection, shown.find_subcommand(&command), matches)
-                .map_err(usage)
-                .and_then(|settings| {
-                    let flags = Flags {
-                        matches,
-                        retry_for: settings.nomad.http.retry_for,
-                        shows_values: cli.output.show_values,
-                    };
-                    Ok((flags.task(cli.command)?, settings))
-                });
-            (task, cli.output)
+            let parsed = project::file(given, of_command).and_then(|file| match file {
+                Some(file) => project::apply(&file, given, of_command, &shown, with_flags),
+                None => Parsed::of(&matches, of_command, &usage),
+            });
+            parsed
+                .map_err(|failure| (failure, output::Output::from_arg_matches(&matches).unwrap_or_default()))
         }
         Err(error) if is_text(&error) => {
             let _ =
                 definition().try_get_matches_from(&arguments).err().filter(is_text).unwrap_or(error).print();
             return None;
         }
-        Err(error) => (Err(usage(complaint(&error))), output::Output::salvage(&arguments)),
+        Err(error) => Err((usage(complaint(&error)), output::Output::salvage(&arguments))),
     };
+    let (task, output) = match parsed {
+        Ok(Parsed { task, settings, output, .. }) => (Ok((task, settings)), output),
+        Err((failure, output)) => (Err(failure), output),
+    };
+    if output.show_values {
+        crate::secrets::logs::show_values();
+    }
     let prints_document = matches!(task, Ok((Task::Render(_), _)));
     let command = if prints_document { "render".to_owned() } else { command };
     let action_inputs = ActionInputs::from_environment();
@@ -179,14 +199,30 @@ fn is_text(error: &clap::Error) -> bool {
     matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion)
 }
 
-fn settings(
-    connection: connection::Connection,
-    command: Option<&clap::Command>,
-    matches: &ArgMatches,
-) -> Result<Settings, String> {
-    match command.and_then(|command| switches::conflict(command, matches)) {
-        Some(conflict) => Err(conflict),
-        None => connection.settings().map_err(|error| format!("{error:#}")),
+/// What one reading of the command line comes to.
+struct Parsed {
+    task: Task,
+    settings: Settings,
+    output: output::Output,
+    prunes: bool,
+}
+
+impl Parsed {
+    fn of(
+        matches: &ArgMatches,
+        command: &clap::Command,
+        usage: &dyn Fn(String) -> Failure,
+    ) -> Result<Self, Failure> {
+        let cli = Cli::from_arg_matches(matches).map_err(|error| usage(complaint(&error)))?;
+        let matches = matches.subcommand().map_or(matches, |(_, of_command)| of_command);
+        if let Some(conflict) = switches::conflict(command, matches) {
+            return Err(usage(conflict));
+        }
+        let settings = cli.connection.settings().map_err(|error| usage(format!("{error:#}")))?;
+        let prunes = matches!(matches.try_get_one("prune"), Ok(Some(true)));
+        let flags =
+            Flags { matches, retry_for: settings.nomad.http.retry_for, shows_values: cli.output.show_values };
+        Ok(Self { task: flags.task(cli.command)?, settings, output: cli.output, prunes })
     }
 }
 

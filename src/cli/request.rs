@@ -19,7 +19,7 @@ use crate::plan::{
 use crate::result::Failure;
 use crate::verdict::prune::Policy;
 use crate::verdict::{CheckPolicy, Checks};
-use crate::{jobspec, words};
+use crate::{jobspec, status, words};
 
 /// With no `--timeout`, how long a job may go without getting further.
 const PATIENCE: Duration = Duration::from_secs(30 * 60);
@@ -29,10 +29,21 @@ const LOG_LINES: usize = 30;
 pub enum Task {
     Execute(Request),
     Show(Request, show::Options),
-    Render(Box<Deploy>),
+    Render(Request),
+    Status(status::Request),
+    Init,
     Drain(Vec<String>, DrainOptions),
     Undrain { nodes: Vec<String>, eligible: bool, deadline: Deadline },
     Prune(PruneOptions),
+}
+
+impl Task {
+    pub(super) fn request(&mut self) -> Option<&mut Request> {
+        match self {
+            Self::Execute(request) | Self::Show(request, _) | Self::Render(request) => Some(request),
+            _ => None,
+        }
+    }
 }
 
 /// What a command's own arguments do not hold.
@@ -49,13 +60,22 @@ impl Flags<'_> {
             Command::Deploy(args) => return self.deploy(args),
             Command::Plan(args) => return Ok(self.plan(args)),
             Command::Render(args) => {
-                let sources = self.sources(vec![args.path], Vec::new(), args.jobspecs);
+                let sources = self.sources(args.path.into_iter().collect(), Vec::new(), args.jobspecs);
                 let register = RegisterOptions {
                     pin_images: Some(args.pin_images).into(),
                     ..RegisterOptions::default()
                 };
-                return Ok(Task::Render(Box::new(Deploy { sources, register, saved_plan: None })));
+                let action = Action::Deploy(Box::new(Deploy { sources, register, saved_plan: None }));
+                return Ok(Task::Render(Request::new(action, RunOptions::default())));
             }
+            Command::Status(args) => {
+                return Ok(Task::Status(status::Request {
+                    jobs: args.jobs,
+                    with_history: args.history,
+                    project: None,
+                }));
+            }
+            Command::Init => return Ok(Task::Init),
             Command::Wait(args) => {
                 if args.canary == CanaryMode::Promote {
                     return Err(Failure::usage("wait never writes, so it cannot take --canary promote")
@@ -132,7 +152,7 @@ impl Flags<'_> {
                 return Err(Failure::usage("completions are printed before any run"));
             }
         };
-        let request = Request { action, options };
+        let request = Request::new(action, options);
         Ok(if is_dry_run { Task::Show(request, show::Options::default()) } else { Task::Execute(request) })
     }
 
@@ -156,11 +176,8 @@ impl Flags<'_> {
         };
         let sources = self.sources(args.paths, args.first, args.jobspecs);
         let deploy = Box::new(Deploy { sources, register, saved_plan: args.plan });
-        Ok(if args.output {
-            Task::Render(deploy)
-        } else {
-            Task::Execute(Request { action: Action::Deploy(deploy), options })
-        })
+        let request = Request::new(Action::Deploy(deploy), options);
+        Ok(if args.output { Task::Render(request) } else { Task::Execute(request) })
     }
 
     fn plan(&self, args: jobs::Plan) -> Task {
@@ -175,9 +192,10 @@ impl Flags<'_> {
         let show = show::Options {
             shows_diff: args.diff != Some(false),
             shows_values: self.shows_values,
+            is_of_several: false,
             fails_on_changes: args.fail_on_changes,
         };
-        Task::Show(Request { action, options: RunOptions::default() }, show)
+        Task::Show(Request::new(action, RunOptions::default()), show)
     }
 
     fn dispatch(&self, args: jobs::Dispatch) -> Task {
@@ -190,7 +208,7 @@ impl Flags<'_> {
         };
         let goal = if args.detach { Goal::Accepted } else { Goal::HealthyOrCompleted(Canary::Hold) };
         let options = RunOptions { goal, limits: self.limits(&args.verdict), ..RunOptions::default() };
-        Task::Execute(Request { action: Action::Dispatch(args.job, dispatch), options })
+        Task::Execute(Request::new(Action::Dispatch(args.job, dispatch), options))
     }
 
     fn drain(&self, args: nodes::Drain) -> Result<Task, Failure> {
@@ -239,7 +257,7 @@ impl Flags<'_> {
     fn commands(&self, args: VerifyArgs) -> Result<Vec<Verify>, Failure> {
         let positions = |flag| Vec::from_iter(self.matches.indices_of(flag).into_iter().flatten());
         let of_commands = positions("verify");
-        let new = |command| Verify { command, jobs: Vec::new(), timeout: args.verify_timeout };
+        let new = |command| Verify { command, timeout: args.verify_timeout, ..Verify::default() };
         let mut commands: Vec<Verify> = args.verify.into_iter().map(new).collect();
         for (job, position) in args.verify_job.into_iter().zip(positions("verify_job")) {
             let before = of_commands.iter().rposition(|command| *command < position || commands.len() == 1);
@@ -279,10 +297,9 @@ impl Flags<'_> {
                 value.to_string_lossy().into_owned(),
             ))
         });
-        // A runner that is itself a Nomad task has its own job's namespace and region in its environment.
         let is_inherited = |name| {
             self.matches.value_source(name) == Some(ValueSource::EnvVariable)
-                && std::env::var_os("NOMAD_ALLOC_ID").is_some()
+                && super::connection::is_nomad_task()
         };
         let given = |name| {
             let value = self.matches.get_one::<String>(name).map(|value| value.trim().to_owned());
@@ -298,7 +315,7 @@ impl Flags<'_> {
                 sensitive: args.sensitive_var,
                 json: args.json,
                 lenient: args.hcl2_strict == Some(false),
-                keeps_files: false,
+                ..jobspec::Options::default()
             },
             consul_namespace: args.consul_namespace,
             vault_namespace: args.vault_namespace,
@@ -334,7 +351,7 @@ fn prune(args: nodes::Prune) -> Task {
 }
 
 fn require_one_job(flag: &str, value: Option<u64>, jobs: &[String]) -> Result<(), Failure> {
-    if value.is_some() && jobs.iter().any(|job| *job != jobs[0]) {
+    if value.is_some() && jobs.first().is_none_or(|first| jobs.iter().any(|job| job != first)) {
         return Err(Failure::usage(format!("{flag} is about one job, and there are several")));
     }
     Ok(())

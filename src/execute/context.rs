@@ -10,6 +10,7 @@ use crate::cluster::Cluster;
 use crate::http;
 use crate::nomad::Permit;
 use crate::plan::PlannedJob;
+use crate::record::Environment;
 use crate::result::{Code, Ending, Fact, Failure, JobKey, Outcome, Recorder, Status, Step, WriteKind};
 
 const SHORTEST_GAP: Duration = Duration::from_millis(500);
@@ -21,7 +22,7 @@ pub struct Context<'a> {
     /// In the job's namespace and region.
     pub cluster: Cluster,
     pub recorder: &'a Recorder,
-    pub writer: &'a Writer,
+    pub writer: &'a Writer<'a>,
     pub release: &'a Release,
     pub keeper: Arc<Keeper>,
 }
@@ -54,6 +55,9 @@ impl<'a> Context<'a> {
         let (started, deadline) = (Instant::now(), self.job.limits.deadline_from_now());
         let mut told = String::new();
         while let Some(what) = awaited()? {
+            if let Some(why) = self.writer.loss() {
+                return Err(Failure::superseded(why));
+            }
             if deadline.has_passed() {
                 return Err(Failure::new(Outcome::TimedOut, Code::TimedOut, Ending::timed_out(what).reason));
             }
@@ -83,13 +87,15 @@ impl<'a> Context<'a> {
 pub struct Release {
     /// Those that it may write.
     pub jobs: Vec<JobKey>,
+    /// Set for a project's deploy, whose jobs are that environment's from then on.
+    pub owner: Option<Environment>,
     has_failed: AtomicBool,
     goes_back: AtomicBool,
 }
 
 impl Release {
-    pub fn of(jobs: Vec<JobKey>) -> Self {
-        Self { jobs, ..Self::default() }
+    pub fn of(jobs: Vec<JobKey>, owner: Option<Environment>) -> Self {
+        Self { jobs, owner, ..Self::default() }
     }
 
     /// From then on, nothing is started or promoted.

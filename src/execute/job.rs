@@ -58,6 +58,7 @@ impl<'a> JobRun<'a> {
         let Some(judged) = write::carry_out(context)? else {
             return Ok(Ending::new(Outcome::Passed, &job.description));
         };
+        context.keeper.claim(&judged.target.job, false, context);
         if job.goal == Goal::Accepted {
             context.keeper.close(Some(State::Detached), true, context);
             recorder.check(Step::Verdict.is(Status::Skipped("--detach was given".into())));
@@ -126,10 +127,17 @@ impl<'a> JobRun<'a> {
         }
         self.judged_at = Instant::now();
         let context @ Context { job, cluster, recorder, keeper, .. } = &self.context;
-        self.outcome = recorder.end(cluster.with_author(&job.key.id, ending, recorder));
+        self.outcome = recorder.end(match context.writer.loss() {
+            Some(why) => Err(Failure::superseded(why)),
+            None => cluster.with_author(&job.key.id, ending, recorder),
+        });
         context.tell_release(self.outcome);
-        if self.outcome == Outcome::Failed {
-            keeper.close(Some(State::Failed), false, context);
+        match &self.monitor {
+            _ if self.outcome == Outcome::Failed => keeper.close(Some(State::Failed), false, context),
+            Some(monitor) if self.outcome == Outcome::Passed && monitor.target.job.kind().is_batch() => {
+                keeper.claim(&monitor.target.job, true, context);
+            }
+            _ => {}
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use super::context::Context;
 use crate::nomad::model::Job;
 use crate::plan::{Keeping, Write};
-use crate::record::{Command, Entry, JobRecord, State};
+use crate::record::{Command, Entry, JobRecord, Owner, State};
 use crate::result::Sent;
 
 /// The entry that this run answers for.
@@ -80,6 +80,26 @@ impl Keeper {
         }
     }
 
+    /// Gives a job of a project's deploy to that project. It costs no write if the record says so already.
+    pub fn claim(&self, job: &Job, has_completed: bool, context: &Context) {
+        let (Some(environment), Some(submission), Some(keeping)) =
+            (&context.release.owner, context.job.submission(), &context.job.record)
+        else {
+            return;
+        };
+        let kept = keeping
+            .owner
+            .as_ref()
+            .filter(|_| !submission.registers())
+            .and_then(|owner| owner.completed.clone());
+        let completed = if has_completed { Some(submission.as_completed()) } else { kept };
+        let owner =
+            Some(Owner { environment: environment.clone(), create_index: job.create_index, completed });
+        if owner != keeping.owner || submission.registers() {
+            update(context, |record| record.owner.clone_from(&owner));
+        }
+    }
+
     /// For a job that has been purged, with its record.
     pub fn forget(&self) {
         *self.lock() = None;
@@ -91,6 +111,11 @@ impl Keeper {
         let Some(own) = &*own else { return };
         update(context, |record| {
             record.put(own);
+            // A run that is killed right after its first register has to leave the job to its project.
+            if let (Some(environment), None, Some(_)) = (&context.release.owner, own.replaced, &own.sent) {
+                record.owner =
+                    Some(Owner { environment: environment.clone(), create_index: 0, completed: None });
+            }
             if let (Write::Revert(revert), Some(index)) = (&context.job.write, own.modify_index) {
                 let is_undone = |entry: &&mut Entry| {
                     entry.modify_index.is_some_and(|at| (revert.from.job_modify_index..index).contains(&at))

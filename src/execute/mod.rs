@@ -24,13 +24,21 @@ use std::sync::OnceLock;
 use self::context::{Context, Release};
 use self::job::JobRun;
 use crate::cluster::Cluster;
-use crate::plan::{Canary, Plan, PlannedJob, order};
-use crate::result::{Code, Finding, Outcome};
+use crate::plan::{Canary, Claim, Plan, PlannedJob, order};
+use crate::record::ProjectRecord;
+use crate::result::{Code, Ending, Failure, Finding, Outcome};
 use crate::{parallel, words};
 
-pub fn run(plan: &Plan, cluster: &Cluster, writer: &Writer) {
+pub fn run(plan: &Plan, cluster: &Cluster, writer: &Writer) -> Result<(), Failure> {
     let writing = plan.jobs.iter().filter(|job| job.makes_version());
-    let release = Release::of(writing.map(|job| cluster.whole_key(&job.key)).collect());
+    let owner = plan.claim.as_ref().map(|claim| claim.environment.clone());
+    let release = Release::of(writing.map(|job| cluster.whole_key(&job.key)).collect(), owner);
+    update_project(plan, writer, |record, claim| {
+        record.claim(&claim.jobs, claim.is_whole);
+        if claim.is_release && plan.jobs.iter().chain(&plan.pruned).any(PlannedJob::makes_version) {
+            record.add_release(&cluster.records.origin().release);
+        }
+    })?;
     let mut runs: Vec<JobRun> =
         plan.jobs.iter().map(|job| JobRun::new(Context::new(job, cluster, writer, &release))).collect();
     let needs: order::Needs = plan.jobs.iter().map(|job| job.needs.clone()).collect();
@@ -48,10 +56,46 @@ pub fn run(plan: &Plan, cluster: &Cluster, writer: &Writer) {
     rollback::run(&mut runs, &needs, release.goes_back());
     let outcomes = || runs.iter().filter(|run| !run.was_taken_back()).map(|run| run.outcome);
     let is_open = outcomes().any(leaves_release_open) && outcomes().all(|outcome| outcome != Outcome::Failed);
+    let has_passed = runs.iter().all(|run| run.outcome == Outcome::Passed);
+    parallel::map_all(&plan.pruned, |job| {
+        if !has_passed && job.makes_version() {
+            return job.recorder.end(Ok(left_running(job, &runs)));
+        }
+        let mut run = JobRun::new(Context::new(job, cluster, writer, &release));
+        run.start();
+        run.finish(false);
+        run.outcome
+    });
     parallel::map_all(&mut runs, |run| run.finish(is_open));
     if cluster.records.is_incomplete() {
         tell_of_unknown_past(&runs);
     }
+    if has_passed && plan.claim.as_ref().is_some_and(|claim| claim.purges_all) {
+        update_project(plan, writer, |record, _| record.jobs.clear())?;
+    }
+    Ok(())
+}
+
+fn update_project(
+    plan: &Plan,
+    writer: &Writer,
+    edit: impl Fn(&mut ProjectRecord, &Claim),
+) -> Result<(), Failure> {
+    let (Some(claim), Some(lease), Some(permit)) = (&plan.claim, writer.lease, writer.permit_for_records())
+    else {
+        return Ok(());
+    };
+    lease.update(permit, |record| edit(record, claim))
+}
+
+/// A release that is held has yet to replace what it would prune.
+fn left_running(job: &PlannedJob, runs: &[JobRun]) -> Ending {
+    if runs.iter().any(|run| !run.outcome.is_pass()) {
+        return Release::abandoned();
+    }
+    let message = format!("{} is not stopped until the release has rolled out", job.key.id);
+    job.recorder.note(Finding::notice(Code::Removed, &message).hint("the next deploy stops it"));
+    Ending::new(Outcome::Passed, message)
 }
 
 /// A retry can still bring such a release to its end.

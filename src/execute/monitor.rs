@@ -128,7 +128,7 @@ impl<'a> Monitor<'a> {
         adjust: &mut impl FnMut(&VersionView, bool, Verdict) -> Verdict,
     ) -> Result<Verdict, Failure> {
         let Self {
-            context: Context { job, recorder, release, .. },
+            context: Context { job, recorder, release, writer, .. },
             target,
             watch,
             rules,
@@ -157,6 +157,9 @@ impl<'a> Monitor<'a> {
             }
             if release.goes_back() && judgement.verdict.outcome().is_none() {
                 judgement.verdict = Verdict::Reached(Release::abandoned());
+            }
+            if let Some(why) = writer.loss() {
+                judgement.verdict = Verdict::reached(Outcome::Superseded, why);
             }
             let outcome = judgement.verdict.outcome();
             if seen.is_new || last_verdict.as_ref() != Some(&judgement.verdict) {
@@ -187,7 +190,9 @@ impl<'a> Monitor<'a> {
     /// whether there is one, which is judged from now on.
     fn follow_same_release(&mut self) -> Result<bool, Failure> {
         let ours = &self.target.job;
-        if self.watch.snapshot().job.as_ref().is_none_or(|latest| latest.version == ours.version) {
+        if self.context.writer.loss().is_some()
+            || self.watch.snapshot().job.as_ref().is_none_or(|latest| latest.version == ours.version)
+        {
             return Ok(false);
         }
         let versions = self.context.cluster.nomad.versions(&ours.id)?;

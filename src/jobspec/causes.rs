@@ -8,6 +8,7 @@ use super::syntax::{SyntaxError, is_identifier, is_template};
 pub enum Role {
     Jobspec,
     VarFile,
+    Project,
 }
 
 pub const LEVANT_HINT: &str =
@@ -17,6 +18,7 @@ impl Role {
     fn noun_and_syntaxes(self) -> (&'static str, &'static str) {
         match self {
             Self::Jobspec => ("jobspec", "a jobspec is HCL or JSON"),
+            Self::Project => ("project file", "a project file is HCL, as `nomad-gate init` writes it"),
             Self::VarFile => {
                 ("var-file", "a var-file is HCL, with lines such as `name = \"value\"`, or a JSON object")
             }

@@ -9,7 +9,8 @@ use super::lint::Linter;
 use super::outline::{self, Node};
 use super::problem::Problem;
 use super::source::Source;
-use super::syntax::{File, file_from_json, json, parse_file, visit_file};
+use super::syntax::{File, file_from_json, json, label, parse_file, visit_file};
+use super::variables::declarations;
 
 pub enum Document {
     /// Nomad's API JSON.
@@ -32,6 +33,30 @@ pub struct Hcl {
 }
 
 impl Document {
+    pub fn variables(&self) -> Vec<&str> {
+        match self {
+            Self::Hcl(hcl) => {
+                declarations(&hcl.file).into_iter().map(|declaration| declaration.name).collect()
+            }
+            Self::Job { .. } => Vec::new(),
+        }
+    }
+
+    /// Its ID, or the label of its block if only Nomad can work that out.
+    pub fn job_name(&self) -> Option<String> {
+        match self {
+            Self::Job { job, .. } => job["ID"].as_str().or(job["Name"].as_str()).map(String::from),
+            Self::Hcl(hcl) => {
+                let job = hcl.file.body.get_blocks("job").next()?;
+                hcl.file
+                    .argument(job, "id")
+                    .and_then(|id| id.node().as_str())
+                    .or(label(job))
+                    .map(String::from)
+            }
+        }
+    }
+
     pub fn parse(source: &Source, must_be_api_json: bool) -> Result<Self, Problem> {
         if source.text.trim().is_empty() {
             return Err(Problem::new(format!("the jobspec {} is empty", source.name)));

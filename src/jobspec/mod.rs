@@ -12,6 +12,8 @@ mod lint;
 mod outline;
 mod problem;
 mod request;
+mod search;
+pub mod settings;
 mod source;
 mod spelling;
 mod syntax;
@@ -19,6 +21,8 @@ mod syntax;
 mod tests;
 mod value;
 mod variables;
+
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
@@ -29,6 +33,7 @@ use outline::Node;
 pub use outline::Place;
 pub use problem::{Location, Problem};
 use request::Prepared;
+pub use search::{holds_job, search};
 use source::Source;
 pub use source::{MAX_FILE_BYTES, display_name};
 pub use spelling::Spelling;
@@ -70,60 +75,64 @@ pub struct Jobspec {
     inputs_digest: Option<String>,
 }
 
-/// Reads each jobspec (a path, `-`, or a URL through `fetch`), with its variables and files.
+/// Reads each jobspec (a path, `-`, or a URL through `fetch`), with its variables and files. A variable may be
+/// declared by any of them, or among `also_declared`.
 ///
 /// `secret` hears of every sensitive value before a problem could quote it.
 pub fn load(
-    names: &[String],
-    options: &Options,
+    jobspecs: &[(&str, &Options)],
+    also_declared: &BTreeSet<String>,
     fetch: &dyn Fn(&str) -> Result<Vec<u8>, String>,
     secret: &dyn Fn(&str),
 ) -> Result<Vec<(Jobspec, Content)>, Refusal> {
-    let secrets = Secrets { names: &options.sensitive, report: secret };
-    let inputs = Inputs::read(options, &secrets).map_err(Refusal::of(0))?;
-    if options.json && !(options.vars.is_empty() && options.var_files.is_empty()) {
-        return Err(Refusal::of(0)(Problem::new(
-            "a JSON job has no variables: -json rules out --var and --var-file",
-        )));
+    let sensitive: Vec<String> = jobspecs.iter().flat_map(|(_, options)| options.sensitive.clone()).collect();
+    let secrets = Secrets { names: &sensitive, report: secret };
+    let mut inputs: Vec<Inputs> = Vec::new();
+    let mut inputs_of = Vec::new();
+    for (index, (_, options)) in jobspecs.iter().enumerate() {
+        let known = inputs.iter().position(|known| known.options == *options);
+        inputs_of.push(known.unwrap_or(inputs.len()));
+        if known.is_none() {
+            inputs.push(Inputs::read(options, &secrets).map_err(Refusal::of(index))?);
+        }
+        if options.json && !(options.vars.is_empty() && options.var_files.is_empty()) {
+            return Err(Refusal::of(0)(Problem::new(
+                "a JSON job has no variables: -json rules out --var and --var-file",
+            )));
+        }
     }
-    if let Some((again, _)) = names.iter().enumerate().filter(|(_, name)| *name == "-").nth(1) {
+    if let Some((again, _)) = jobspecs.iter().enumerate().filter(|(_, (name, _))| *name == "-").nth(1) {
         return Err(Refusal::of(again)(Problem::new("stdin can be read only once, but `-` is given twice")));
     }
 
     let mut documents = Vec::new();
-    for (index, name) in names.iter().enumerate() {
+    for (index, (name, options)) in jobspecs.iter().enumerate() {
         let source = Source::jobspec(name, fetch).map_err(Refusal::of(index))?;
         documents.push(parse(source, options, &secrets).map_err(Refusal::of(index))?);
     }
 
-    let declared = documents.iter().flat_map(|(_, document)| match document {
-        Document::Hcl(hcl) => declarations(&hcl.file),
-        Document::Job { .. } => Vec::new(),
-    });
-    let problems = inputs.undeclared(&declared.map(|declaration| declaration.name).collect());
-    if !problems.is_empty() {
+    let declared = documents.iter().flat_map(|(_, document)| document.variables());
+    let declared = declared.chain(also_declared.iter().map(String::as_str)).collect();
+    if let Some(problems) =
+        inputs.iter().map(|one| one.undeclared(&declared)).find(|problems| !problems.is_empty())
+    {
         return Err(Refusal { jobspec: 0, problems });
     }
 
-    let build = |(jobspec, (source, document))| {
-        Jobspec::new(source, document, &inputs).map_err(|problems| Refusal { jobspec, problems })
+    let build = |(jobspec, (source, document)): (usize, _)| {
+        Jobspec::new(source, document, &inputs[inputs_of[jobspec]])
+            .map_err(|problems| Refusal { jobspec, problems })
     };
     documents.into_iter().enumerate().map(build).collect()
 }
 
-/// Whether a file of any name has a job in it, by its looks alone.
-pub fn holds_job(path: &std::path::Path) -> bool {
-    let Ok(source) = Source::file(&path.to_string_lossy(), "jobspec") else { return false };
-    if source.looks_like_json() {
-        return ["\"TaskGroups\"", "\"task\""].iter().any(|key| source.text.contains(key))
-            && Document::parse(&source, false).is_ok();
-    }
-    let opens_job = |line: &str| {
-        line.trim_start()
-            .strip_prefix("job")
-            .is_some_and(|rest| rest.starts_with([' ', '\t', '"']) && rest.contains('{'))
-    };
-    source.text.lines().any(opens_job) && source.text.contains("task")
+/// What a jobspec calls its job, and the variables that it declares. It needs no value for any of them.
+pub fn glance(path: &str) -> Result<(String, Vec<String>), Problem> {
+    let source = Source::file(path, "jobspec")?;
+    // The line may hold the default of a sensitive variable.
+    let document = Document::parse(&source, false).map_err(Problem::without_excerpt)?;
+    let name = document.job_name().ok_or_else(|| Problem::on(&source.location(0), "the job has no name"))?;
+    Ok((name, document.variables().into_iter().map(String::from).collect()))
 }
 
 fn parse(mut source: Source, options: &Options, secrets: &Secrets) -> Result<(Source, Document), Problem> {

@@ -19,11 +19,15 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub(super) fn new(message: impl Into<String>) -> Self {
+    pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), at: None, excerpt: Vec::new(), hint: None }
     }
 
-    pub(super) fn hint(self, hint: impl Into<String>) -> Self {
+    pub fn on(at: &Location, message: impl Into<String>) -> Self {
+        Self { at: Some(at.clone()), ..Self::new(message) }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
 
@@ -33,6 +37,15 @@ impl Problem {
 
     pub(super) fn suggest(self, name: &str) -> Self {
         self.hint(format!("did you mean `{name}`?"))
+    }
+
+    /// Suggests the nearest of these names, however far it is.
+    pub fn suggest_nearest<'a>(self, written: &str, names: impl IntoIterator<Item = &'a str>) -> Self {
+        let start: String = written.chars().take(LONGEST_SUGGESTION).collect();
+        match names.into_iter().min_by_key(|name| strsim::damerau_levenshtein(&start, name)) {
+            Some(name) => self.suggest(name),
+            None => self,
+        }
     }
 
     /// Suggests the name that `written` may be a misspelling of, if there is one.

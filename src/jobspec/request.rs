@@ -33,6 +33,7 @@ pub fn prepare(source: &Source, hcl: Hcl, inputs: &Inputs) -> Result<Prepared, V
     let sites = calls.finish(source).map_err(|problem| vec![problem])?;
 
     let mut evaluator = Evaluator::new(file, source.text.len(), values);
+    evaluator.files.folder.clone_from(&inputs.options.folder);
     let job = file.body.get_blocks("job").next();
     let namespace = job.and_then(|job| evaluator.evaluate(file.argument(job, "namespace")?).text());
     answer_calls(file, &sites, &mut evaluator);

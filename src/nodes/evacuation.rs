@@ -50,7 +50,7 @@ pub enum DrainDeadline {
 
 pub struct Evacuation<'a> {
     options: &'a DrainOptions,
-    writer: &'a Writer,
+    writer: &'a Writer<'a>,
     recorder: &'a Recorder,
     nomad: Nomad,
     deadline: Deadline,

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::request::RunOptions;
+use super::request::{Project, RunOptions};
 use crate::cluster::Cluster;
 use crate::nomad::Version;
 use crate::record::JobRecord;
@@ -13,6 +13,7 @@ use crate::watch::{history, judged};
 pub struct Context<'a> {
     pub id: &'a str,
     pub options: &'a RunOptions,
+    pub project: Option<&'a Project>,
     /// In the job's namespace and region.
     pub cluster: Cluster,
     pub recorder: &'a Recorder,
@@ -20,8 +21,14 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(id: &'a str, options: &'a RunOptions, cluster: Cluster, recorder: &'a Recorder) -> Self {
-        Self { id, options, cluster, recorder, record: OnceLock::new() }
+    pub fn new(
+        id: &'a str,
+        options: &'a RunOptions,
+        project: Option<&'a Project>,
+        cluster: Cluster,
+        recorder: &'a Recorder,
+    ) -> Self {
+        Self { id, options, project, cluster, recorder, record: OnceLock::new() }
     }
 
     /// It is read once. `None` if it cannot be used.

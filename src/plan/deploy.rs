@@ -33,6 +33,17 @@ pub fn decide(registration: &Registration, context: &Context) -> Result<Decision
     let (mut submission, holds_auto_promote) = submission?;
     let is_troubled = allocations?.value.unwrap_or_default().0.iter().any(shows_trouble);
     let has_failed = settle_same_job(&mut submission, is_troubled, &options.limits, cluster)?;
+    if has_completed(&submission, context) {
+        tell_of_images(&submission, context);
+        let (fingerprint, diff) = (saved::fingerprint(&submission), Vec::new());
+        recorder.tell(match options.goal {
+            Goal::Planned => {
+                Fact::Planned { changed: false, check_index: 0, fingerprint, current_version: None, diff }
+            }
+            _ => Fact::RanEarlier,
+        });
+        return Ok(Decision::new(Write::Leave, "it completed in an earlier release, and does not run again"));
+    }
     refuse_stale_images(&submission)?;
     tell_of_images(&submission, context);
     let mut way_back =
@@ -154,6 +165,28 @@ fn submit(
         submission.run_again(None, &[], nomad)?;
     }
     Ok((submission, holds_auto_promote))
+}
+
+/// Whether a project's batch job, which Nomad has collected, is one that it has run already.
+fn has_completed(submission: &Submission, context: &Context) -> bool {
+    let is_forgotten = submission.current.is_none()
+        && submission.typed().kind().is_batch()
+        && !submission.registration.options.rerun;
+    let owner =
+        || {
+            context.record()?.owner.as_ref().filter(|owner| {
+                Some(&owner.environment) == context.project.map(|project| &project.environment)
+            })
+        };
+    let now = || submission.as_completed();
+    is_forgotten
+        && context.project.is_some()
+        && owner().and_then(|owner| owner.completed.as_ref()).is_some_and(|then| {
+            then.job == now().job
+                && (then.images == now().images
+                    || then.images.is_empty()
+                    || !submission.pinning.untold.is_empty())
+        })
 }
 
 fn shows_trouble(allocation: &Allocation) -> bool {

@@ -5,7 +5,7 @@ use super::job::{Decision, Keeping, WayBack, Write};
 use super::request::{Stop, Switch};
 use super::{checks, gates, go_back};
 use crate::record::{Command, State};
-use crate::result::{Code, Failure, NextStep, Outcome};
+use crate::result::{Code, Fact, Failure, Finding, NextStep, Outcome};
 use crate::verdict::Target;
 use crate::verdict::unfinished::{self, Unfinished};
 use crate::verdict::version_health::{self, History};
@@ -145,4 +145,15 @@ pub fn stop(mut options: Stop, context @ Context { id, cluster, .. }: &Context) 
         what += ", and purge the job";
     }
     Ok(Decision::new(Write::Stop { read: job.map(Box::new), options }, what))
+}
+
+/// For a project's job that its repository no longer has. It is never purged, so that a rollback can start it again.
+pub fn prune(context @ Context { project, recorder, .. }: &Context) -> Result<Decision, Failure> {
+    recorder.tell(Fact::Removed);
+    if project.is_some_and(|project| project.prunes) {
+        return stop(Stop { purge: false, if_exists: true, children: Switch::Off }, context);
+    }
+    let message = format!("{} is no longer in the repository, and still runs", context.id);
+    recorder.note(Finding::warning(Code::Removed, message).hint("`deploy --prune` stops it"));
+    Ok(Decision::new(Write::Leave, "left running"))
 }

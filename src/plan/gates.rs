@@ -1,5 +1,7 @@
 //! Binding each gate to the jobs that have to pass it. One that no job would meet refuses the run.
 
+use std::time::Duration;
+
 use super::job::GateSpec;
 use super::request::{RunOptions, Verify};
 use crate::nomad::model::Kind;
@@ -11,42 +13,57 @@ pub fn are_for_service(options: &RunOptions, id: &str) -> bool {
     options.soak.is_some() || options.verify.iter().any(is_for_it)
 }
 
-/// The gates of each job, given its ID, and its kind if it is going to be judged.
-pub fn bind(options: &RunOptions, jobs: &[(&str, Option<Kind>)]) -> Result<Vec<Vec<GateSpec>>, Failure> {
-    let keeps_running = |kind: Option<Kind>| kind.is_some_and(Kind::is_long_lived);
-    let has_service = jobs.iter().any(|(_, kind)| keeps_running(*kind));
-    let mut gates = vec![Vec::new(); jobs.len()];
-    let mut add = |gate: GateSpec, is_for: &dyn Fn(&str, Option<Kind>) -> bool| {
-        let chosen = gates.iter_mut().zip(jobs).filter(|(_, (id, kind))| kind.is_some() && is_for(id, *kind));
-        chosen.map(|(own, _)| own.push(gate.clone())).count() > 0
-    };
-    if let Some(soak) = options.soak
-        && !add(GateSpec::Soak(soak), &|_, kind| keeps_running(kind))
-    {
+pub struct Candidate<'a> {
+    pub id: &'a str,
+    /// `None` if it is not going to be judged.
+    pub kind: Option<Kind>,
+    /// The run's, unless the job has its own.
+    pub options: &'a RunOptions,
+}
+
+/// The gates of each job.
+pub fn bind(run: &RunOptions, jobs: &[Candidate]) -> Result<Vec<Vec<GateSpec>>, Failure> {
+    let keeps_running = |job: &Candidate| job.kind.is_some_and(Kind::is_long_lived);
+    let has_service = jobs.iter().any(keeps_running);
+    let judged = || jobs.iter().filter(|job| job.kind.is_some());
+    if run.soak.is_some() && !run.is_soak_optional && !has_service {
         return Err(Failure::usage("--soak is for service and system jobs, and this run has none")
             .hint("leave out --soak"));
     }
-    for verify in &options.verify {
-        let judged = || jobs.iter().filter(|(_, kind)| kind.is_some()).map(|(id, _)| *id);
-        if let Some(unknown) = verify.jobs.iter().find(|name| !judged().any(|id| id == *name)) {
+    if let Some(job) = judged().find(|job| {
+        job.options.soak != run.soak && job.options.soak > Some(Duration::ZERO) && !keeps_running(job)
+    }) {
+        return Err(Failure::usage(format!("{} has a soak, which is for service and system jobs", job.id)));
+    }
+    for verify in &run.verify {
+        if let Some(unknown) = verify.jobs.iter().find(|name| !judged().any(|job| job.id == *name)) {
             return Err(Failure::usage(format!("--verify-job {unknown} names no job of this run"))
-                .hint(format!("it takes a job's ID: {}", words::some_of(judged(), 10))));
+                .hint(format!("it takes a job's ID: {}", words::some_of(judged().map(|job| job.id), 10))));
         }
-        let is_for = |id: &str, kind| match verify.jobs.as_slice() {
-            [] => keeps_running(kind) || !has_service,
-            named => named.iter().any(|name| name == id),
-        };
-        if !add(GateSpec::Verify { command: verify.command.clone(), timeout: verify.timeout }, &is_for) {
+        if judged().next().is_none() {
             return Err(Failure::usage("this run has no job to run --verify for").hint("leave out --verify"));
         }
     }
-    Ok(gates)
+    let of_job = |job: &Candidate| {
+        let is_for_it = |verify: &&Verify| match verify.jobs.as_slice() {
+            _ if verify.is_own => true,
+            [] => keeps_running(job) || !has_service,
+            named => named.iter().any(|name| name == job.id),
+        };
+        let commands = job.options.verify.iter().filter(is_for_it).cloned();
+        let commands = commands.map(|Verify { command, timeout, folder, .. }| GateSpec::Verify {
+            command,
+            timeout,
+            folder,
+        });
+        let soak = job.options.soak.filter(|_| keeps_running(job)).map(GateSpec::Soak);
+        soak.into_iter().chain(commands).filter(|_| job.kind.is_some()).collect()
+    };
+    Ok(jobs.iter().map(of_job).collect())
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     const API: (&str, Option<Kind>) = ("api", Some(Kind::Service));
@@ -59,7 +76,7 @@ mod tests {
     fn bound(gates: &[&str], jobs: &[(&str, Option<Kind>)]) -> String {
         let verify = |gate: &&str| {
             let mut words = gate.split(' ').map(String::from);
-            Verify { command: words.next().unwrap(), jobs: words.collect(), timeout: Duration::ZERO }
+            Verify { command: words.next().unwrap(), jobs: words.collect(), ..Verify::default() }
         };
         let options = RunOptions {
             soak: gates.contains(&"soak").then_some(Duration::from_secs(1)),
@@ -71,7 +88,8 @@ mod tests {
             GateSpec::Verify { command, .. } => command.clone(),
         };
         let of_job = |own: &Vec<GateSpec>| own.iter().map(name).collect::<Vec<_>>().join("+");
-        match bind(&options, jobs) {
+        let jobs: Vec<_> = jobs.iter().map(|&(id, kind)| Candidate { id, kind, options: &options }).collect();
+        match bind(&options, &jobs) {
             Ok(gates) => gates.iter().map(of_job).collect::<Vec<_>>().join(","),
             Err(failure) => failure.message().to_string(),
         }

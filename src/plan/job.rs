@@ -1,12 +1,13 @@
 //! The plan of a run: for each job its write, what it needs, its gates and its way back.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::request::{Canary, Dispatch, Goal, Limits, OnFailure, Stop};
 use super::submission::{Needed, Submission};
 use crate::jobspec::Jobspec;
 use crate::nomad::model::{Job, Kind};
-use crate::record::{Command, Entry};
+use crate::record::{Command, Entry, Environment, Member, Owner};
 use crate::result::{JobKey, Recorder};
 use crate::verdict::Target;
 
@@ -14,6 +15,21 @@ pub struct Plan {
     pub jobs: Vec<PlannedJob>,
     /// Whether a job that does not pass still lets those that need it go on.
     pub keeps_going: bool,
+    /// A project's removed jobs, which are stopped once every other has passed.
+    pub pruned: Vec<PlannedJob>,
+    pub claim: Option<Claim>,
+}
+
+/// What the run changes in its project's record.
+pub struct Claim {
+    pub environment: Environment,
+    pub jobs: Vec<Member>,
+    /// They are all that the repository has.
+    pub is_whole: bool,
+    /// It tears the environment down.
+    pub purges_all: bool,
+    /// A `rollback` with no operand would undo it.
+    pub is_release: bool,
 }
 
 pub struct PlannedJob {
@@ -56,11 +72,12 @@ pub struct Keeping {
     pub takes_over: bool,
     /// That entry's release is this run's now.
     pub resumes: bool,
+    pub owner: Option<Owner>,
 }
 
 impl Keeping {
     pub fn new(command: Command) -> Self {
-        Self { command, earlier: None, takes_over: false, resumes: false }
+        Self { command, earlier: None, takes_over: false, resumes: false, owner: None }
     }
 }
 
@@ -102,6 +119,7 @@ pub enum GateSpec {
     Verify {
         command: String,
         timeout: Duration,
+        folder: PathBuf,
     },
 }
 

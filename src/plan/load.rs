@@ -1,10 +1,11 @@
 //! From jobspecs to jobs that are ready to send.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::request::{Deploy, Sources};
+use super::request::{Deploy, RegisterOptions, Sources};
 use super::submission::{Registration, typed};
 use crate::cluster::Cluster;
 use crate::http::{ErrorKind, SHARED_CONNECTIONS, web};
@@ -21,31 +22,40 @@ pub struct LoadedJob {
     pub recorder: Recorder,
 }
 
-/// `None` if a jobspec has been refused, and has that as its result.
+/// One jobspec of a run, and how it is to be read and registered.
+pub struct Entry<'a> {
+    pub path: &'a str,
+    pub register: RegisterOptions,
+    pub variables: &'a jobspec::Options,
+    pub follows_others: bool,
+}
+
+impl<'a> Entry<'a> {
+    pub fn new(path: &'a str, deploy: &'a Deploy, follows_others: bool) -> Self {
+        Self { path, register: deploy.register, variables: &deploy.sources.variables, follows_others }
+    }
+}
+
+/// `None` if a jobspec has been refused, and has that as its result. `declared` are the variables of a
+/// project's other jobspecs.
 pub fn jobs(
-    paths: &[String],
-    deploy: &Deploy,
-    needs: &[Vec<usize>],
+    entries: &[Entry],
+    sources: &Sources,
+    declared: &BTreeSet<String>,
     cluster: &Cluster,
     events: &Events,
 ) -> Option<Vec<LoadedJob>> {
-    let recorders: Vec<Recorder> = paths.iter().map(|path| open_recorder(path, events)).collect();
-    let mut jobs = match load_all(paths, deploy, cluster, &recorders) {
-        Ok(jobs) => jobs,
-        Err((position, failure)) => {
-            refuse(recorders.get(position)?, failure);
-            return None;
-        }
-    };
-    for (job, needs) in jobs.iter_mut().zip(needs) {
-        job.registration.follows_others = !needs.is_empty();
-    }
-    Some(jobs)
+    let recorders: Vec<Recorder> = entries.iter().map(|entry| open_recorder(entry.path, events)).collect();
+    let loaded = load_all(entries, sources, declared, cluster, &recorders);
+    loaded
+        .map_err(|(position, failure)| recorders.get(position).map(|recorder| refuse(recorder, failure)))
+        .ok()
 }
 
 /// The jobs that these jobspecs define.
 pub fn keys(paths: &[String], sources: &Sources, cluster: &Cluster) -> Result<Vec<JobKey>, Failure> {
-    let jobspecs = read(paths, sources).map_err(|refusal| invalid(&refusal.problems))?;
+    let names: Vec<_> = paths.iter().map(|path| (path.as_str(), &sources.variables)).collect();
+    let jobspecs = read(&names, &BTreeSet::new()).map_err(|refusal| invalid(&refusal.problems))?;
     let key = |(jobspec, content): (Jobspec, Content)| {
         let (key, _) = parse(&jobspec, content, sources, &cluster.nomad)?;
         require_same_place(&key, &jobspec, sources).map(|()| key)
@@ -53,10 +63,13 @@ pub fn keys(paths: &[String], sources: &Sources, cluster: &Cluster) -> Result<Ve
     parallel::map(jobspecs, SHARED_CONNECTIONS, key).into_iter().collect()
 }
 
-fn read(paths: &[String], sources: &Sources) -> Result<Vec<(Jobspec, Content)>, jobspec::Refusal> {
+fn read(
+    names: &[(&str, &jobspec::Options)],
+    declared: &BTreeSet<String>,
+) -> Result<Vec<(Jobspec, Content)>, jobspec::Refusal> {
     let download =
         |url: &str| web::download(url, jobspec::MAX_FILE_BYTES).map_err(|error| format!("{error:#}"));
-    jobspec::load(paths, &sources.variables, &download, &secrets::register)
+    jobspec::load(names, declared, &download, &secrets::register)
 }
 
 /// Ends a job that cannot be registered as it is written.
@@ -75,14 +88,15 @@ fn open_recorder(path: &str, events: &Events) -> Recorder {
 
 /// A failure comes with the position of the jobspec that it is about.
 fn load_all(
-    paths: &[String],
-    Deploy { sources, register, .. }: &Deploy,
+    entries: &[Entry],
+    sources: &Sources,
+    declared: &BTreeSet<String>,
     cluster: &Cluster,
     recorders: &[Recorder],
 ) -> Result<Vec<LoadedJob>, (usize, Failure)> {
     let Some(first) = recorders.first() else { return Ok(Vec::new()) };
     first.tell(Fact::Started);
-    let jobspecs = read(paths, sources);
+    let jobspecs = read(&Vec::from_iter(entries.iter().map(|entry| (entry.path, entry.variables))), declared);
     first.tell(Fact::Queued);
     let jobspecs = jobspecs.map_err(|refusal| (refusal.jobspec, invalid(&refusal.problems)))?;
 
@@ -117,9 +131,9 @@ fn load_all(
             jobspec,
             job,
             is_as_written,
-            options: *register,
+            options: entries[position].register,
             saved: None,
-            follows_others: false,
+            follows_others: entries[position].follows_others,
         };
         loaded.push(LoadedJob { key: name, registration, recorder: recorder.clone() });
     }

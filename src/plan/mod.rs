@@ -11,6 +11,7 @@ mod held;
 mod images;
 mod job;
 mod load;
+pub mod members;
 mod operands;
 pub mod order;
 mod planner;
@@ -25,10 +26,10 @@ mod submission;
 mod undo;
 
 pub use deploy::replan;
-pub use job::{GateSpec, Keeping, Plan, PlannedJob, Revert, WayBack, Write};
+pub use job::{Claim, GateSpec, Keeping, Plan, PlannedJob, Revert, WayBack, Write};
 pub use planner::{Refusal, make};
 pub use request::{
-    Action, Canary, Deploy, Dispatch, Goal, Limits, OnFailure, RegisterOptions, Request, RunOptions, Sources,
-    Stop, Switch, Verify,
+    Action, Canary, Deploy, Dispatch, Goal, JobOptions, Limits, OnFailure, Project, RegisterOptions, Request,
+    RunOptions, Sources, Stop, Switch, Verify,
 };
 pub use submission::{Needed, Submission, nomad_warnings};

@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 
-use crate::jobspec;
 use crate::result::Failure;
+use crate::{jobspec, words};
 
 const SUFFIXES: [&str; 3] = [".nomad", ".nomad.hcl", ".nomad.json"];
 
@@ -29,6 +29,16 @@ pub fn expand(first: &[String], rest: &[String]) -> Result<Operands, Failure> {
     Ok(Operands { paths, first: files.len() })
 }
 
+/// The files with a job in them that a folder among the operands has, and does not stand for.
+pub fn left_out(operands: &[String], taken: &[String]) -> Vec<String> {
+    let taken: Vec<PathBuf> = taken.iter().map(|path| identity(path)).collect();
+    let found = operands.iter().map(Path::new).filter(|path| path.is_dir()).flat_map(jobspec::search);
+    found
+        .map(|path| path.to_string_lossy().into_owned())
+        .filter(|path| !taken.contains(&identity(path)))
+        .collect()
+}
+
 /// Whether an operand that could be a job's ID looks like a jobspec or a folder of them.
 pub fn may_be_jobspec(operand: &str) -> bool {
     let path = Path::new(operand);
@@ -38,7 +48,7 @@ pub fn may_be_jobspec(operand: &str) -> bool {
     let is_spelt_as_path = operand.contains('/') && path.exists();
     is_named_so
         || is_spelt_as_path
-        || jobspecs_in(operand).is_ok()
+        || jobspecs_in(operand).is_ok_and(|found| !found.is_empty())
         || (path.is_file() && jobspec::holds_job(path))
 }
 
@@ -51,7 +61,18 @@ fn expand_each(operands: &[String]) -> Result<Vec<String>, Failure> {
     let mut paths = Vec::new();
     for operand in operands {
         if operand != "-" && Path::new(operand).is_dir() {
-            paths.extend(jobspecs_in(operand).map_err(|error| Failure::usage(format!("{error:#}")))?);
+            let found = jobspecs_in(operand).map_err(|error| Failure::usage(format!("{error:#}")))?;
+            if found.is_empty() {
+                let failure =
+                    Failure::usage(format!("{operand} has no *.nomad, *.nomad.hcl or *.nomad.json file"));
+                let others = words::some_of(left_out(std::slice::from_ref(operand), &[]), 5);
+                return Err(if others.is_empty() {
+                    failure
+                } else {
+                    failure.hint(format!("it leaves out {others}; `nomad-gate init` takes any name"))
+                });
+            }
+            paths.extend(found);
         } else {
             paths.push(operand.clone());
         }
@@ -69,7 +90,6 @@ fn jobspecs_in(directory: &str) -> anyhow::Result<Vec<String>> {
             paths.push(path.to_string_lossy().into_owned());
         }
     }
-    ensure!(!paths.is_empty(), "{directory} has no *.nomad, *.nomad.hcl or *.nomad.json file");
     paths.sort();
     Ok(paths)
 }

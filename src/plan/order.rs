@@ -21,6 +21,15 @@ pub fn ancestors(needs: &[Vec<usize>]) -> Vec<BTreeSet<usize>> {
     all
 }
 
+/// Each job's needs, less those that its other needs imply.
+pub fn direct(ancestors: &[Vec<usize>]) -> Needs {
+    let of_job = |own: &Vec<usize>| {
+        let implied: BTreeSet<usize> = own.iter().flat_map(|need| &ancestors[*need]).copied().collect();
+        own.iter().copied().filter(|need| !implied.contains(need)).collect()
+    };
+    ancestors.iter().map(of_job).collect()
+}
+
 /// The order in which to undo some of the jobs. `undone` has their positions, from the last to the first,
 /// and the answer's positions are those in `undone`.
 pub fn reversed(needs: &[Vec<usize>], undone: &[usize]) -> Needs {

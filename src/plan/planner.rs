@@ -1,10 +1,10 @@
 //! From a request to its plan. Every job is decided before any is acted on.
 
 use super::context::Context;
-use super::job::{Decision, Plan, PlannedJob};
+use super::job::{Decision, Keeping, Plan, PlannedJob};
 use super::request::{Action, Goal, Request, RunOptions};
 use super::subjects::{self, Subject, Wanted};
-use super::{checks, deploy, dispatch, existing, gates, go_back, held, resume, undo};
+use super::{checks, deploy, dispatch, existing, gates, go_back, held, members, resume, undo};
 use crate::cluster::Cluster;
 use crate::parallel;
 use crate::record::JobRecord;
@@ -31,14 +31,18 @@ pub fn make(request: &Request, cluster: &Cluster, events: &Events) -> Result<Pla
             .recorder
             .tell(Fact::Needs(subject.needs.iter().map(|need| subjects[*need].key.id.clone()).collect()));
     }
-    let planned = parallel::map_all(&subjects, |subject| plan_job(subject, options, cluster));
+    let planned = parallel::map_all(&subjects, |subject| plan_job(subject, request, cluster));
     let is_whole = planned.iter().all(Option::is_some);
     let (mut jobs, records): (Vec<PlannedJob>, Vec<_>) = planned.into_iter().flatten().unzip();
     if !is_whole {
         return Err(Refusal::OfJobs(jobs));
     }
-    let kinds: Vec<_> = jobs.iter().map(|job| (job.key.id.as_str(), job.write.kind())).collect();
-    for (gates, job) in gates::bind(options, &kinds)?.into_iter().zip(&mut jobs) {
+    let candidates = jobs.iter().zip(&subjects).map(|(job, subject)| gates::Candidate {
+        id: &subject.key.id,
+        kind: job.write.kind(),
+        options: request.options_of(&subject.name),
+    });
+    for (gates, job) in gates::bind(options, &Vec::from_iter(candidates))?.into_iter().zip(&mut jobs) {
         job.gates = gates;
     }
     resume::settle(&mut jobs, &records, cluster);
@@ -54,7 +58,10 @@ pub fn make(request: &Request, cluster: &Cluster, events: &Events) -> Result<Pla
     }
     let keeps_going =
         matches!(request.action, Action::Rollback { .. } | Action::RollbackFrom(_) | Action::Stop(..));
-    if is_refused { Err(Refusal::OfJobs(Vec::new())) } else { Ok(Plan { jobs, keeps_going }) }
+    let pruned =
+        jobs.split_off(subjects.iter().filter(|subject| !matches!(subject.wanted, Wanted::Prune)).count());
+    let claim = members::claim(request, &subjects, cluster);
+    if is_refused { Err(Refusal::OfJobs(Vec::new())) } else { Ok(Plan { jobs, keeps_going, pruned, claim }) }
 }
 
 /// `None` if the job cannot have what was asked for, which is then its result.
@@ -64,7 +71,9 @@ fn plan_job(
     cluster: &Cluster,
 ) -> Option<(PlannedJob, Option<JobRecord>)> {
     let Subject { key, needs, recorder, wanted, .. } = subject;
-    let context = Context::new(&key.id, options, cluster.for_job(key), recorder);
+    let removal = RunOptions { goal: Goal::Stopped, limits: request.options.limits, ..RunOptions::default() };
+    let options = if matches!(wanted, Wanted::Prune) { &removal } else { request.options_of(&subject.name) };
+    let context = Context::new(&key.id, options, request.project.as_ref(), cluster.for_job(key), recorder);
     recorder.tell(Fact::Started);
     recorder.tell(Fact::InRegion(context.cluster.nomad.region().map(Into::into)));
     let (step, awaited) = match wanted {
@@ -98,7 +107,9 @@ fn plan_job(
         on_failure,
         way_back,
         holds_auto_promote,
-        record: keeping.filter(|_| record.is_some()),
+        record: keeping
+            .zip(record.as_ref())
+            .map(|(keeping, record)| Keeping { owner: record.owner.clone(), ..keeping }),
         limits,
         description,
         recorder: recorder.clone(),
@@ -118,6 +129,7 @@ fn decide(wanted: &Wanted, context: &Context) -> Result<Decision, Failure> {
         Wanted::Promote(version) => existing::promote(*version, context),
         Wanted::Restart => existing::restart(context),
         Wanted::Stop(stop) => existing::stop(*stop, context),
+        Wanted::Prune => existing::prune(context),
         Wanted::Dispatch(request) => dispatch::decide(request, context),
         Wanted::Rollback(to) => go_back::decide(*to, context),
         Wanted::Undo(earlier) => undo::decide(earlier, context),

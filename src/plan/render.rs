@@ -6,16 +6,17 @@ use serde_json::Value;
 
 use super::images::Pinning;
 use super::load::LoadedJob;
-use super::request::{Deploy, Switch};
-use super::{load, operands};
+use super::request::{Action, Request, Switch};
+use super::subjects;
 use crate::cluster::Cluster;
 use crate::nomad::images;
 use crate::result::{Ending, Event, Events, Fact, Failure, Outcome};
 use crate::{jobspec, parallel, secrets};
 
-pub fn run(deploy: &Deploy, cluster: &Cluster, events: &Events) -> Result<(), Failure> {
-    let paths = operands::expand(&deploy.sources.first, &deploy.sources.paths)?.paths;
-    let mut jobs = load::jobs(&paths, deploy, &[], cluster, events).unwrap_or_default();
+pub fn run(request: &Request, cluster: &Cluster, events: &Events) -> Result<(), Failure> {
+    let Action::Deploy(deploy) = &request.action else { return Ok(()) };
+    let mut jobs =
+        subjects::load(deploy, request.project.as_ref(), false, cluster, events)?.unwrap_or_default().jobs;
     let pinned = parallel::map_all(&mut jobs, |job| {
         let pinned = pin(job, &cluster.for_job(&job.key));
         pinned.map_err(|failure| job.recorder.run(|| Err(failure))).is_ok()

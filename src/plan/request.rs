@@ -1,15 +1,53 @@
 //! What the user asks of a run of jobs, before anything has been read.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::deadline::Deadline;
 use crate::jobspec;
+use crate::project::Jobs;
+use crate::record::Environment;
 use crate::verdict::{CheckPolicy, Rules};
 
 pub struct Request {
     pub action: Action,
     pub options: RunOptions,
+    /// With one, the action's operands are names of its jobs, and none stands for all.
+    pub project: Option<Project>,
+}
+
+pub struct Project {
+    pub environment: Environment,
+    /// `None` for a command that takes its jobs from the record.
+    pub jobs: Option<Jobs>,
+    /// For each job that has settings of its own.
+    pub own: BTreeMap<String, JobOptions>,
+    pub prunes: bool,
+}
+
+pub struct JobOptions {
+    pub run: RunOptions,
+    /// `None` for a command that reads no jobspec.
+    pub deploy: Option<(RegisterOptions, jobspec::Options)>,
+}
+
+impl Request {
+    pub fn new(action: Action, options: RunOptions) -> Self {
+        Self { action, options, project: None }
+    }
+
+    pub fn reads_no_result(&self) -> bool {
+        match &self.action {
+            Action::Deploy(deploy) => deploy.saved_plan.is_none(),
+            action => !matches!(action, Action::PromoteFrom(_) | Action::RollbackFrom(_)),
+        }
+    }
+
+    /// `name` is what the project file calls the job.
+    pub fn options_of(&self, name: &str) -> &RunOptions {
+        self.project.as_ref().and_then(|project| project.own.get(name)).map_or(&self.options, |own| &own.run)
+    }
 }
 
 pub enum Action {
@@ -112,19 +150,25 @@ pub struct Dispatch {
 pub struct RunOptions {
     pub goal: Goal,
     pub soak: Option<Duration>,
+    /// It is a project's setting for all its services, and this run need not have one.
+    pub is_soak_optional: bool,
     pub verify: Vec<Verify>,
     pub on_failure: OnFailure,
     pub limits: Limits,
     pub is_parallel: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Verify {
     pub command: String,
     /// With none, it is for the run's services, or else for all its jobs.
     pub jobs: Vec<String>,
+    /// It is in the job's own block of the project file.
+    pub is_own: bool,
     /// Zero is no limit.
     pub timeout: Duration,
+    /// Where it starts. Empty is the working directory.
+    pub folder: PathBuf,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -62,7 +62,7 @@ fn of_inputs(Registration { job, jobspec, options, .. }: &Registration, pinning:
 /// Gives each job its part of the plan, and returns whether they all are what was planned. One that is
 /// not has that as its result.
 pub fn attach(plan: &[JobResult], jobs: &mut [LoadedJob], cluster: &Cluster) -> Result<bool, Failure> {
-    let mut left_out: Vec<&JobResult> = plan.iter().collect();
+    let mut left_out: Vec<&JobResult> = plan.iter().filter(|one| !one.job.removed).collect();
     let mut all_agree = true;
     for job in jobs {
         let nomad = cluster.for_job(&job.key).nomad;

@@ -7,7 +7,9 @@ use crate::cluster::Cluster;
 use crate::diagnose::PlanWarnings;
 use crate::nomad::Nomad;
 use crate::nomad::model::{Job, Kind};
-use crate::result::{Code, Ending, Fact, Failure, Finding, NextStep, Outcome, Recorder, Status, Step};
+use crate::result::{
+    Code, Ending, Fact, Failure, Finding, Fingerprint, NextStep, Outcome, Recorder, Status, Step,
+};
 use crate::verdict::unfinished::{self, Unfinished};
 use crate::{diagnose, diff, parallel, watch};
 
@@ -16,18 +18,39 @@ pub struct Options {
     pub shows_diff: bool,
     pub shows_values: bool,
     pub fails_on_changes: bool,
+    pub is_of_several: bool,
 }
 
 pub fn run(jobs: &[PlannedJob], options: Options, cluster: &Cluster) {
     parallel::map_all(jobs, |job| {
         job.recorder.run(|| match &job.write {
-            Write::Submit(submission) => {
-                review(submission, options, &cluster.for_job(&job.key), &job.recorder)
-            }
+            _ if job.recorder.job().removed => removal(job, options),
+            Write::Submit(submission) => review(
+                submission,
+                Options { is_of_several: options.is_of_several || jobs.len() > 1, ..options },
+                &cluster.for_job(&job.key),
+                &job.recorder,
+            ),
             Write::Leave => Ok(Ending::new(Outcome::Passed, &job.description)),
             _ => Ok(Ending::new(Outcome::Passed, format!("dry run: would {}", job.description))),
         })
     });
+}
+
+fn removal(job: &PlannedJob, options: Options) -> Result<Ending, Failure> {
+    job.recorder.tell(Fact::Planned {
+        changed: true,
+        check_index: 0,
+        fingerprint: Fingerprint::default(),
+        current_version: None,
+        diff: Vec::new(),
+    });
+    let what = "it is no longer in the repository";
+    if options.fails_on_changes {
+        job.recorder.check(Step::Drift.is(Status::failed(what)));
+        return Err(Failure::new(Outcome::Failed, Code::Drift, format!("{} is to stop: {what}", job.key.id)));
+    }
+    Ok(Ending::new(Outcome::Passed, format!("to stop: {what}")))
 }
 
 /// What registering the job would change, and whether it would fit.
@@ -95,7 +118,9 @@ fn review(
     } else {
         Status::Passed("it fits".into())
     }));
-    recorder.tell(Fact::Resumable(Some(NextStep::Deploy { check_index: plan.job_modify_index })));
+    recorder.tell(Fact::Resumable(
+        (!options.is_of_several).then_some(NextStep::Deploy { check_index: plan.job_modify_index }),
+    ));
     match drift {
         Some(drift) if options.fails_on_changes => {
             recorder.check(Step::Drift.is(Status::failed(&drift)));

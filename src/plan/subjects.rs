@@ -1,17 +1,23 @@
 //! Which jobs a request is about, what it wants of each, and in which order.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::request::{Action, Deploy, Dispatch, Request, RunOptions, Sources, Stop};
+use super::load::{Entry, LoadedJob};
+use super::request::{Action, Deploy, Dispatch, Project, Request, RunOptions, Sources, Stop};
 use super::submission::Registration;
-use super::{load, operands, order, saved};
+use super::{load, members, operands, order, saved};
 use crate::cluster::Cluster;
+use crate::jobspec::Problem;
 use crate::result::{
-    self, Code, Events, Fact, Failure, JobKey, JobResult, Outcome, Record, Recorder, RunResult,
+    self, Code, Events, Fact, Failure, Finding, JobFacts, JobKey, JobResult, Outcome, Record, Recorder,
+    RunResult,
 };
+use crate::words;
 
 pub struct Subject {
     pub key: JobKey,
+    /// What a project file calls it.
+    pub name: String,
     pub wanted: Wanted,
     pub needs: Vec<usize>,
     /// Of the jobs before it, those that it depends on, and does not merely follow in a list.
@@ -28,15 +34,22 @@ pub enum Wanted {
     Stop(Stop),
     Dispatch(Dispatch),
     Rollback(Option<u64>),
+    /// Stops a project's job that is no longer in its repository.
+    Prune,
     /// Takes back what an earlier run did to the job.
-    Undo(Box<JobResult>),
+    Undo(Box<JobFacts>),
     /// Goes on with what an earlier run did to the job, and may roll it back.
-    Adopt(Box<JobResult>),
+    Adopt(Box<JobFacts>),
 }
 
 /// `None` if a jobspec has been refused, and has that as its result.
 pub fn of(request: &Request, cluster: &Cluster, events: &Events) -> Result<Option<Vec<Subject>>, Failure> {
     let options = &request.options;
+    if let Some(project) = &request.project
+        && let Some(subjects) = members::subjects(request, project, cluster, events)?
+    {
+        return Ok(Some(subjects));
+    }
     let by_id = |ids: &[String], wanted: Wanted| {
         let mut seen = HashSet::new();
         let distinct = ids.iter().filter(|id| seen.insert(*id));
@@ -44,7 +57,7 @@ pub fn of(request: &Request, cluster: &Cluster, events: &Events) -> Result<Optio
         (order::fill(jobs.len(), 0, options.is_parallel), jobs)
     };
     let (needs, jobs) = match &request.action {
-        Action::Deploy(deploy) => return of_jobspecs(deploy, options, cluster, events),
+        Action::Deploy(deploy) => return of_jobspecs(deploy, request, cluster, events),
         Action::Wait { jobs, version } => {
             return of_operands(jobs, Wanted::Wait(*version), options, cluster, events);
         }
@@ -62,11 +75,11 @@ pub fn of(request: &Request, cluster: &Cluster, events: &Events) -> Result<Optio
     Ok(Some(jobs.into_iter().zip(needs).map(subject).collect()))
 }
 
-fn open(key: JobKey, wanted: Wanted, needs: Vec<usize>, cluster: &Cluster, events: &Events) -> Subject {
+pub fn open(key: JobKey, wanted: Wanted, needs: Vec<usize>, cluster: &Cluster, events: &Events) -> Subject {
     let recorder = Recorder::open(events, Record::of_job(&key.id, cluster.for_job(&key).nomad.namespace()));
     let what = if matches!(wanted, Wanted::Dispatch(_)) { "started" } else { "changed" };
     recorder.tell(Fact::Observed(format!("nothing was {what}")));
-    Subject { key, wanted, needs, requires: Vec::new(), recorder }
+    Subject { name: key.id.clone(), key, wanted, needs, requires: Vec::new(), recorder }
 }
 
 /// An operand is a job's ID if Nomad has such a job, as for a job `api` beside a folder `api`.
@@ -108,35 +121,140 @@ fn of_operands(
     ))
 }
 
-fn of_jobspecs(
+#[derive(Default)]
+pub struct Loaded {
+    pub jobs: Vec<LoadedJob>,
+    names: Vec<String>,
+    needs: order::Needs,
+    requires: order::Needs,
+}
+
+/// `None` if a jobspec has been refused, and has that as its result.
+pub fn load(
     deploy: &Deploy,
-    options: &RunOptions,
+    project: Option<&Project>,
+    is_parallel: bool,
     cluster: &Cluster,
     events: &Events,
-) -> Result<Option<Vec<Subject>>, Failure> {
-    let operands = operands::expand(&deploy.sources.first, &deploy.sources.paths)?;
-    if deploy.register.check_index.is_some() && operands.paths.len() > 1 {
+) -> Result<Option<Loaded>, Failure> {
+    let sources = &deploy.sources;
+    let Some((project, all)) = project.and_then(|project| Some((project, project.jobs.as_ref()?))) else {
+        let operands = operands::expand(&sources.first, &sources.paths)?;
+        require_one_job(deploy, operands.paths.len())?;
+        let needs = order::fill(operands.paths.len(), operands.first, is_parallel);
+        let entries: Vec<_> = operands
+            .paths
+            .iter()
+            .zip(&needs)
+            .map(|(path, needs)| Entry::new(path, deploy, !needs.is_empty()))
+            .collect();
+        let Some(jobs) = load::jobs(&entries, sources, &BTreeSet::new(), cluster, events) else {
+            return Ok(None);
+        };
+        let left_out = operands::left_out(&sources.paths, &operands.paths);
+        tell_left_out(
+            &left_out,
+            "a folder stands for its own *.nomad, *.nomad.hcl and *.nomad.json files; `nomad-gate init` takes any",
+            &jobs,
+        );
+        let requires = (0..jobs.len()).map(|position| (0..position.min(operands.first)).collect()).collect();
+        return Ok(Some(Loaded {
+            names: jobs.iter().map(|job| job.key.id.clone()).collect(),
+            jobs,
+            needs,
+            requires,
+        }));
+    };
+    let names = || all.jobs.iter().map(|job| job.name.as_str());
+    if let Some(unknown) = sources.paths.iter().find(|operand| names().all(|name| name != *operand)) {
+        let problem = Problem::new(format!(
+            "the project has no job \"{unknown}\" in this environment; its operands are job IDs"
+        ));
+        return Err(problem.suggest_nearest(unknown, names()).into());
+    }
+    let (chosen, left_out): (Vec<_>, Vec<_>) =
+        all.jobs.iter().partition(|job| sources.paths.is_empty() || sources.paths.contains(&job.name));
+    require_one_job(deploy, chosen.len())?;
+    let positions: HashMap<&str, usize> = chosen.iter().map(|job| job.name.as_str()).zip(0..).collect();
+    let requires: order::Needs = chosen
+        .iter()
+        .map(|job| job.needs.iter().filter_map(|need| positions.get(need.as_str()).copied()).collect())
+        .collect();
+    let entries: Vec<_> = chosen
+        .iter()
+        .zip(&requires)
+        .map(|(job, requires)| {
+            let entry = Entry::new(&job.path, deploy, !requires.is_empty());
+            match project.own.get(&job.name).and_then(|own| own.deploy.as_ref()) {
+                Some((register, variables)) => Entry { register: *register, variables, ..entry },
+                None => entry,
+            }
+        })
+        .collect();
+    let Some(jobs) = load::jobs(&entries, sources, &all.variables, cluster, events) else { return Ok(None) };
+    tell_left_out(
+        &Vec::from_iter(left_out.iter().map(|job| job.name.clone())),
+        "with no operand, the whole project is taken",
+        &jobs,
+    );
+    Ok(Some(Loaded {
+        jobs,
+        names: chosen.iter().map(|job| job.name.clone()).collect(),
+        needs: order::direct(&requires),
+        requires,
+    }))
+}
+
+fn require_one_job(deploy: &Deploy, jobs: usize) -> Result<(), Failure> {
+    if deploy.register.check_index.is_some() && jobs > 1 {
         return Err(Failure::usage("--check-index is about one job, and there are several jobspecs")
             .hint("--plan does the same for several"));
     }
+    Ok(())
+}
+
+fn tell_left_out(names: &[String], hint: &str, jobs: &[LoadedJob]) {
+    if let Some(first) = jobs.first().filter(|_| !names.is_empty()) {
+        let message = format!("this run leaves out {}", words::some_of(names, 10));
+        first.recorder.note(Finding::notice(Code::LeftOut, message).hint(hint));
+    }
+}
+
+fn of_jobspecs(
+    deploy: &Deploy,
+    request: &Request,
+    cluster: &Cluster,
+    events: &Events,
+) -> Result<Option<Vec<Subject>>, Failure> {
     let saved_plan = deploy.saved_plan.as_deref().map(|path| result::read(path, &["plan"])).transpose()?;
-    let needs = order::fill(operands.paths.len(), operands.first, options.is_parallel);
-    let Some(mut jobs) = load::jobs(&operands.paths, deploy, &needs, cluster, events) else {
-        return Ok(None);
-    };
-    if let Some(plan) = saved_plan
+    let loaded = load(deploy, request.project.as_ref(), request.options.is_parallel, cluster, events)?;
+    let Some(Loaded { mut jobs, names, needs, requires }) = loaded else { return Ok(None) };
+    if let Some(plan) = &saved_plan
         && !saved::attach(&plan.jobs, &mut jobs, cluster)?
     {
         return Ok(None);
     }
-    let subject = |(position, (job, needs)): (usize, (load::LoadedJob, _))| Subject {
-        requires: (0..position.min(operands.first)).collect(),
+    let subject = |(((job, name), needs), requires): (((LoadedJob, _), _), _)| Subject {
         key: job.key,
+        name,
         wanted: Wanted::Deploy(Box::new(job.registration)),
         needs,
+        requires,
         recorder: job.recorder,
     };
-    Ok(Some(jobs.into_iter().zip(needs).enumerate().map(subject).collect()))
+    let mut subjects: Vec<Subject> =
+        jobs.into_iter().zip(names).zip(needs).zip(requires).map(subject).collect();
+    if let Some(project) = request.project.as_ref().filter(|_| deploy.sources.paths.is_empty()) {
+        let was_planned = |key: &JobKey| {
+            saved_plan
+                .as_ref()
+                .is_none_or(|plan| plan.jobs.iter().any(|one| one.job.id.as_ref() == Some(&key.id)))
+        };
+        for key in members::removed(project, &subjects, cluster)?.into_iter().filter(was_planned) {
+            subjects.push(open(key, Wanted::Prune, Vec::new(), cluster, events));
+        }
+    }
+    Ok(Some(subjects))
 }
 
 type Ordered = (order::Needs, Vec<(JobKey, Wanted)>);
@@ -172,7 +290,7 @@ fn take_up(
     run: &RunResult,
     options: &RunOptions,
     has_work: impl Fn(&JobResult) -> bool,
-    work: fn(Box<JobResult>) -> Wanted,
+    work: fn(Box<JobFacts>) -> Wanted,
 ) -> Vec<(usize, (JobKey, Wanted))> {
     let gates_need_all =
         options.has_gates() && !run.jobs.iter().any(|one| has_work(one) && !one.job.is_batch());
@@ -181,7 +299,7 @@ fn take_up(
         let is_gated = gates_need_all || options.verifies_by_name(&key.id);
         let wanted = match (has_work(one), is_gated) {
             (true, true) if one.job.is_batch() => Wanted::Wait(None),
-            (true, _) => work(Box::new(one.clone())),
+            (true, _) => work(Box::new(one.job.clone())),
             (false, true) if options.verifies_by_name(&key.id) || !one.job.is_batch() => Wanted::Wait(None),
             (false, _) => return None,
         };

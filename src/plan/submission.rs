@@ -11,10 +11,11 @@ use crate::cluster::Cluster;
 use crate::jobspec::{Jobspec, Place};
 use crate::nomad::model::{Diff, Job, Kind, Plan, Shortage};
 use crate::nomad::{self, Nomad, Version, rerun, same, version};
+use crate::record::Completed;
 use crate::result::{Code, Failure, Finding, Fingerprint, Outcome, PinnedImage};
 use crate::verdict::fit;
 use crate::watch::FindingCollector;
-use crate::{diagnose, http};
+use crate::{diagnose, digest, http};
 
 /// An autoscaler can get in between our read and Nomad's plan.
 const MAX_READS: usize = 3;
@@ -162,6 +163,13 @@ impl Submission {
         rerun::set_on_groups(&mut self.job, |name| groups.contains(&name).then_some(&key));
         self.needed = Needed::Register { retried };
         self.ask_for_plan(nomad)
+    }
+
+    pub fn as_completed(&self) -> Completed {
+        Completed {
+            job: digest::of_json(self.registration.job.clone()),
+            images: self.pinning.pins.iter().map(|(_, digest)| digest.clone()).collect(),
+        }
     }
 
     pub fn source(&self) -> Option<Value> {

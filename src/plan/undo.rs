@@ -5,13 +5,13 @@ use super::job::{Decision, Write};
 use super::{checks, existing, go_back};
 use crate::cluster::Cluster;
 use crate::nomad::{Version, same, versions};
-use crate::result::{Code, Failure, Finding, JobFacts, JobResult, Sent};
+use crate::result::{Code, Failure, Finding, JobFacts, Sent};
 use crate::verdict::last_good::{self, Undone};
 use crate::verdict::version_health::History;
 use crate::watch::judged;
 
 /// For `rollback --from`.
-pub fn decide(JobResult { job: earlier, .. }: &JobResult, context: &Context) -> Result<Decision, Failure> {
+pub fn decide(earlier: &JobFacts, context: &Context) -> Result<Decision, Failure> {
     let Context { id, cluster, recorder, .. } = context;
     let leave = |why: String| {
         recorder.found(Finding::warning(Code::NotRolledBack, format!("not rolled back: {why}")));
@@ -45,7 +45,7 @@ pub fn decide(JobResult { job: earlier, .. }: &JobResult, context: &Context) -> 
 }
 
 /// For `promote --from`.
-pub fn adopt(JobResult { job: earlier, .. }: &JobResult, context: &Context) -> Result<Decision, Failure> {
+pub fn adopt(earlier: &JobFacts, context: &Context) -> Result<Decision, Failure> {
     let Context { id, options, cluster, .. } = context;
     let history = context.history()?;
     if is_plain_batch(earlier, &history) {
@@ -82,7 +82,7 @@ fn landed<'a>(
 
 /// Nomad collects a batch job that has ended, and never a periodic or parameterized one.
 fn is_plain_batch(earlier: &JobFacts, history: &History) -> bool {
-    earlier.is_batch() && history.versions.first().is_none_or(|current| current.job.kind().is_batch())
+    history.versions.first().map_or(earlier.is_batch(), |current| current.job.kind().is_batch())
 }
 
 /// Version numbers start again after a purge, and are the same on another cluster.

@@ -5,7 +5,9 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::project::Environment;
 use crate::nomad::Version;
+use crate::nomad::model::Job;
 use crate::result::{JobKey, Origin, Sent};
 
 const KEPT_RELEASES: usize = 20;
@@ -13,8 +15,27 @@ const KEPT_RELEASES: usize = 20;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct JobRecord {
     pub job: String,
+    pub owner: Option<Owner>,
     /// Newest first.
     pub releases: Vec<Entry>,
+}
+
+/// The project that deployed the job last.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Owner {
+    pub environment: Environment,
+    /// A job that someone purges and makes again is theirs. It is 0 while the first register is under way.
+    pub create_index: u64,
+    /// Of a batch job that has completed. Nomad forgets it within hours.
+    pub completed: Option<Completed>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Completed {
+    /// A digest of the job as its jobspec gave it.
+    pub job: String,
+    /// The digests that its images were pinned to.
+    pub images: Vec<String>,
 }
 
 /// What one release did to the job.
@@ -146,6 +167,14 @@ impl JobRecord {
         self.releases.iter_mut().skip(1).for_each(|older| older.jobs.clear());
         // One whose write is refused is taken out again, and must not have pushed another out.
         self.releases.truncate(KEPT_RELEASES + usize::from(entry.version.is_none()));
+    }
+
+    /// `job` is `None` once Nomad has collected it.
+    pub fn belongs_to(&self, environment: &Environment, job: Option<&Job>) -> bool {
+        self.owner.as_ref().is_some_and(|owner| {
+            owner.environment == *environment
+                && job.is_none_or(|job| [0, job.create_index].contains(&owner.create_index))
+        })
     }
 
     /// The entry that the job's current version is credited to.

@@ -11,7 +11,7 @@ use super::format::JobRecord;
 use crate::digest;
 use crate::http::{Error, ErrorKind, Result};
 use crate::nomad::{Nomad, Permit};
-use crate::result::{Code, Finding, Origin, Recorder};
+use crate::result::{Code, Failure, Finding, Origin, Outcome, Recorder};
 
 pub(super) const ROOT: &str = "nomad-gate";
 const FORMAT: &str = "1";
@@ -62,6 +62,17 @@ impl Records {
             })
             .ok()
             .map(|(record, _)| record)
+    }
+
+    /// For a project, which cannot tell its jobs without them.
+    pub fn require(&self, id: &str, nomad: &Nomad) -> std::result::Result<JobRecord, Failure> {
+        match read(&path(id), nomad) {
+            Err(error) if error.kind == ErrorKind::Denied => Err(denial(&error, nomad)),
+            stored => stored.map(|(record, _)| record).map_err(|error| {
+                let message = format!("the release record {} could not be read: {error}", path(id));
+                Failure::new(Outcome::Unknown, Code::NoRecord, message)
+            }),
+        }
     }
 
     /// Never holds a run up for long, and never fails it.
@@ -117,7 +128,14 @@ impl Records {
     }
 }
 
-pub(super) fn policy(nomad: &Nomad) -> String {
+pub(super) fn denial(error: &Error, nomad: &Nomad) -> Failure {
+    let message =
+        format!("access denied: a project needs the right to its variables; the answer was {error}");
+    Failure::new(Outcome::Unknown, Code::AccessDenied, message)
+        .hint(format!("add to the token's policy: {}", policy(nomad)))
+}
+
+fn policy(nomad: &Nomad) -> String {
     let rights = r#"capabilities = ["read", "list", "write", "destroy"]"#;
     format!(r#"namespace "{}" {{ variables {{ path "{ROOT}/*" {{ {rights} }} }} }}"#, nomad.namespace())
 }

@@ -11,7 +11,7 @@ use super::options::{Options, Platform};
 use super::overview::{self, Overview};
 use super::rows::{self, Row};
 use super::run::{Run, Section};
-use super::shared_cause;
+use super::{shared_cause, status};
 use crate::result::{Code, Finding, Outcome, Severity, State, SubjectId, Summary};
 use crate::text::{Line, defuse};
 use crate::words;
@@ -149,6 +149,12 @@ impl Console {
 
     pub fn finish(&mut self, run: &Run) {
         self.bars = None;
+        let tables = status::plain(&status::tables(run));
+        if self.options.takes_stdout() {
+            self.print(&tables);
+        } else {
+            let _ = io::stdout().write_all(tables.as_bytes());
+        }
         self.print(&self.ending(run));
     }
 
@@ -158,7 +164,9 @@ impl Console {
         // What decided the run goes last, where people look.
         let (bad, mut rest): (Vec<&Section>, Vec<&Section>) =
             sections.iter().partition(|one| one.state().is_bad());
-        if self.options.prints_document {
+        if run.is_status() {
+            rest.retain(|section| !section.findings.is_empty() || section.job.is_none());
+        } else if self.options.prints_document {
             rest.retain(|section| section.outcome() != Some(Outcome::Passed));
         } else if overview.is_some() {
             rest.retain(|section| section.has_more_than_a_row());
@@ -186,6 +194,7 @@ impl Console {
     fn headline(&self, section: &Section, stands_alone: bool) -> String {
         let state = section.state();
         let label = match state {
+            _ if section.job.is_some_and(|job| job.status.is_some()) => "STATUS".to_owned(),
             _ if section.is_passed_plan() => "PLAN".to_owned(),
             _ if section.has_passed() && section.has_rollback() => state.words().to_uppercase(),
             State::RolledBack | State::NotRolledBack => state.words().to_uppercase(),
@@ -314,7 +323,7 @@ impl Console {
 fn style_of(state: State) -> Style {
     match state {
         _ if state.is_bad() => RED,
-        State::Changed | State::Promoted | State::Passed | State::Unchanged => GREEN,
+        State::Changed | State::Stopped | State::Promoted | State::Passed | State::Unchanged => GREEN,
         _ => YELLOW,
     }
 }

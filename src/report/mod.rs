@@ -16,6 +16,7 @@ mod repository;
 mod rows;
 mod run;
 mod shared_cause;
+mod status;
 #[cfg(test)]
 mod tests;
 

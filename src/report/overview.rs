@@ -26,7 +26,7 @@ pub struct OverviewRow<'a> {
 pub fn of<'a>(run: &'a Run) -> Option<Overview<'a>> {
     let mut jobs: Vec<(&Section, &JobFacts)> =
         run.sections.iter().filter_map(|section| Some((section, section.job?))).collect();
-    if jobs.len() < 2 {
+    if jobs.len() < 2 || run.is_status() {
         return None;
     }
     let left_out = jobs.len().saturating_sub(MAX_ROWS);

@@ -132,6 +132,10 @@ impl<'a> Run<'a> {
         Self { origin, ..self }
     }
 
+    pub fn is_status(&self) -> bool {
+        self.result.command == "status"
+    }
+
     pub fn is_plan(&self) -> bool {
         self.result.command == "plan"
     }

@@ -69,6 +69,8 @@ pub enum Code {
     BrieflyDown,
     NoAddresses,
     TooManyNodes,
+    LeftOut,
+    Removed,
     NoRecord,
     NotRolledBack,
     Withdrawn,

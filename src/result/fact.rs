@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::check::{Check, GroupCount};
 use super::finding::Finding;
 use super::outcome::Ending;
+use super::status::JobStatus;
 use super::subject::{
     Basis, Fingerprint, NodeFacts, OldVersion, PinnedImage, PrunedNode, Reverter, Sent, TaskExit,
 };
@@ -53,6 +54,11 @@ pub enum Fact {
     InRegion(Option<String>),
     /// The IDs of the jobs that go before it.
     Needs(Vec<String>),
+    /// It is a project's, and no longer in its repository.
+    Removed,
+    /// It is a batch job that the record shows as completed, and Nomad has collected.
+    RanEarlier,
+    StatusRead(Box<JobStatus>),
     ImagePinned(PinnedImage),
     Planned {
         changed: bool,

@@ -1,9 +1,10 @@
 //! Why a command could not get as far as a verdict. A bad workload is not one: that is a value.
 
 use super::code::Code;
-use super::finding::Finding;
+use super::finding::{Finding, Severity};
 use super::outcome::Outcome;
 use crate::http::{self, ErrorKind};
+use crate::jobspec::Problem;
 use crate::nomad;
 use crate::text::Line;
 
@@ -54,6 +55,13 @@ impl Failure {
 
     pub fn message(&self) -> Line {
         self.findings.first().map(|first| first.message.clone()).unwrap_or_default()
+    }
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        let finding = Finding { code: Code::InvalidUsage, ..Finding::of_jobspec(Severity::Error, &problem) };
+        Self { outcome: Outcome::Invalid, findings: vec![finding] }
     }
 }
 

@@ -13,6 +13,7 @@ mod record;
 mod recorder;
 mod run;
 mod state;
+mod status;
 mod subject;
 mod summary;
 #[cfg(test)]
@@ -33,6 +34,7 @@ pub use record::Record;
 pub use recorder::Recorder;
 pub use run::{JobResult, RunResult};
 pub use state::State;
+pub use status::{JobStatus, PastRelease};
 pub use subject::{
     Basis, Fingerprint, JobFacts, JobKey, NodeFacts, OldVersion, PinnedImage, PruneAction, PrunedNode,
     Reverter, Sent, Subject, TaskExit,

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::http::without_credentials;
 use crate::text::Line;
+use crate::words;
 
 /// Twenty of each have to fit in a Nomad variable.
 const LONGEST: usize = 300;
@@ -49,15 +50,10 @@ impl Origin {
         }
     }
 
-    pub fn short_commit(&self) -> Option<&str> {
-        let commit = self.commit.as_ref()?.as_str();
-        let is_hash = commit.len() >= 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
-        Some(if is_hash { &commit[..8] } else { commit })
-    }
-
     /// `commit 1a2b3c4d, by ada, in https://…`, as far as it is known.
     pub fn words(&self) -> Option<String> {
-        let commit = self.short_commit().map(|commit| format!("commit {commit}"));
+        let commit =
+            self.commit.as_ref().map(|commit| format!("commit {}", words::short_commit(commit.as_str())));
         let parts = [
             commit,
             self.actor.as_ref().map(|who| format!("by {who}")),

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::check::{GroupCount, Status, Step};
 use super::fact::{Fact, NextStep, VersionOrigin, WriteKind};
-use super::subject::{JobFacts, NodeFacts, Rollback, Subject};
+use super::subject::{Basis, JobFacts, NodeFacts, Rollback, Subject};
 use super::summary::Summary;
 use crate::text::Line;
 
@@ -231,6 +231,12 @@ fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
         }
         Fact::OldVersionSeen(old) => job.old_version = Some(old.clone()),
         Fact::Purged | Fact::ChildStopped(_) => job.changed = true,
+        Fact::Removed => job.removed = true,
+        Fact::RanEarlier => (job.was_unchanged, job.basis) = (true, Some(Basis::Completed)),
+        Fact::StatusRead(status) => {
+            job.version = status.version;
+            job.status = Some(status.clone());
+        }
         Fact::Withdrawn => job.withdrawn = true,
         Fact::Promoted => job.was_promoted = true,
         Fact::RollbackDue { to_version } => job.rollback_due = Some(*to_version),

@@ -31,6 +31,10 @@ impl Recorder {
         Self { is_of_rollback: true, ..self.clone() }
     }
 
+    pub fn is_of_rollback(&self) -> bool {
+        self.is_of_rollback
+    }
+
     pub fn events(&self) -> &Events {
         &self.events
     }

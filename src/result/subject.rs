@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::status::JobStatus;
 use super::summary::Summary;
 use crate::nomad::model::Node;
 use crate::text::Line;
@@ -76,6 +77,12 @@ pub struct JobFacts {
     /// It is a batch job that never started, and has been stopped so that it does not start unwatched.
     #[serde(default)]
     pub withdrawn: bool,
+    /// It is a project's, and no longer in its repository.
+    #[serde(default)]
+    pub removed: bool,
+    /// From the `status` command.
+    #[serde(skip_deserializing)]
+    pub status: Option<Box<JobStatus>>,
     /// The version that it is going to be taken back to, until that starts.
     #[serde(skip)]
     pub rollback_due: Option<u64>,
@@ -97,6 +104,7 @@ impl JobFacts {
 
     pub fn plan_finding(&self) -> &'static str {
         match (self.changed, self.version) {
+            _ if self.removed => "to stop",
             (false, _) => "no changes",
             (true, None) => "a new job",
             (true, Some(_)) => "has changes",

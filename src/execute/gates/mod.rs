@@ -68,8 +68,9 @@ pub fn run(
                 soak::end(monitor);
                 ending?
             }
-            GateSpec::Verify { command, timeout } if is_first_stage => {
-                let ending = pass(verify::start(monitor, stage, command, *timeout, &check)?, check, monitor)?;
+            GateSpec::Verify { command, timeout, folder } if is_first_stage => {
+                let ending =
+                    pass(verify::start(monitor, stage, command, folder, *timeout, &check)?, check, monitor)?;
                 if ending.outcome != Outcome::AwaitingPromotion {
                     ending
                 } else {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, Read};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
@@ -36,10 +37,11 @@ impl Shell {
     /// Gives each line of the output to `show` as it comes.
     pub fn start(
         command: &str,
+        folder: &Path,
         environment: BTreeMap<String, String>,
         show: impl Fn(Line) + Send + 'static,
     ) -> io::Result<Self> {
-        let (child, mut output) = spawn(command, environment)?;
+        let (child, mut output) = spawn(command, folder, environment)?;
         let kept = Arc::new(Mutex::new(VecDeque::new()));
         let keeper = kept.clone();
         let reader = std::thread::Builder::new().spawn(move || {
@@ -114,9 +116,16 @@ fn wait_until(deadline: Deadline, mut condition: impl FnMut() -> bool) {
     }
 }
 
-fn spawn(script: &str, environment: BTreeMap<String, String>) -> io::Result<(Child, io::PipeReader)> {
+fn spawn(
+    script: &str,
+    folder: &Path,
+    environment: BTreeMap<String, String>,
+) -> io::Result<(Child, io::PipeReader)> {
     let (reader, writer) = io::pipe()?;
     let mut command = shell(script);
+    if !folder.as_os_str().is_empty() {
+        command.current_dir(folder);
+    }
     command.envs(environment).stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
     let mut running = lock(&RUNNING);
     let child = command.spawn()?;

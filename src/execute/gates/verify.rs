@@ -1,6 +1,7 @@
 //! `--verify`: the user's own test of a version. It learns about it from its environment only.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 use super::shell::Shell;
@@ -33,6 +34,7 @@ pub fn start(
     monitor: &Monitor,
     stage: Stage,
     command: &str,
+    folder: &Path,
     timeout: Duration,
     check: &Check,
 ) -> Result<Verify, Failure> {
@@ -47,7 +49,7 @@ pub fn start(
     if let Some(list) = lists_in(command).find(|list| environment.get(*list).is_none_or(String::is_empty)) {
         return Err(empty_list(list, &environment));
     }
-    let shell = Shell::start(command, environment, show).map_err(|error| {
+    let shell = Shell::start(command, folder, environment, show).map_err(|error| {
         Failure::new(
             Outcome::Failed,
             Code::VerifyFailed,

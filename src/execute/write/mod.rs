@@ -10,21 +10,31 @@ use crate::http;
 use crate::nomad::model::{Deployment, Job};
 use crate::nomad::{Permit, rerun, version};
 use crate::plan::Write;
+use crate::record::Lease;
 use crate::result::{Fact, Failure, Recorder, Status, Step, VersionOrigin, WriteKind};
 use crate::verdict::{Target, VersionView, system};
 use crate::watch::{JudgedVersion, judged};
 
 /// Has the one permit that Nomad's client asks of every write.
-pub struct Writer(Permit);
+pub struct Writer<'a> {
+    permit: &'a Permit,
+    /// A project's. A run that has lost it writes nothing more.
+    pub lease: Option<&'a Lease>,
+}
 
-impl Writer {
-    pub fn new(permit: Permit) -> Self {
-        Self(permit)
+impl<'a> Writer<'a> {
+    pub fn new(permit: &'a Permit, lease: Option<&'a Lease>) -> Self {
+        Self { permit, lease }
     }
 
     /// A record is the run's own bookkeeping, and is not in its result.
     pub fn permit_for_records(&self) -> Option<&Permit> {
-        Some(&self.0)
+        self.loss().is_none().then_some(self.permit)
+    }
+
+    /// Why the run is superseded, if it has lost its lease.
+    pub fn loss(&self) -> Option<&str> {
+        self.lease?.loss()
     }
 
     /// Puts the write on record, and then sends it. Unless Nomad plainly refuses it, it may have landed
@@ -35,9 +45,15 @@ impl Writer {
         recorder: &Recorder,
         send: impl FnOnce(&Permit) -> http::Result<T>,
     ) -> http::Result<T> {
+        // A record that cannot be written never blocks a rollback.
+        if let Some(Err(failure)) = self.lease.map(|lease| lease.confirm(self.permit))
+            && (self.loss().is_some() || !recorder.is_of_rollback())
+        {
+            return Err(http::Error::new(http::ErrorKind::Unusable, failure.message().as_str()).undelivered());
+        }
         recorder.tell(Fact::WriteSent(kind));
         recorder.events().save();
-        let reply = send(&self.0);
+        let reply = send(self.permit);
         if reply.as_ref().is_err_and(http::Error::changed_nothing) {
             recorder.tell(Fact::WriteRefused);
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use base64::Engine;
@@ -29,11 +29,20 @@ pub struct Miss {
 }
 
 impl Miss {
-    fn of_call((function, paths): &(Function, Vec<String>), reason: &str, weight: Weight) -> Self {
+    fn of_call(
+        (function, paths): &(Function, Vec<String>),
+        reason: &str,
+        weight: Weight,
+        folder: &Path,
+    ) -> Self {
         let message =
             format!("{function}(\"{}\"): {reason}", paths.join("\", \"")).replace(['\n', '\r'], " ");
         let is_relative = paths.iter().all(|path| Path::new(path).is_relative() && !path.starts_with('~'));
-        let hint = || working_directory_hint() + ", and not at the jobspec";
+        let start = || match folder.as_os_str().is_empty() {
+            true => working_directory_hint(),
+            false => format!("relative paths start at the project file's folder, {}", folder.display()),
+        };
+        let hint = || start() + ", and not at the jobspec";
         Self { message, hint: (reason == NO_SUCH_FILE && is_relative).then(hint), weight }
     }
 
@@ -56,6 +65,8 @@ pub struct Files {
     pub(super) answers: BTreeMap<(Function, Vec<String>), Result<Value, String>>,
     /// By the offset of the call.
     pub misses: HashMap<usize, Miss>,
+    /// Where relative paths start. Empty is the working directory.
+    pub folder: PathBuf,
     bytes_left: u64,
     entries_left: usize,
     is_available: bool,
@@ -113,14 +124,14 @@ impl Files {
                 Ok(value) => Ok(value),
                 Err(Failure::InNomadToo(error)) => Err(format!("{error:#}")),
                 Err(Failure::Unsupported(reason)) => {
-                    self.miss(at, Miss::of_call(&key, &reason, Weight::Fatal));
+                    self.miss(at, Miss::of_call(&key, &reason, Weight::Fatal, &self.folder));
                     self.close();
                     return Value::Unknown;
                 }
             },
         };
         if let Err(reason) = &answer {
-            self.miss(at, Miss::of_call(&key, reason, at_least(Weight::CallFailed)));
+            self.miss(at, Miss::of_call(&key, reason, at_least(Weight::CallFailed), &self.folder));
         }
         self.answers.entry(key).or_insert(answer).clone().unwrap_or(Value::Failed)
     }
@@ -132,7 +143,12 @@ impl Files {
     }
 
     fn run(&mut self, function: Function, arguments: &[String]) -> Result<Value, Failure> {
-        Ok(match (function, arguments) {
+        let mut arguments = arguments.to_vec();
+        let reads_disk = !matches!(function, Function::PathExpand | Function::Basename | Function::Dirname);
+        if let Some(path) = arguments.first_mut().filter(|path| reads_disk && !path.starts_with('~')) {
+            *path = self.folder.join(&path).to_string_lossy().into_owned();
+        }
+        Ok(match (function, arguments.as_slice()) {
             (Function::File, [path]) => {
                 let text = String::from_utf8(self.read(path)?).ok();
                 text.context("the file is not UTF-8 text; filebase64() reads any file")?.into()

@@ -4,6 +4,7 @@
 //! and only the winning values are sent.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 
 use super::declarations::Declaration;
 use super::secrets::Secrets;
@@ -28,6 +29,8 @@ pub struct Options {
     pub lenient: bool,
     /// What `file()` reads is kept, for `Jobspec::spelling`.
     pub keeps_files: bool,
+    /// Where the paths of `file()` and the like start. Empty is the working directory.
+    pub folder: PathBuf,
 }
 
 /// Everything that the command line and the environment offer, to all jobspecs.

@@ -6,17 +6,25 @@ mod syntax;
 use self::syntax::{capital, escape, fold, link, prose, table_row};
 use super::overview::{self, Overview};
 use super::run::{Run, Section, TimelineEntry};
-use super::shared_cause;
+use super::{shared_cause, status};
 use crate::result::{Outcome, Severity};
 use crate::words;
 
 /// GitHub drops a step summary over 1 MiB whole, and refuses a comment over 65,536 characters.
 const MAX_BYTES: usize = 60_000;
+const MAX_STATUS_ROWS: usize = 250;
 
 pub fn render(run: &Run) -> String {
     let sections = shared_cause::once(&run.sections);
     let (bad, rest): (Vec<&Section>, Vec<&Section>) = sections.iter().partition(|one| one.state().is_bad());
     let mut blocks = Vec::new();
+    for status::Table { title, rows } in status::tables(run) {
+        blocks.push(format!("### {}\n", escape(title.as_deref().unwrap_or("Status"))));
+        let mut lines: Vec<String> =
+            rows.iter().map(|row| table_row(&Vec::from_iter(row.iter().map(|cell| escape(cell))))).collect();
+        lines.insert(1, table_row(&vec!["---".to_owned(); rows[0].len()]));
+        blocks.push(lines.into_iter().take(MAX_STATUS_ROWS).collect());
+    }
     if let Some(overview) = overview::of(run) {
         blocks.push(heading(run));
         blocks.push(table(run, &overview));
@@ -26,7 +34,9 @@ pub fn render(run: &Run) -> String {
         }
         blocks.extend(rest.into_iter().filter(|one| one.has_more_than_a_row()).map(|one| folded(run, one)));
     } else {
-        for one in bad.into_iter().chain(rest) {
+        for one in
+            bad.into_iter().chain(rest.into_iter().filter(|one| !run.is_status() || !one.findings.is_empty()))
+        {
             blocks.push(format!("### {}\n", section::heading(one, true)));
             blocks.extend(section::body(run, one));
         }

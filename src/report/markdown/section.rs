@@ -20,8 +20,8 @@ pub fn mark(state: State) -> &'static str {
         State::NotRolledBack => "⚠️",
         State::RolledBack => "↩️",
         State::AwaitingPromotion | State::Detached => "⏸️",
-        State::ToCreate | State::ToChange => "📝",
-        State::Changed | State::Promoted | State::Passed => "✅",
+        State::ToCreate | State::ToChange | State::ToStop => "📝",
+        State::Changed | State::Stopped | State::Promoted | State::Passed => "✅",
         State::Unchanged => "➖",
         State::Skipped => "⏭️",
     }

@@ -48,9 +48,17 @@ impl Request {
         self.target.contains("index=")
     }
 
-    /// Parsing and planning are POSTs that change nothing.
+    /// Parsing and planning are POSTs that change nothing, and a record is no part of a job.
     pub fn is_write(&self) -> bool {
-        self.method != "GET" && !self.path().ends_with("/parse") && !self.path().ends_with("/plan")
+        self.method != "GET"
+            && !self.path().ends_with("/parse")
+            && !self.path().ends_with("/plan")
+            && !self.is_of_record()
+    }
+
+    /// Of a release record, or of a project's.
+    pub fn is_of_record(&self) -> bool {
+        self.path().starts_with("/v1/var/nomad-gate/")
     }
 
     pub fn is_register(&self) -> bool {
