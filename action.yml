@@ -7,12 +7,16 @@ branding:
 inputs:
   # What to run
   command:
-    description: deploy, plan, render, wait, dispatch, promote, rollback, restart, stop, drain, undrain, prune or setup
+    description: deploy, plan, render, status, wait, dispatch, promote, rollback, restart, stop, drain, undrain, prune or setup
     default: deploy
+  env:
+    description: The environment, of those in the project file
+  config:
+    description: The project file, if it is not nomad-gate.hcl
   jobspec:
     description: The jobspecs, or folders of them, for deploy, plan and render, one a line
   job:
-    description: The job IDs for wait, dispatch, promote, rollback, restart and stop, one a line
+    description: Job IDs, one a line. In a project, any job command takes them
   node:
     description: The nodes for drain and undrain, one a line
   args:
@@ -70,11 +74,11 @@ inputs:
   sensitive-var:
     description: Names of variables to mask in all output, one a line
   preserve-counts:
-    description: If true, keep the counts that the groups have now
+    description: If true, keep every group's live count. If false, not even that of a group with a scaling block
   preflight:
-    description: If true, check that images and keys exist and that the jobs fit, before the first write
+    description: If true, also refuse what cannot be checked or does not fit. If false, refuse nothing before the first write
   pin-images:
-    description: If true, submit each image tag with the digest that it names now
+    description: If true, every image tag must be pinned to its digest. If false, none is
 
   # Verdict
   timeout:
@@ -112,7 +116,7 @@ inputs:
   verify-timeout:
     description: How long that command may take
   rollback:
-    description: If true, go back to the last good version on failed, unplaced or timed_out
+    description: If true, a red run takes back the whole release. If false, not even the job that failed
   rollback-timeout:
     description: How long each job's rollback may take, ours or auto_revert's, on top of timeout
   parallel:
@@ -120,9 +124,15 @@ inputs:
   rerun:
     description: If true, force a new version of a job that has not changed
   retry-failed:
-    description: If true, make a new version of a job whose identical current one has failed
+    description: If false, do not try again a job whose identical current version has failed
+  prune:
+    description: If true, stop the jobs that have left the project, once the rest has passed
+  commit:
+    description: The commit to record for this release, if not the workflow's
 
-  # promote, rollback and stop
+  # promote, rollback, stop and status
+  history:
+    description: If true, status lists each job's releases
   from:
     description: The result file of an earlier run, whose canaries to promote or whose changes to undo
   to:
@@ -132,7 +142,7 @@ inputs:
   if-exists:
     description: If true, stop passes when there is no such job
   children:
-    description: If true, also stop the running children of a periodic or parameterized job
+    description: If true, stop the running children of a periodic or parameterized job. If false, do not wait for them
 
   # dispatch
   meta:
@@ -183,6 +193,8 @@ inputs:
     description: Write the result as JSON to this file
   summary:
     description: Write the Markdown summary to this file too
+  show-values:
+    description: If true, show in diffs and logs the values that would be hidden
   ui-url:
     description: Where links to Nomad's UI point, if not to its API's address
 
@@ -234,6 +246,8 @@ runs:
       run: exec "$BASH" "$GITHUB_ACTION_PATH/action/run.sh"
       env:
         GATE_INPUT_COMMAND: ${{ inputs.command }}
+        GATE_INPUT_ENV: ${{ inputs.env }}
+        GATE_INPUT_CONFIG: ${{ inputs.config }}
         GATE_INPUT_JOBSPEC: ${{ inputs.jobspec }}
         GATE_INPUT_JOB: ${{ inputs.job }}
         GATE_INPUT_NODE: ${{ inputs.node }}
@@ -284,6 +298,9 @@ runs:
         GATE_INPUT_PARALLEL: ${{ inputs.parallel }}
         GATE_INPUT_RERUN: ${{ inputs.rerun }}
         GATE_INPUT_RETRY_FAILED: ${{ inputs.retry-failed }}
+        GATE_INPUT_PRUNE: ${{ inputs.prune }}
+        GATE_INPUT_COMMIT: ${{ inputs.commit }}
+        GATE_INPUT_HISTORY: ${{ inputs.history }}
         GATE_INPUT_FROM: ${{ inputs.from }}
         GATE_INPUT_TO: ${{ inputs.to }}
         GATE_INPUT_PURGE: ${{ inputs.purge }}
@@ -310,6 +327,7 @@ runs:
         GATE_INPUT_JUNIT: ${{ inputs.junit }}
         GATE_INPUT_RESULT: ${{ inputs.result }}
         GATE_INPUT_SUMMARY: ${{ inputs.summary }}
+        GATE_INPUT_SHOW_VALUES: ${{ inputs.show-values }}
         GATE_INPUT_UI_URL: ${{ inputs.ui-url }}
 
     # A deploy that failed has paid for the build too.

@@ -52,10 +52,10 @@ pub fn file(given: &ArgMatches, command: &Command) -> Result<Option<ProjectFile>
         .hint(format!(
             "name what it is for, or run it beside a {FILE_NAME}, which `nomad-gate init` writes"
         ))),
-        None if settings::is_flag(given, "prune") => {
-            Err(Failure::usage(format!("--prune needs a project, whose record says which jobs are its own"))
-                .hint("run `nomad-gate init`"))
-        }
+        None if settings::is_flag(given, "prune") => Err(Failure::usage(
+            "--prune needs a project, whose record says which jobs are its own".to_owned(),
+        )
+        .hint("run `nomad-gate init`")),
         None => Ok(None),
     }
 }

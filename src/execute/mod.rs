@@ -57,9 +57,10 @@ pub fn run(plan: &Plan, cluster: &Cluster, writer: &Writer) -> Result<(), Failur
     let outcomes = || runs.iter().filter(|run| !run.was_taken_back()).map(|run| run.outcome);
     let is_open = outcomes().any(leaves_release_open) && outcomes().all(|outcome| outcome != Outcome::Failed);
     let has_passed = runs.iter().all(|run| run.outcome == Outcome::Passed);
+    let is_red = runs.iter().any(|run| !run.outcome.is_pass());
     parallel::map_all(&plan.pruned, |job| {
         if !has_passed && job.makes_version() {
-            return job.recorder.end(Ok(left_running(job, &runs)));
+            return job.recorder.end(Ok(if is_red { Release::abandoned() } else { left_running(job) }));
         }
         let mut run = JobRun::new(Context::new(job, cluster, writer, &release));
         run.start();
@@ -89,10 +90,7 @@ fn update_project(
 }
 
 /// A release that is held has yet to replace what it would prune.
-fn left_running(job: &PlannedJob, runs: &[JobRun]) -> Ending {
-    if runs.iter().any(|run| !run.outcome.is_pass()) {
-        return Release::abandoned();
-    }
+fn left_running(job: &PlannedJob) -> Ending {
     let message = format!("{} is not stopped until the release has rolled out", job.key.id);
     job.recorder.note(Finding::notice(Code::Removed, &message).hint("the next deploy stops it"));
     Ending::new(Outcome::Passed, message)

@@ -55,7 +55,7 @@ pub fn run(options: &PruneOptions, cluster: &Cluster, writer: &Writer, events: &
 struct Pruner<'a> {
     options: &'a PruneOptions,
     nomad: &'a Nomad,
-    writer: &'a Writer,
+    writer: &'a Writer<'a>,
     recorder: &'a Recorder,
     now: Moment,
 }

@@ -67,7 +67,7 @@ pub fn make(request: &Request, cluster: &Cluster, events: &Events) -> Result<Pla
 /// `None` if the job cannot have what was asked for, which is then its result.
 fn plan_job(
     subject: &Subject,
-    options: &RunOptions,
+    request: &Request,
     cluster: &Cluster,
 ) -> Option<(PlannedJob, Option<JobRecord>)> {
     let Subject { key, needs, recorder, wanted, .. } = subject;

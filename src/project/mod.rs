@@ -5,4 +5,4 @@ pub mod init;
 mod jobs;
 
 pub use file::{FILE_NAME, ProjectFile};
-pub use jobs::{Jobs, ProjectJob};
+pub use jobs::Jobs;

@@ -8,6 +8,7 @@ mod syntax;
 mod variables;
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::{Content, Jobspec, Options, Problem, load};
@@ -20,7 +21,7 @@ type Loaded = (Jobspec, Content);
 fn try_load(bytes: &[u8], options: &Options) -> (Result<Loaded, Vec<Problem>>, Vec<String>) {
     let secrets = RefCell::new(Vec::new());
     let report = |secret: &str| secrets.borrow_mut().push(secret.to_owned());
-    let loaded = load(&[URL.to_owned()], options, &|_| Ok(bytes.to_vec()), &report);
+    let loaded = load(&[(URL, options)], &BTreeSet::new(), &|_| Ok(bytes.to_vec()), &report);
     (loaded.map(|mut all| all.remove(0)).map_err(|refusal| refusal.problems), secrets.into_inner())
 }
 

@@ -112,8 +112,9 @@ fn what_cannot_be_read_is_said() {
         ("git::https://example.invalid/a.git", "only paths and http(s)"),
         ("https://user:hunter2@example.invalid/a?token=hunter2", "https://example.invalid/a: it is down"),
     ] {
-        let refusal =
-            load(&strings(&[name]), &plain(), &|_| Err("it is down".into()), &|_| {}).err().unwrap();
+        let refusal = load(&[(name, &plain())], &BTreeSet::new(), &|_| Err("it is down".into()), &|_| {})
+            .err()
+            .unwrap();
         assert_says(&refusal.problems[0], cause);
     }
     assert_eq!(display_name("-"), "<stdin>");

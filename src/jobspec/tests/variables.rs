@@ -57,10 +57,14 @@ fn an_undeclared_variable_is_refused_unless_lenient() {
 fn a_variable_goes_only_to_the_jobspecs_that_declare_it() {
     let directory = tempfile::tempdir().unwrap();
     let names = [write(directory.path(), "one é", job_with("1")), write(directory.path(), "two", JOB)];
-    let both = load(&names, &with_vars(&["a=1"]), &|_| unreachable!(), &|_| {}).unwrap();
+    let load_with = |var| {
+        let options = with_vars(&[var]);
+        load(&[(&names[0], &options), (&names[1], &options)], &BTreeSet::new(), &|_| unreachable!(), &|_| {})
+    };
+    let both = load_with("a=1").unwrap();
     assert_eq!(request(&both[0]).1, "");
     assert!(request(&both[1]).1.ends_with("a = \"1\"\n"));
-    assert_eq!(load(&names, &with_vars(&["list=["]), &|_| unreachable!(), &|_| {}).err().unwrap().jobspec, 1);
+    assert_eq!(load_with("list=[").err().unwrap().jobspec, 1);
 }
 
 #[test]

@@ -93,6 +93,7 @@ fn as_diff(text: &str) -> Vec<Line> {
         text,
         &serde_json::from_value(json!({"Type": "Edited", "Fields": fields})).unwrap(),
         &Value::Null,
+        &|_| true,
     )
 }
 
@@ -103,7 +104,7 @@ fn as_changes(text: &str) -> Vec<Line> {
 
 /// The result file, but for the IDs, which are data.
 fn without_ids(result: &RunResult) -> String {
-    let mut file: Value = serde_json::from_str(&crate::result::to_json(result)).unwrap();
+    let mut file: Value = serde_json::from_str(&crate::result::to_json(result, &Default::default())).unwrap();
     for job in file["jobs"].as_array_mut().unwrap() {
         for id in ["id", "namespace", "region", "deployment_id"] {
             job[id].take();

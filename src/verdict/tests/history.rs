@@ -11,7 +11,7 @@ use crate::verdict::version_health::History;
 /// `+` succeeded, `-` failed, `?` held, `.` under way. `r` after that is a restart, `c` another count, `s` a stop.
 fn history(story: &str) -> History {
     let (target, recorded) = recorded("1.11.3", "a_rolling_update");
-    let mut history = History { snapshot: Snapshot::default(), versions: Vec::new() };
+    let mut history = History { snapshot: Snapshot::default(), versions: Vec::new(), failed: Vec::new() };
     let mut restarts = 0;
     for (word, version) in story.split(' ').zip(0..) {
         restarts += usize::from(word.contains('r'));
