@@ -130,6 +130,24 @@ inputs:
   commit:
     description: The commit to record for this release, if not the workflow's
 
+  # Probes and metrics
+  probe:
+    description: URLs to send steady GETs to through the whole run, one a line
+  probe-header:
+    description: Headers for those requests, each a name, a colon and a value, one a line
+  probe-rate:
+    description: Requests a second, to each URL
+  probe-settle:
+    description: How long to go on probing after the last old allocation has ended, and on canaries
+  max-loss:
+    description: The share of requests that the changeover may lose, as in 1%
+  probes:
+    description: If false, skip the project's probes
+  metrics:
+    description: If false, skip the project's metrics
+  prometheus-address:
+    description: Prometheus's address, for the project's metrics. Pass its token as PROMETHEUS_TOKEN in env
+
   # promote, rollback, stop and status
   history:
     description: If true, status lists each job's releases
@@ -300,6 +318,14 @@ runs:
         GATE_INPUT_RETRY_FAILED: ${{ inputs.retry-failed }}
         GATE_INPUT_PRUNE: ${{ inputs.prune }}
         GATE_INPUT_COMMIT: ${{ inputs.commit }}
+        GATE_INPUT_PROBE: ${{ inputs.probe }}
+        GATE_INPUT_PROBE_HEADER: ${{ inputs.probe-header }}
+        GATE_INPUT_PROBE_RATE: ${{ inputs.probe-rate }}
+        GATE_INPUT_PROBE_SETTLE: ${{ inputs.probe-settle }}
+        GATE_INPUT_MAX_LOSS: ${{ inputs.max-loss }}
+        GATE_INPUT_PROBES: ${{ inputs.probes }}
+        GATE_INPUT_METRICS: ${{ inputs.metrics }}
+        GATE_INPUT_PROMETHEUS_ADDRESS: ${{ inputs.prometheus-address }}
         GATE_INPUT_HISTORY: ${{ inputs.history }}
         GATE_INPUT_FROM: ${{ inputs.from }}
         GATE_INPUT_TO: ${{ inputs.to }}

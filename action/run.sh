@@ -110,12 +110,12 @@ arguments=("$value")
 
 values=(env config namespace region auth-method oidc-audience retry-for consul-address timeout placement-timeout max-failures checks
   job-version plan check-index canary soak verify verify-timeout rollback-timeout from to payload
-  idempotency-token deadline message down-for max junit result summary ui-url commit)
+  idempotency-token deadline message down-for max junit result summary ui-url commit probe-rate probe-settle max-loss prometheus-address)
 switches=(preserve-counts preflight pin-images detach follow fail-on-changes rollback parallel rerun
   retry-failed purge if-exists children no-deadline force ignore-system keep-ineligible dry-run yes
-  include-undrained show-values prune history)
-on_by_default=(preserve-counts preflight pin-images rollback retry-failed children prune)
-lists=(var-file var sensitive-var first verify-job meta datacenter node-pool class name)
+  include-undrained show-values prune history probes metrics)
+on_by_default=(preserve-counts preflight pin-images rollback retry-failed children prune probes metrics)
+lists=(var-file var sensitive-var first verify-job probe probe-header meta datacenter node-pool class name)
 
 # A flag that does not suit the command is passed on all the same, for the binary to refuse.
 for input in "${values[@]}"; do

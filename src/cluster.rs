@@ -4,16 +4,25 @@ use std::sync::Arc;
 
 use crate::consul;
 use crate::deadline::Deadline;
-use crate::http::{Notice, Notify};
+use crate::http::{self, Notice, Notify};
 use crate::nomad::{self, Nomad, Permit};
+use crate::prometheus::{self, Prometheus};
 use crate::record::{Entry, Records};
 use crate::registry::Registries;
 use crate::result::{Ending, Event, Events, Failure, JobKey, Origin, Outcome, Recorder};
+
+pub struct Settings {
+    pub nomad: nomad::Settings,
+    pub consul: consul::Settings,
+    pub prometheus: prometheus::Settings,
+}
 
 #[derive(Clone)]
 pub struct Cluster {
     pub nomad: Nomad,
     pub consul: consul::Access,
+    /// Why there is none matters only to a run that has a metric.
+    pub prometheus: http::Result<Prometheus>,
     pub registries: Registries,
     pub records: Records,
 }
@@ -21,8 +30,7 @@ pub struct Cluster {
 impl Cluster {
     /// Checks the settings. Sends nothing yet.
     pub fn new(
-        nomad: &nomad::Settings,
-        consul: &consul::Settings,
+        Settings { nomad, consul, prometheus }: &Settings,
         origin: Origin,
         events: &Events,
     ) -> Result<(Self, Permit), Failure> {
@@ -37,7 +45,13 @@ impl Cluster {
             events.send(Event::Connected(address.into()));
         }
         Ok((
-            Self { nomad, consul, registries: Registries::new(notify), records: Records::new(origin) },
+            Self {
+                nomad,
+                consul,
+                prometheus: Prometheus::new(prometheus, notify.clone()),
+                registries: Registries::new(notify),
+                records: Records::new(origin),
+            },
             permit,
         ))
     }
@@ -95,6 +109,7 @@ impl Cluster {
     }
 
     pub fn retrying_until(&self, deadline: Deadline) -> Self {
-        Self { nomad: self.nomad.retrying_until(deadline), ..self.clone() }
+        let prometheus = self.prometheus.clone().map(|prometheus| prometheus.retrying_until(deadline));
+        Self { nomad: self.nomad.retrying_until(deadline), prometheus, ..self.clone() }
     }
 }

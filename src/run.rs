@@ -1,7 +1,7 @@
 //! One run, from what the command line asks for to the last fact.
 
-use crate::cli::{Invocation, Settings, Task};
-use crate::cluster::Cluster;
+use crate::cli::{Invocation, Task};
+use crate::cluster::{Cluster, Settings};
 use crate::execute::{self, Writer};
 use crate::nodes::{drain, prune, undrain};
 use crate::nomad::Permit;
@@ -45,7 +45,7 @@ fn run_task(
         });
         return Ok(());
     }
-    let (cluster, permit) = Cluster::new(&settings.nomad, &settings.consul, origin, events)?;
+    let (cluster, permit) = Cluster::new(settings, origin, events)?;
     let (cluster, writer) = (&cluster, &Writer::new(&permit, None));
     match task {
         Task::Init => {}
@@ -86,7 +86,7 @@ fn execute(
             if plan.jobs.is_empty() {
                 nothing_to_do(command, request, events);
             }
-            execute::run(&plan, cluster, &Writer::new(permit, lease))
+            execute::run(&plan, cluster, &Writer::new(permit, lease), events)
         }
         Err(Refusal::OfJobs(_)) => Ok(()),
         Err(Refusal::OfRun(failure)) => Err(failure),

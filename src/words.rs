@@ -24,6 +24,20 @@ pub fn span(duration: Duration) -> String {
     }
 }
 
+/// Three significant digits, or all before the point.
+pub fn number(value: f64) -> String {
+    let decimals = (2.0 - value.abs().log10().floor()).clamp(0.0, 12.0) as usize;
+    format!("{value:.decimals$}").parse().unwrap_or(value).to_string()
+}
+
+pub fn requests_lost(lost: usize, sent: usize) -> String {
+    format!("{lost} of {} lost", count(sent, "request"))
+}
+
+pub fn errors_go_on(answer: impl std::fmt::Display, lost: usize, sent: usize) -> String {
+    format!("{lost} of {} got {answer} while nothing was starting or stopping", count(sent, "request"))
+}
+
 /// The first eight characters, which is how the `nomad` CLI shows and accepts an ID.
 pub fn short(id: &str) -> &str {
     id.get(..8).unwrap_or(id)

@@ -7,12 +7,8 @@ use anyhow::{Context, ensure};
 use clap::Args;
 
 use super::{spelling, values};
-use crate::{consul, http, nomad, secrets};
-
-pub struct Settings {
-    pub nomad: nomad::Settings,
-    pub consul: consul::Settings,
-}
+use crate::cluster::Settings;
+use crate::{consul, http, nomad, prometheus, secrets};
 
 // clap prints a variable's value in --help unless it is hidden, and any of these can hold a secret.
 #[derive(Args)]
@@ -58,6 +54,9 @@ pub struct Connection {
     /// Consul's address, for reading Consul checks [env: CONSUL_HTTP_ADDR]
     #[arg(long, global = true, value_name = "URL")]
     consul_address: Option<String>,
+    /// Prometheus's address, for a project's metrics [env: PROMETHEUS_ADDR]
+    #[arg(long, global = true, value_name = "URL")]
+    prometheus_address: Option<String>,
     /// How long an unbroken outage may last
     #[arg(long, global = true, default_value = "2m", value_parser = values::duration, value_name = "DURATION")]
     retry_for: Duration,
@@ -74,7 +73,13 @@ fn variable(name: &str) -> Option<String> {
 
 /// Done before parsing, so that not even a usage error can echo a credential.
 pub fn mask_credentials(arguments: &[OsString]) {
-    for name in ["NOMAD_TOKEN", "NOMAD_LOGIN_TOKEN", "CONSUL_HTTP_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"] {
+    for name in [
+        "NOMAD_TOKEN",
+        "NOMAD_LOGIN_TOKEN",
+        "CONSUL_HTTP_TOKEN",
+        "PROMETHEUS_TOKEN",
+        "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+    ] {
         secrets::register(&variable(name).unwrap_or_default());
     }
     for flag in ["token", "vault-token", "consul-token"] {
@@ -118,7 +123,22 @@ impl Connection {
             login_token: variable("NOMAD_LOGIN_TOKEN"),
             oidc_audience,
         };
-        Ok(Settings { nomad, consul })
+        let http = http::Settings {
+            address: given(self.prometheus_address)
+                .or_else(|| variable("PROMETHEUS_ADDR"))
+                .unwrap_or_default(),
+            ca_cert: variable("PROMETHEUS_CACERT"),
+            client_cert: variable("PROMETHEUS_CLIENT_CERT"),
+            client_key: variable("PROMETHEUS_CLIENT_KEY"),
+            tls_server_name: variable("PROMETHEUS_TLS_SERVER_NAME"),
+            retry_for: self.retry_for,
+            ..http::Settings::default()
+        };
+        Ok(Settings {
+            nomad,
+            consul,
+            prometheus: prometheus::Settings { http, token: variable("PROMETHEUS_TOKEN") },
+        })
     }
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 
+use super::probes::JobProbeArgs;
 use super::project::ProjectArgs;
 use super::shared::{
     CanaryMode, JobspecArgs, PreserveArgs, RollbackArgs, ScheduleArgs, VerdictArgs, VerifyArgs,
@@ -19,7 +20,7 @@ pub struct Deploy {
     #[arg(long, value_name = "FILE")]
     pub first: Vec<String>,
     /// Register, and do not wait for a verdict
-    #[arg(long, conflicts_with_all = ["canary", "soak", "verify", "rollback", "follow"])]
+    #[arg(long, conflicts_with_all = ["canary", "soak", "verify", "rollback", "follow", "probe"])]
     pub detach: bool,
     /// Once canaries are healthy: end as awaiting_promotion, promote them, or wait for someone else to [default: hold, unless auto_promote]
     #[arg(long, value_name = "MODE")]
@@ -57,12 +58,17 @@ pub struct Deploy {
     /// Print the job and register nothing, as `render` does
     #[arg(long)]
     pub output: bool,
+    /// With =false, skip the project's metrics
+    #[arg(long)]
+    pub metrics: Option<bool>,
     #[command(flatten)]
     pub preserve: PreserveArgs,
     #[command(flatten)]
     pub verify: VerifyArgs,
     #[command(flatten)]
     pub rollback: RollbackArgs,
+    #[command(flatten)]
+    pub probes: JobProbeArgs,
     #[command(flatten)]
     pub verdict: VerdictArgs,
     #[command(flatten)]
@@ -103,10 +109,15 @@ pub struct Promote {
     /// Promote only this version
     #[arg(long, value_name = "N")]
     pub job_version: Option<u64>,
+    /// With =false, skip the project's metrics
+    #[arg(long)]
+    pub metrics: Option<bool>,
     #[command(flatten)]
     pub verify: VerifyArgs,
     #[command(flatten)]
     pub rollback: RollbackArgs,
+    #[command(flatten)]
+    pub probes: JobProbeArgs,
     #[command(flatten)]
     pub verdict: VerdictArgs,
     #[command(flatten)]
@@ -129,6 +140,8 @@ pub struct Rollback {
     #[command(flatten)]
     pub verify: VerifyArgs,
     #[command(flatten)]
+    pub probes: JobProbeArgs,
+    #[command(flatten)]
     pub verdict: VerdictArgs,
     #[command(flatten)]
     pub project: ProjectArgs,
@@ -142,10 +155,15 @@ pub struct Restart {
     /// Once canaries are healthy: end as awaiting_promotion, promote them, or wait for someone else to
     #[arg(long, value_name = "MODE", default_value = "promote")]
     pub canary: CanaryMode,
+    /// With =false, skip the project's metrics
+    #[arg(long)]
+    pub metrics: Option<bool>,
     #[command(flatten)]
     pub schedule: ScheduleArgs,
     #[command(flatten)]
     pub verify: VerifyArgs,
+    #[command(flatten)]
+    pub probes: JobProbeArgs,
     #[command(flatten)]
     pub verdict: VerdictArgs,
     #[command(flatten)]

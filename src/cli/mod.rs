@@ -3,8 +3,10 @@
 mod action_inputs;
 mod connection;
 mod jobs;
+mod metrics;
 mod nodes;
 mod output;
+mod probes;
 mod project;
 mod request;
 mod settings;
@@ -21,13 +23,14 @@ use std::io::Write;
 use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-pub use self::connection::Settings;
 pub use self::request::Task;
 
 use self::action_inputs::ActionInputs;
 use self::jobs::{Deploy, Dispatch, Plan, Promote, Render, Restart, Rollback, Status, Stop, Wait};
 use self::nodes::{Drain, Prune, Undrain};
+use self::probes::ProbeArgs;
 use self::request::Flags;
+use crate::cluster::Settings;
 use crate::report;
 use crate::result::Failure;
 
@@ -205,6 +208,7 @@ struct Parsed {
     settings: Settings,
     output: output::Output,
     prunes: bool,
+    probing: ProbeArgs,
 }
 
 impl Parsed {
@@ -220,9 +224,10 @@ impl Parsed {
         }
         let settings = cli.connection.settings().map_err(|error| usage(format!("{error:#}")))?;
         let prunes = matches!(matches.try_get_one("prune"), Ok(Some(true)));
+        let probing = ProbeArgs::or_defaults(matches).map_err(|error| usage(complaint(&error)))?;
         let flags =
             Flags { matches, retry_for: settings.nomad.http.retry_for, shows_values: cli.output.show_values };
-        Ok(Self { task: flags.task(cli.command)?, settings, output: cli.output, prunes })
+        Ok(Self { task: flags.task(cli.command)?, settings, output: cli.output, prunes, probing })
     }
 }
 

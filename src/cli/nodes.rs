@@ -5,6 +5,7 @@ use std::time::Duration;
 use clap::Args;
 use glob::Pattern;
 
+use super::probes::ProbeArgs;
 use super::shared::ChecksMode;
 use super::values;
 
@@ -58,6 +59,8 @@ pub struct Drain {
     /// Likewise: nothing here prompts
     #[arg(long, hide = true)]
     pub yes: bool,
+    #[command(flatten)]
+    pub probing: ProbeArgs,
 }
 
 #[derive(Args)]

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command};
 
-use super::{Parsed, Task, settings};
+use super::{Parsed, Task, metrics, settings, values};
 use crate::http::without_credentials;
 use crate::jobspec::Problem;
 use crate::jobspec::settings::Setting;
-use crate::plan::{Action, JobOptions, OnFailure, Project, Request};
+use crate::plan::{Action, Goal, JobOptions, OnFailure, Project, Request};
 use crate::project::{FILE_NAME, Jobs, ProjectFile};
 use crate::record::Environment;
 use crate::result::Failure;
@@ -20,7 +20,7 @@ use crate::result::Failure;
 #[command(next_help_heading = "Project")]
 pub struct ProjectArgs {
     /// The project's environment; operands are then job IDs, and none means every job
-    #[arg(long, value_name = "NAME", value_parser = super::values::name)]
+    #[arg(long, value_name = "NAME", value_parser = values::name)]
     pub env: Option<String>,
     /// The project file [default: nomad-gate.hcl, with --env or with no operand]
     #[arg(long, value_name = "FILE")]
@@ -78,15 +78,24 @@ pub fn apply(
         if let Some(request) = parsed.task.request() {
             adapt(request, &in_force, job.is_some_and(|job| sets_verify(file, job)), file);
         }
+        if let Some(job) = job {
+            add_blocks(&mut parsed, job, &in_force, file, given)?;
+        }
         Ok::<_, Failure>((parsed, in_force))
     };
     let (mut parsed, in_force) = read(None)?;
+    for block in file.all_layers().flat_map(|layer| layer.jobs.values()).flat_map(|job| &job.blocks) {
+        match block.kind.as_str() {
+            "metric" => _ = metrics::of_block(block)?,
+            _ => _ = parsed.probing.of_block(block, given)?,
+        }
+    }
     in_force.iter().try_for_each(|setting| require_same_as_variable(setting, given, command))?;
     let mut own = BTreeMap::new();
     for name in file
         .layers()
         .flat_map(|layer| layer.jobs.iter())
-        .filter(|(_, job)| !job.settings.is_empty())
+        .filter(|(_, job)| !job.settings.is_empty() || !job.blocks.is_empty())
         .map(|(name, _)| name)
         .collect::<BTreeSet<_>>()
     {
@@ -113,6 +122,33 @@ pub fn apply(
         request.project = Some(project);
     }
     Ok(parsed)
+}
+
+/// A job's probes and metrics, for the commands that run them. `plan` only foresees what a probe would lose.
+fn add_blocks(
+    parsed: &mut Parsed,
+    job: &str,
+    in_force: &[&Setting],
+    file: &ProjectFile,
+    given: &ArgMatches,
+) -> Result<(), Failure> {
+    let Some(Request { options, .. }) = parsed.task.request() else { return Ok(()) };
+    let is_on = |switch: &str| match (
+        given.try_get_one::<bool>(switch),
+        in_force.iter().rfind(|one| one.key == switch),
+    ) {
+        (Ok(Some(flag)), _) => *flag,
+        (Ok(None), Some(setting)) => values::go_bool(&settings::text(&setting.value)).unwrap_or(true),
+        (known, _) => known.is_ok(),
+    };
+    let has_probes = is_on("probes") || options.goal == Goal::Planned;
+    for block in file.blocks(job, "probe").into_iter().filter(|_| has_probes) {
+        options.probes.push(parsed.probing.of_block(block, given)?);
+    }
+    for block in file.blocks(job, "metric").into_iter().filter(|_| is_on("metrics")) {
+        options.metrics.push(metrics::of_block(block)?);
+    }
+    Ok(())
 }
 
 fn sets_verify(file: &ProjectFile, job: &str) -> bool {

@@ -99,6 +99,7 @@ impl Flags<'_> {
                 let canary = if args.jobs.len() == 1 { Canary::Promote } else { Canary::PromoteTogether };
                 let options = RunOptions {
                     on_failure: on_failure(&args.rollback),
+                    probes: args.probes.probing.probes()?,
                     ..self.gated(canary, args.verify, &args.verdict)?
                 };
                 let named = Action::Promote { jobs: args.jobs, version: args.job_version };
@@ -108,6 +109,7 @@ impl Flags<'_> {
                 require_one_job("--to", args.to, &args.jobs)?;
                 let options = RunOptions {
                     is_parallel: args.schedule.parallel,
+                    probes: args.probes.probing.probes()?,
                     ..self.gated(Canary::Promote, args.verify, &args.verdict)?
                 };
                 let named = Action::Rollback { jobs: args.jobs, to: args.to };
@@ -116,6 +118,7 @@ impl Flags<'_> {
             Command::Restart(args) => {
                 let options = RunOptions {
                     on_failure: OnFailure::FailDeployment,
+                    probes: args.probes.probing.probes()?,
                     is_parallel: args.schedule.parallel,
                     ..self.gated(args.canary.into(), args.verify, &args.verdict)?
                 };
@@ -161,6 +164,7 @@ impl Flags<'_> {
             self.gated(args.canary.map_or(Canary::AsJobspec, Canary::from), args.verify, &args.verdict)?;
         options.on_failure = on_failure(&args.rollback);
         options.is_parallel = args.parallel;
+        options.probes = args.probes.probing.probes()?;
         if args.detach {
             (options.goal, options.on_failure) = (Goal::Accepted, OnFailure::Leave);
         }
@@ -232,6 +236,7 @@ impl Flags<'_> {
             placement_timeout: args.placement_timeout,
             checks: self.checks(args.checks),
             log_lines: args.log_lines,
+            probes: args.probing.probes()?,
         };
         Ok(Task::Drain(args.nodes, options))
     }

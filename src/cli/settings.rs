@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::switches;
 use crate::jobspec::Problem;
-use crate::jobspec::settings::Setting;
+use crate::jobspec::settings::{Block, Setting};
 use crate::project::ProjectFile;
 
 /// The flags that a job's own block may set too.
@@ -20,6 +20,8 @@ pub const OF_JOB: &[&str] = &[
     "follow",
     "log_lines",
     "max_failures",
+    "max_loss",
+    "metrics",
     "no_fail_fast",
     "pin_images",
     "placement_timeout",
@@ -27,6 +29,9 @@ pub const OF_JOB: &[&str] = &[
     "preflight",
     "preserve_counts",
     "preserve_resources",
+    "probe_rate",
+    "probe_settle",
+    "probes",
     "retry_failed",
     "rollback",
     "rollback_timeout",
@@ -53,6 +58,7 @@ pub const OF_RUN: &[&str] = &[
     "junit",
     "namespace",
     "oidc_audience",
+    "prometheus_address",
     "prune",
     "region",
     "result",
@@ -126,6 +132,8 @@ fn unknown(Setting { key, at, .. }: &Setting, deploy: &Command) -> Problem {
     match key.as_str() {
         "token" => Problem::on(at, "a project file holds no token")
             .hint("set NOMAD_TOKEN, or log in with auth_method"),
+        "probe" | "probe_header" | "metric" => Problem::on(at, format!("{key} is no setting"))
+            .hint("a job's block takes `probe { url = \"...\" }` and `metric \"NAME\" { ... }`"),
         "first" | "parallel" => {
             Problem::on(at, format!("{key} is no setting: jobs run together as far as their `needs` allow"))
         }
@@ -138,8 +146,16 @@ fn unknown(Setting { key, at, .. }: &Setting, deploy: &Command) -> Problem {
     }
 }
 
+pub fn unknown_in(block: &Block, Setting { key, at, .. }: &Setting, keys: &[&str]) -> Problem {
+    Problem::on(at, format!("a {} has no setting {key}", block.kind))
+        .suggest_nearest(key, keys.iter().copied())
+}
+
+pub fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
 fn as_flags(setting: &Setting, arg: &Arg, folder: &Path) -> Result<Vec<OsString>, &'static str> {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     let is_single = |value: &Value| value.is_string() || value.is_number() || value.is_boolean();
     let is_repeatable = matches!(arg.get_action(), ArgAction::Append);
     let values: Vec<String> = match &setting.value {

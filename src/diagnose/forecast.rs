@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::exposure::Changeover;
 use crate::nomad::model::Kind;
 use crate::result::{Code, Finding};
 use crate::text::Line;
@@ -28,7 +29,7 @@ pub fn forecast(inventory: &Inventory, seen: &NodeSnapshot) -> Vec<Line> {
         .collect()
 }
 
-pub fn risks(inventory: &Inventory, seen: &NodeSnapshot, is_forced: bool) -> Vec<Finding> {
+pub fn risks(inventory: &Inventory, seen: &NodeSnapshot, is_forced: bool, is_probed: bool) -> Vec<Finding> {
     let down = seen.node.iter().filter(|node| node.is_down());
     let mut risks = Vec::from_iter(down.map(|_| {
         Finding::warning(Code::NodeLost, "the node is down, so its old tasks may still be running")
@@ -48,6 +49,18 @@ pub fn risks(inventory: &Inventory, seen: &NodeSnapshot, is_forced: bool) -> Vec
         if here > 0 && here == affected.healthy && (here == 1 || is_forced) {
             let message = format!("{name} will be down until its replacement is up: it runs nowhere else");
             risks.push(Finding::warning(Code::BrieflyDown, message));
+        }
+        if let Some((_, _, group)) = seen.group(&affected.job, &affected.group).filter(|_| here > 0) {
+            let is_alone = group.count == 1;
+            let changeover = Changeover {
+                name: &name,
+                new: group,
+                running: group,
+                is_alone,
+                has_canaries: false,
+                is_probed,
+            };
+            risks.extend(changeover.warnings().into_iter().map(|(warning, _)| warning));
         }
     }
     risks

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::exposure::Changeover;
 use crate::jobspec::{Jobspec, Place};
 use crate::nomad::model::{Group, Job, Kind, Plan, Updates};
 use crate::nomad::{Version, version};
@@ -22,7 +23,7 @@ pub struct PlanWarnings<'a> {
 }
 
 /// Asks for no plan, since a dry run's token may only read.
-pub fn outages_of_restart(current: &Version, snapshot: &Snapshot) -> Vec<Finding> {
+pub fn warnings_of_restart(current: &Version, snapshot: &Snapshot, is_probed: bool) -> Vec<Finding> {
     let mut plan = Plan::default();
     for group in &current.job.groups {
         let live = snapshot.allocations.iter().filter(|one| one.group == group.name && one.is_live()).count();
@@ -33,7 +34,8 @@ pub fn outages_of_restart(current: &Version, snapshot: &Snapshot) -> Vec<Finding
             Updates { destructive_update: stopped, ignore: live - stopped, canary, ..Updates::default() };
         plan.annotations.updates.insert(group.name.clone(), updates);
     }
-    PlanWarnings { whole: &current.whole, job: &current.job, plan: &plan, jobspec: None }.outages()
+    let warnings = PlanWarnings { whole: &current.whole, job: &current.job, plan: &plan, jobspec: None };
+    [warnings.outages(), warnings.lost_requests(&current.job, is_probed)].concat()
 }
 
 impl PlanWarnings<'_> {
@@ -68,6 +70,29 @@ impl PlanWarnings<'_> {
 
     pub fn outages(&self) -> Vec<Finding> {
         self.of_each_group(|group| vec![self.outage(group)])
+    }
+
+    pub fn lost_requests(&self, running: &Job, is_probed: bool) -> Vec<Finding> {
+        let mut warnings = Vec::new();
+        for new in
+            self.job.groups.iter().filter(|group| self.count(group) > 0 && self.job.kind().is_long_lived())
+        {
+            let Updates { destructive_update, canary, .. } = self.updates(new);
+            let Some(running) = running.group(&new.name).filter(|_| destructive_update + canary > 0) else {
+                continue;
+            };
+            let has_canaries = self.update_setting(new, "Canary").is_some_and(|canaries| canaries > 0);
+            let is_alone = self.job.kind() == Kind::Service
+                && running.count.max(self.count(new) as usize) == 1
+                && !has_canaries;
+            for (warning, place) in
+                (Changeover { name: &new.name, new, running, is_alone, has_canaries, is_probed }).warnings()
+            {
+                let at = self.jobspec.and_then(|jobspec| jobspec.locate(&place));
+                warnings.push(Finding { group: Some((&new.name).into()), ..warning }.at(at));
+            }
+        }
+        warnings
     }
 
     fn of_each_group(&self, find: impl Fn(&Group) -> Vec<Option<Finding>>) -> Vec<Finding> {

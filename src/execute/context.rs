@@ -10,6 +10,7 @@ use crate::cluster::Cluster;
 use crate::http;
 use crate::nomad::Permit;
 use crate::plan::PlannedJob;
+use crate::probe::Probes;
 use crate::record::Environment;
 use crate::result::{Code, Ending, Fact, Failure, JobKey, Outcome, Recorder, Status, Step, WriteKind};
 
@@ -71,6 +72,13 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
+    /// Until the job is at rest again, what a probe loses may be its changeover's doing.
+    pub fn begin_change(&self) {
+        if self.job.is_of_release() {
+            self.release.probes.changing(&self.job.key);
+        }
+    }
+
     /// Tells the other jobs of a release that fails as one.
     pub fn tell_release(&self, outcome: Outcome) {
         if self.job.on_failure.rolls_back_release() && !outcome.is_pass() {
@@ -89,13 +97,14 @@ pub struct Release {
     pub jobs: Vec<JobKey>,
     /// Set for a project's deploy, whose jobs are that environment's from then on.
     pub owner: Option<Environment>,
+    pub probes: Probes,
     has_failed: AtomicBool,
     goes_back: AtomicBool,
 }
 
 impl Release {
-    pub fn of(jobs: Vec<JobKey>, owner: Option<Environment>) -> Self {
-        Self { jobs, owner, ..Self::default() }
+    pub fn of(jobs: Vec<JobKey>, owner: Option<Environment>, probes: Probes) -> Self {
+        Self { jobs, owner, probes, ..Self::default() }
     }
 
     /// From then on, nothing is started or promoted.

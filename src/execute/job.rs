@@ -44,6 +44,7 @@ impl<'a> JobRun<'a> {
     pub fn start(&mut self) -> Outcome {
         if !self.context.release.has_failed() {
             self.context.recorder.tell(Fact::Started);
+            self.context.begin_change();
             let ending = self.reach_goal();
             self.end(ending);
         }
@@ -131,6 +132,7 @@ impl<'a> JobRun<'a> {
             Some(why) => Err(Failure::superseded(why)),
             None => cluster.with_author(&job.key.id, ending, recorder),
         });
+        context.release.probes.at_rest(&job.key);
         context.tell_release(self.outcome);
         match &self.monitor {
             _ if self.outcome == Outcome::Failed => keeper.close(Some(State::Failed), false, context),

@@ -24,15 +24,19 @@ use std::sync::OnceLock;
 use self::context::{Context, Release};
 use self::job::JobRun;
 use crate::cluster::Cluster;
-use crate::plan::{Canary, Claim, Plan, PlannedJob, order};
+use crate::deadline::Deadline;
+use crate::plan::{Canary, Claim, Plan, PlannedJob, Write, order};
+use crate::probe::{Probes, Purpose};
 use crate::record::ProjectRecord;
-use crate::result::{Code, Ending, Failure, Finding, Outcome};
+use crate::result::{Code, Ending, Events, Failure, Finding, Outcome};
 use crate::{parallel, words};
 
-pub fn run(plan: &Plan, cluster: &Cluster, writer: &Writer) -> Result<(), Failure> {
+pub fn run(plan: &Plan, cluster: &Cluster, writer: &Writer, events: &Events) -> Result<(), Failure> {
+    let probes = start_probes(plan, cluster, events)?;
     let writing = plan.jobs.iter().filter(|job| job.makes_version());
     let owner = plan.claim.as_ref().map(|claim| claim.environment.clone());
-    let release = Release::of(writing.map(|job| cluster.whole_key(&job.key)).collect(), owner);
+    let release =
+        Release::of(writing.map(|job| cluster.whole_key(&job.key)).collect(), owner, probes.clone());
     update_project(plan, writer, |record, claim| {
         record.claim(&claim.jobs, claim.is_whole);
         if claim.is_release && plan.jobs.iter().chain(&plan.pruned).any(PlannedJob::makes_version) {
@@ -57,10 +61,13 @@ pub fn run(plan: &Plan, cluster: &Cluster, writer: &Writer) -> Result<(), Failur
     let outcomes = || runs.iter().filter(|run| !run.was_taken_back()).map(|run| run.outcome);
     let is_open = outcomes().any(leaves_release_open) && outcomes().all(|outcome| outcome != Outcome::Failed);
     let has_passed = runs.iter().all(|run| run.outcome == Outcome::Passed);
+    let deadline = plan.jobs.first().map_or(Deadline::NONE, |job| job.limits.deadline);
     let is_red = runs.iter().any(|run| !run.outcome.is_pass());
+    let spares =
+        is_red || (plan.pruned.iter().any(PlannedJob::makes_version) && !probes.would_pass(deadline));
     parallel::map_all(&plan.pruned, |job| {
-        if !has_passed && job.makes_version() {
-            return job.recorder.end(Ok(if is_red { Release::abandoned() } else { left_running(job) }));
+        if (spares || !has_passed) && job.makes_version() {
+            return job.recorder.end(Ok(if spares { Release::abandoned() } else { left_running(job) }));
         }
         let mut run = JobRun::new(Context::new(job, cluster, writer, &release));
         run.start();
@@ -68,6 +75,7 @@ pub fn run(plan: &Plan, cluster: &Cluster, writer: &Writer) -> Result<(), Failur
         run.outcome
     });
     parallel::map_all(&mut runs, |run| run.finish(is_open));
+    probes.finish(!is_red, deadline);
     if cluster.records.is_incomplete() {
         tell_of_unknown_past(&runs);
     }
@@ -75,6 +83,23 @@ pub fn run(plan: &Plan, cluster: &Cluster, writer: &Writer) -> Result<(), Failur
         update_project(plan, writer, |record, _| record.jobs.clear())?;
     }
     Ok(())
+}
+
+fn start_probes(plan: &Plan, cluster: &Cluster, events: &Events) -> Result<Probes, Failure> {
+    let is_taken_over = |job: &PlannedJob| {
+        job.is_of_release()
+            && !job.submission().is_some_and(|one| one.registers())
+            && !matches!(job.write, Write::Restart(_))
+    };
+    let purpose = if plan.keeps_going {
+        Purpose::Rollback
+    } else if plan.jobs.iter().any(is_taken_over) {
+        Purpose::TakeOver
+    } else {
+        Purpose::Release
+    };
+    let changed = plan.jobs.iter().chain(&plan.pruned).filter(|job| job.is_of_release());
+    Probes::start(&plan.probes, changed.map(|job| job.key.clone()).collect(), purpose, cluster, events)
 }
 
 fn update_project(

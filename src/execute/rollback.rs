@@ -142,6 +142,7 @@ impl Rollback<'_> {
                 .record
                 .as_ref()
                 .map(|_| Keeping { takes_over: true, ..Keeping::new(Command::Rollback) }),
+            is_unfinished: false,
             limits,
             description: format!("go back to v{}", self.to),
             recorder: recorder.clone(),

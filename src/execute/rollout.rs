@@ -103,7 +103,10 @@ fn past_canaries(monitor: &mut Monitor, canary: Canary, mut ending: Ending) -> R
         match canary {
             _ if monitor.context.release.has_failed() => return Ok(ending),
             Canary::AsJobspec | Canary::Hold | Canary::PromoteTogether => return Ok(ending),
-            Canary::Promote => promote(monitor)?,
+            Canary::Promote => {
+                monitor.context.begin_change();
+                promote(monitor)?;
+            }
             Canary::Wait => monitor.context.recorder.tell(Fact::PromotionAwaited),
         }
         ending = monitor.wait_past_promotion()?;

@@ -129,7 +129,9 @@ pub fn mask_given_passwords() {
         let value = value.to_string_lossy();
         match name.as_str() {
             "HTTP_PROXY" | "HTTPS_PROXY" | "ALL_PROXY" | "FTP_PROXY" => mask_password(value.trim()),
-            "NOMAD_ADDR" | "CONSUL_HTTP_ADDR" | "VAULT_ADDR" => mask_password_of_url(value.trim()),
+            "NOMAD_ADDR" | "CONSUL_HTTP_ADDR" | "VAULT_ADDR" | "PROMETHEUS_ADDR" => {
+                mask_password_of_url(value.trim())
+            }
             "NOMAD_HTTP_AUTH" | "CONSUL_HTTP_AUTH" => {
                 secrets::register(value.split_once(':').unwrap_or_default().1)
             }

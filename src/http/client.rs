@@ -192,8 +192,10 @@ impl Client {
         }
         let started = Instant::now();
         let sent = match &request.body {
-            Some(body) => self
-                .run(builder.header("Content-Type", "application/json").body(body.as_bytes()), read_timeout),
+            Some(body) => self.run(
+                builder.header("Content-Type", request.content_type).body(body.as_bytes()),
+                read_timeout,
+            ),
             None => self.run(builder.body(()), read_timeout),
         };
         let sent = sent.map_err(|error| Error::from_ureq(service.names, error));

@@ -12,13 +12,21 @@ pub struct Request {
     pub path: String,
     pub parameters: Vec<(&'static str, String)>,
     pub headers: Vec<(&'static str, String)>,
-    /// JSON. Clones share it, since it may hold all the files of a jobspec.
+    /// Clones share it, since it may hold all the files of a jobspec.
     pub body: Option<Arc<String>>,
+    pub content_type: &'static str,
 }
 
 impl Request {
     pub fn new(method: Method, path: impl Into<String>) -> Self {
-        Self { method, path: path.into(), parameters: Vec::new(), headers: Vec::new(), body: None }
+        Self {
+            method,
+            path: path.into(),
+            parameters: Vec::new(),
+            headers: Vec::new(),
+            body: None,
+            content_type: "application/json",
+        }
     }
 
     pub fn get(path: impl Into<String>) -> Self {
@@ -37,6 +45,18 @@ impl Request {
     pub fn with_header(mut self, name: &'static str, value: impl ToString) -> Self {
         self.headers.push((name, value.to_string()));
         self
+    }
+
+    /// Moves the parameters into the body.
+    pub fn into_form(self) -> Self {
+        let body = Some(Arc::new(self.target().split_once('?').unwrap_or_default().1.to_owned()));
+        Self {
+            method: Method::POST,
+            parameters: Vec::new(),
+            body,
+            content_type: "application/x-www-form-urlencoded",
+            ..self
+        }
     }
 
     pub fn is_read(&self) -> bool {

@@ -6,17 +6,19 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ureq::http::{Method, Request, Response};
-use ureq::{Agent, AsSendBody, Body};
+use ureq::{Agent, AsSendBody, Body, Timeout};
 use url::Url;
 
 use super::address::{Address, take_credentials};
-use super::error::{Error, Result};
+use super::error::{Error, ErrorKind, Result};
 use super::names::Names;
 use super::reply::header;
 use super::settings::Settings;
 use super::transport::Route;
 
 const MAX_REDIRECTS: usize = 5;
+/// Of a page that a `Visitor` gets.
+const MOST_READ: u64 = 1 << 20;
 
 pub const NAMES: Names = Names {
     service: "the server",
@@ -30,7 +32,7 @@ pub const NAMES: Names = Names {
 
 pub fn get(url: &Url, authorization: Option<&str>, timeout: Duration) -> Result<Response<Body>> {
     let mut url = url.clone();
-    let basic = take_credentials(&mut url).map(|pair| format!("Basic {}", BASE64_STANDARD.encode(pair)));
+    let basic = login(&mut url);
     let header = authorization.or(basic.as_deref()).map(|value| ("Authorization", value));
     send(&Method::GET, &url, header.as_slice(), None, timeout)
 }
@@ -43,8 +45,7 @@ pub fn send(
     body: Option<&str>,
     timeout: Duration,
 ) -> Result<Response<Body>> {
-    let address = Address::parse(&url.origin().ascii_serialization(), &NAMES)?;
-    let agent = Route::to(&NAMES, address, &Settings::default())?.agent();
+    let agent = agent(url)?;
     let mut request = Request::builder().method(method).uri(url.as_str());
     for (name, value) in headers {
         request = request.header(*name, *value);
@@ -62,6 +63,56 @@ fn run<B: AsSendBody>(
     timeout: Duration,
 ) -> std::result::Result<Response<Body>, ureq::Error> {
     agent.run(agent.configure_request(request?).timeout_global(Some(timeout)).build())
+}
+
+/// The same GET again and again, each time on a new connection.
+pub struct Visitor {
+    agent: Agent,
+    url: Url,
+    headers: Vec<(String, String)>,
+    timeout: Duration,
+}
+
+impl Visitor {
+    pub fn new(url: &Url, headers: &[(String, String)], timeout: Duration) -> Result<Self> {
+        let (mut url, mut headers) = (url.clone(), headers.to_vec());
+        headers.extend(login(&mut url).map(|value| ("Authorization".into(), value)));
+        headers.push(("Connection".into(), "close".into()));
+        Ok(Self { agent: agent(&url)?, url, headers, timeout })
+    }
+
+    /// Of a reply whose body has come too. The error `is_undelivered` if there was no connection.
+    pub fn status(&self) -> Result<u16> {
+        let request = Request::get(self.url.as_str());
+        let request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+        let visit = || {
+            let request = self.agent.configure_request(request.body(())?);
+            let connecting = Some(self.timeout / 2);
+            let request = request.timeout_resolve(connecting).timeout_connect(connecting);
+            let response = self.agent.run(request.timeout_global(Some(self.timeout)).build())?;
+            let status = response.status().as_u16();
+            std::io::copy(&mut response.into_body().into_reader().take(MOST_READ), &mut std::io::sink())?;
+            Ok(status)
+        };
+        visit().map_err(|error| {
+            let is_unconnected = matches!(error, ureq::Error::Timeout(Timeout::Resolve | Timeout::Connect));
+            let error = Error::from_ureq(&NAMES, error);
+            let is_undelivered = error.is_undelivered
+                || is_unconnected
+                || matches!(error.kind, ErrorKind::Unusable | ErrorKind::Settings);
+            Error { is_undelivered, ..error }
+        })
+    }
+}
+
+fn agent(url: &Url) -> Result<Agent> {
+    let address = Address::parse(&url.origin().ascii_serialization(), &NAMES)?;
+    Ok(Route::to(&NAMES, address, &Settings::default())?.agent())
+}
+
+/// Takes the URL's credentials out of it.
+fn login(url: &mut Url) -> Option<String> {
+    take_credentials(url).map(|pair| format!("Basic {}", BASE64_STANDARD.encode(pair)))
 }
 
 /// Fetches a jobspec, and one byte more than `limit` if it is too long. Code hosts redirect their

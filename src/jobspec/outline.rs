@@ -19,6 +19,10 @@ pub enum Place {
         group: String,
         task: Option<String>,
     },
+    Service {
+        group: String,
+        name: String,
+    },
     Check {
         group: String,
         name: String,
@@ -128,6 +132,10 @@ impl Node {
         self.all("task").chain((self.kind == "task").then_some(self))
     }
 
+    fn services(&self) -> impl Iterator<Item = &Self> {
+        self.all("service").chain(self.all("task").flat_map(|task| task.all("service")))
+    }
+
     pub fn find(&self, place: &Place) -> &Self {
         let in_group = |name: &str, find: &dyn for<'n> Fn(&'n Self) -> Option<&'n Self>| {
             self.group(name).map_or(self, |group| find(group).unwrap_or(group))
@@ -155,10 +163,9 @@ impl Node {
                 let of_tasks = group.tasks().flat_map(|task| task.first("resources").all("network"));
                 group.all("network").chain(of_tasks).next()
             }),
+            Place::Service { group, name } => in_group(group, &|group| Self::pick(group.services(), name)),
             Place::Check { group, name } => in_group(group, &|group| {
-                let services =
-                    group.all("service").chain(group.all("task").flat_map(|task| task.all("service")));
-                Self::pick(services.flat_map(|service| service.all("check")), name)
+                Self::pick(group.services().flat_map(|service| service.all("check")), name)
             }),
             Place::Constraint { group, text } => {
                 let group = self.group(group).unwrap_or(self);
@@ -218,7 +225,7 @@ fn hcl_children(file: &File, parent: &Block, evaluator: &mut Evaluator) -> Vec<N
 fn hcl_name(file: &File, kind: &str, block: &Block, evaluator: &mut Evaluator) -> Option<String> {
     let mut text = |name: &str| Some(evaluator.evaluate(file.argument(block, name)?).text()?.to_string());
     match kind {
-        "check" => text("name"),
+        "check" | "service" => text("name"),
         "constraint" => {
             let attribute = text("attribute").unwrap_or_default();
             Some(if block.body.has_attribute("distinct_hosts") {

@@ -1,6 +1,8 @@
 //! Drains nodes one at a time. All are made ineligible first, or work would move to a node that is
 //! about to be drained.
 
+use std::collections::BTreeSet;
+
 use super::evacuation::Evacuation;
 pub use super::evacuation::{DrainDeadline, DrainOptions};
 use super::names;
@@ -9,7 +11,9 @@ use crate::execute::Writer;
 use crate::http;
 use crate::nomad::Nomad;
 use crate::nomad::model::Node;
-use crate::result::{Code, Events, Fact, Failure, Finding, NodeFacts, Record, Recorder, WriteKind};
+use crate::probe::{Probes, Purpose};
+use crate::result::{Code, Events, Fact, Failure, Finding, JobKey, NodeFacts, Record, Recorder, WriteKind};
+use crate::verdict::drain;
 
 struct Entry {
     /// The node as it was before this run touched it.
@@ -40,15 +44,34 @@ pub fn run(
         for Entry { listed, recorder, .. } in &entries {
             recorder.run(|| Ok(Evacuation::prepare(listed, options, &limited, writer, recorder)?.dry_run()));
         }
-    } else if !drain_all(&mut entries, options, &limited, writer) {
-        for entry in entries.iter().filter(|entry| entry.is_held_back) {
-            if let Err(error) = entry.set_eligibility(true, &cluster.nomad, writer) {
-                let message = format!("it could not be made eligible again: {error}");
-                entry.recorder.note(Finding::warning(Code::Unreachable, message));
-            }
+        return Ok(());
+    }
+    let jobs = if options.probes.is_empty() { Vec::new() } else { jobs_on(&entries, nomad)? };
+    let probes = Probes::start(&options.probes, jobs.clone(), Purpose::Release, cluster, events)?;
+    jobs.iter().for_each(|job| probes.changing(job));
+    let has_passed = drain_all(&mut entries, options, &limited, writer);
+    jobs.iter().for_each(|job| probes.at_rest(job));
+    for entry in entries.iter().filter(|entry| entry.is_held_back && !has_passed) {
+        if let Err(error) = entry.set_eligibility(true, &cluster.nomad, writer) {
+            let message = format!("it could not be made eligible again: {error}");
+            entry.recorder.note(Finding::warning(Code::Unreachable, message));
         }
     }
+    probes.finish(has_passed, options.run_deadline.unwrap_or_default());
     Ok(())
+}
+
+fn jobs_on(entries: &[Entry], nomad: &Nomad) -> http::Result<Vec<JobKey>> {
+    let mut jobs = BTreeSet::new();
+    for entry in entries {
+        jobs.extend(
+            nomad.node_allocations(&entry.listed.id)?.iter().filter(|one| one.is_live()).map(drain::key),
+        );
+    }
+    Ok(jobs
+        .into_iter()
+        .map(|(namespace, id)| JobKey { id, namespace: Some(namespace), region: None })
+        .collect())
 }
 
 /// Returns whether every drain passed. The first that does not stops the rest.

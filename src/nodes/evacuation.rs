@@ -9,6 +9,7 @@ use crate::deadline::Deadline;
 use crate::execute::Writer;
 use crate::nomad::model::Node;
 use crate::nomad::{DrainSpec, Nomad};
+use crate::probe::Probe;
 use crate::result::{
     Check, Ending, Fact, Failure, Finding, NextStep, NodeFacts, Outcome, Progress, Recorder, Status, Step,
     WriteKind,
@@ -38,6 +39,7 @@ pub struct DrainOptions {
     pub placement_timeout: Duration,
     pub checks: CheckPolicy,
     pub log_lines: usize,
+    pub probes: Vec<Probe>,
 }
 
 /// When Nomad kills what is still on the node.
@@ -122,7 +124,12 @@ impl<'a> Evacuation<'a> {
     }
 
     fn risks(&self) -> Vec<Finding> {
-        diagnose::risks(&self.inventory, self.watch.snapshot(), self.options.deadline == DrainDeadline::Now)
+        diagnose::risks(
+            &self.inventory,
+            self.watch.snapshot(),
+            self.options.deadline == DrainDeadline::Now,
+            !self.options.probes.is_empty(),
+        )
     }
 
     pub fn start(&self) -> http::Result<()> {

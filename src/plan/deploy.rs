@@ -64,21 +64,20 @@ pub fn decide(registration: &Registration, context: &Context) -> Result<Decision
     } else if options.on_failure.rolls_back() {
         way_back.to = way_back_from_new(&submission, context)?;
     }
-    if options.goal != Goal::Planned {
-        let warnings = PlanWarnings {
-            whole: &submission.job,
-            job: &submission.typed(),
-            plan: &submission.plan,
-            jobspec: Some(&registration.jobspec),
-        };
-        warnings
-            .outages()
-            .into_iter()
-            .filter(|_| submission.registers())
-            .for_each(|warning| recorder.found(warning));
-    }
+    foresee(&submission, context);
     let decision = Decision::new(Write::Submit(Box::new(submission)), "parsed");
     Ok(Decision { way_back, holds_auto_promote, record: Some(record), ..decision })
+}
+
+/// `plan` has more warnings than these, and gives the outages among them.
+fn foresee(submission: &Submission, Context { options, recorder, .. }: &Context) {
+    let Some(running) = submission.current_job().filter(|_| submission.registers()) else { return };
+    let (job, jobspec) = (&submission.typed(), Some(&*submission.registration.jobspec));
+    let warnings = PlanWarnings { whole: &submission.job, job, plan: &submission.plan, jobspec };
+    let outages = if options.goal == Goal::Planned { Vec::new() } else { warnings.outages() };
+    for warning in outages.into_iter().chain(warnings.lost_requests(running, !options.probes.is_empty())) {
+        recorder.found(warning);
+    }
 }
 
 /// The preflight of a job that is to be deployed.

@@ -92,7 +92,7 @@ pub fn restart(context @ Context { id, options, recorder, .. }: &Context) -> Res
             .hint(format!("first go back with `{}`, or {forward}", NextStep::Rollback(job.into(), None))));
     }
     checks::require(job, None, &options.limits)?;
-    diagnose::outages_of_restart(current, &history.snapshot)
+    diagnose::warnings_of_restart(current, &history.snapshot, !options.probes.is_empty())
         .into_iter()
         .for_each(|warning| recorder.found(warning));
     let live = history.snapshot.allocations.iter().filter(|allocation| allocation.is_live()).count();

@@ -2,15 +2,39 @@
 
 use std::time::Duration;
 
-use super::job::GateSpec;
-use super::request::{RunOptions, Verify};
+use super::job::{GateSpec, PlannedJob, Write};
+use super::request::{Goal, RunOptions, Verify};
+use crate::cluster::Cluster;
 use crate::nomad::model::Kind;
 use crate::result::Failure;
 use crate::words;
 
 pub fn are_for_service(options: &RunOptions, id: &str) -> bool {
     let is_for_it = |verify: &Verify| verify.jobs.is_empty() || verify.jobs.iter().any(|job| job == id);
-    options.soak.is_some() || options.verify.iter().any(is_for_it)
+    let is_measured = !options.probes.is_empty() || !options.metrics.is_empty();
+    options.soak.is_some() || options.verify.iter().any(is_for_it) || is_measured
+}
+
+/// Probes and metrics judge a version that the release brings, and never hold up a rollback.
+pub fn add_measures(job: &mut PlannedJob, options: &RunOptions, cluster: &Cluster) -> Result<(), Failure> {
+    let (id, kind) = (&job.key.id, job.write.kind());
+    if job.goal == Goal::Accepted && !(options.probes.is_empty() && options.metrics.is_empty()) {
+        return Err(Failure::usage(format!("{id} has a probe or a metric, and --detach judges nothing"))
+            .hint("give --probes=false and --metrics=false too"));
+    }
+    if !kind.is_some_and(Kind::is_long_lived) && kind.is_some() && !options.metrics.is_empty() {
+        return Err(Failure::usage(format!("{id} has a metric, which is for service and system jobs")));
+    }
+    if kind.is_some_and(Kind::is_long_lived)
+        && job.is_of_release()
+        && !matches!(job.write, Write::Revert(_))
+        && job.goal != Goal::Planned
+    {
+        options.metrics.iter().try_for_each(|metric| metric.try_queries(id, cluster))?;
+        job.gates.extend(options.probes.iter().cloned().map(GateSpec::Probe));
+        job.gates.extend(options.metrics.iter().cloned().map(GateSpec::Metric));
+    }
+    Ok(())
 }
 
 pub struct Candidate<'a> {
@@ -86,6 +110,7 @@ mod tests {
         let name = |gate: &GateSpec| match gate {
             GateSpec::Soak(_) => "soak".to_owned(),
             GateSpec::Verify { command, .. } => command.clone(),
+            other => format!("{other:?}"),
         };
         let of_job = |own: &Vec<GateSpec>| own.iter().map(name).collect::<Vec<_>>().join("+");
         let jobs: Vec<_> = jobs.iter().map(|&(id, kind)| Candidate { id, kind, options: &options }).collect();

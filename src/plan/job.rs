@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::metric::Metric;
 use super::request::{Canary, Dispatch, Goal, Limits, OnFailure, Stop};
 use super::submission::{Needed, Submission};
 use crate::jobspec::Jobspec;
 use crate::nomad::model::{Job, Kind};
-use crate::record::{Command, Entry, Environment, Member, Owner};
+use crate::probe::Probe;
+use crate::record::{Command, Entry, Environment, Member, Owner, State};
 use crate::result::{JobKey, Recorder};
 use crate::verdict::Target;
 
@@ -18,6 +20,8 @@ pub struct Plan {
     /// A project's removed jobs, which are stopped once every other has passed.
     pub pruned: Vec<PlannedJob>,
     pub claim: Option<Claim>,
+    /// They run from before the first write to the end.
+    pub probes: Vec<Probe>,
 }
 
 /// What the run changes in its project's record.
@@ -46,6 +50,8 @@ pub struct PlannedJob {
     pub holds_auto_promote: bool,
     /// `None` if it has no record to keep.
     pub record: Option<Keeping>,
+    /// It takes over a rollout that is held or under way.
+    pub is_unfinished: bool,
     pub limits: Limits,
     /// What it is going to do, in words that follow "would".
     pub description: String,
@@ -112,8 +118,10 @@ pub struct Revert {
     pub to: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum GateSpec {
+    Probe(Probe),
+    Metric(Metric),
     Soak(Duration),
     /// A timeout of zero is no limit.
     Verify {
@@ -181,6 +189,13 @@ impl PlannedJob {
             }
             write => matches!(write, Write::Restart(_) | Write::Revert(_) | Write::Stop { .. }),
         }
+    }
+
+    /// Whether it answers for a version that no run has passed yet.
+    pub fn is_of_release(&self) -> bool {
+        let is_unproven =
+            |record: &Keeping| record.earlier.as_ref().is_some_and(|entry| entry.state != State::Passed);
+        self.makes_version() || self.is_unfinished || self.record.as_ref().is_some_and(is_unproven)
     }
 
     /// Whether it may do more than look, so that its place in the order matters.

@@ -40,7 +40,7 @@ pub fn removed(project: &Project, present: &[Subject], cluster: &Cluster) -> Res
         !present.iter().any(|key| key.id == member.key.id && key.namespace == member.key.namespace)
     });
     let runs = |one: &Owned| {
-        one.job.as_ref().is_some_and(|job| !job.stop && !(job.kind().is_batch() && job.is_dead()))
+        one.job.as_ref().is_some_and(|job| !(job.stop || (job.kind().is_batch() && job.is_dead())))
     };
     Ok(owned(members, project, cluster)?.into_iter().filter(runs).map(|one| one.member.key).collect())
 }

@@ -12,6 +12,7 @@ mod images;
 mod job;
 mod load;
 pub mod members;
+mod metric;
 mod operands;
 pub mod order;
 mod planner;
@@ -27,6 +28,7 @@ mod undo;
 
 pub use deploy::replan;
 pub use job::{Claim, GateSpec, Keeping, Plan, PlannedJob, Revert, WayBack, Write};
+pub use metric::{Metric, MetricQuery};
 pub use planner::{Refusal, make};
 pub use request::{
     Action, Canary, Deploy, Dispatch, Goal, JobOptions, Limits, OnFailure, Project, RegisterOptions, Request,

@@ -56,12 +56,25 @@ pub fn make(request: &Request, cluster: &Cluster, events: &Events) -> Result<Pla
             is_refused = true;
         }
     }
+    let mut probes = options.probes.clone();
+    for (job, subject) in jobs.iter_mut().zip(&subjects).filter(|(job, _)| job.goal != Goal::Stopped) {
+        let own = request.options_of(&subject.name);
+        probes.extend(own.probes.iter().cloned());
+        if let Err(failure) = gates::add_measures(job, own, &cluster.for_job(&subject.key)) {
+            job.recorder.run(|| Err(failure));
+            is_refused = true;
+        }
+    }
     let keeps_going =
         matches!(request.action, Action::Rollback { .. } | Action::RollbackFrom(_) | Action::Stop(..));
     let pruned =
         jobs.split_off(subjects.iter().filter(|subject| !matches!(subject.wanted, Wanted::Prune)).count());
     let claim = members::claim(request, &subjects, cluster);
-    if is_refused { Err(Refusal::OfJobs(Vec::new())) } else { Ok(Plan { jobs, keeps_going, pruned, claim }) }
+    if is_refused {
+        Err(Refusal::OfJobs(Vec::new()))
+    } else {
+        Ok(Plan { jobs, keeps_going, pruned, claim, probes })
+    }
 }
 
 /// `None` if the job cannot have what was asked for, which is then its result.
@@ -107,6 +120,7 @@ fn plan_job(
         on_failure,
         way_back,
         holds_auto_promote,
+        is_unfinished: keeping.as_ref().is_some_and(|keeping| keeping.takes_over),
         record: keeping
             .zip(record.as_ref())
             .map(|(keeping, record)| Keeping { owner: record.owner.clone(), ..keeping }),

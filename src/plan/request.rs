@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::metric::Metric;
 use crate::deadline::Deadline;
 use crate::jobspec;
+use crate::probe::Probe;
 use crate::project::Jobs;
 use crate::record::Environment;
 use crate::verdict::{CheckPolicy, Rules};
@@ -153,6 +155,8 @@ pub struct RunOptions {
     /// It is a project's setting for all its services, and this run need not have one.
     pub is_soak_optional: bool,
     pub verify: Vec<Verify>,
+    pub probes: Vec<Probe>,
+    pub metrics: Vec<Metric>,
     pub on_failure: OnFailure,
     pub limits: Limits,
     pub is_parallel: bool,
@@ -244,7 +248,7 @@ pub struct Limits {
 
 impl RunOptions {
     pub fn has_gates(&self) -> bool {
-        self.soak.is_some() || !self.verify.is_empty()
+        self.soak.is_some() || !self.verify.is_empty() || !self.probes.is_empty()
     }
 
     pub fn verifies_by_name(&self, id: &str) -> bool {

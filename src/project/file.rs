@@ -8,6 +8,7 @@ use crate::jobspec::{Location, Problem};
 use crate::words;
 
 pub const FILE_NAME: &str = "nomad-gate.hcl";
+const OF_JOB: [&str; 2] = ["probe", "metric"];
 
 pub struct ProjectFile {
     pub path: PathBuf,
@@ -31,6 +32,8 @@ pub struct JobBlock {
     pub at: Location,
     pub settings: Vec<Setting>,
     pub needs: Option<Names>,
+    /// Its `probe` and `metric` blocks.
+    pub blocks: Vec<Block>,
 }
 
 pub struct Names {
@@ -87,6 +90,17 @@ impl ProjectFile {
         let own = self.layers().filter_map(|layer| layer.jobs.get(job?)).flat_map(|block| &block.settings);
         self.layers().flat_map(|layer| &layer.settings).chain(own).collect()
     }
+
+    /// A job's blocks of one kind. The environment's replace those with the same name, or likewise with none.
+    pub fn blocks(&self, job: &str, kind: &str) -> Vec<&Block> {
+        let mut all: Vec<&Block> = Vec::new();
+        for own in self.layers().filter_map(|layer| layer.jobs.get(job)) {
+            let own = own.blocks.iter().filter(|block| block.kind == kind);
+            all.retain(|weaker| own.clone().all(|block| block.labels != weaker.labels));
+            all.extend(own);
+        }
+        all
+    }
 }
 
 impl Layer {
@@ -98,13 +112,33 @@ impl Layer {
                 return Err(unknown_block(&job, kinds));
             }
             let (name, needs) = (label(&job, jobs.keys())?, names(&mut job, "needs")?);
-            if let Some(inner) = job.blocks.first() {
-                return Err(unknown_block(inner, &[]));
-            }
-            jobs.insert(name, JobBlock { at: job.at, settings: job.settings, needs });
+            check_blocks(&job.blocks)?;
+            jobs.insert(name, JobBlock { at: job.at, settings: job.settings, needs, blocks: job.blocks });
         }
         Ok(Self { at: block.at, settings: block.settings, jobspecs, exclude, jobs })
     }
+}
+
+/// A metric has a name, and a probe may have one.
+fn check_blocks(blocks: &[Block]) -> Result<(), Problem> {
+    for (position, block) in blocks.iter().enumerate() {
+        if !OF_JOB.contains(&block.kind.as_str()) {
+            return Err(unknown_block(block, &OF_JOB));
+        }
+        if let Some(inner) = block.blocks.first() {
+            return Err(unknown_block(inner, &[]));
+        }
+        if block.kind == "metric" || !block.labels.is_empty() {
+            label(
+                block,
+                blocks[..position]
+                    .iter()
+                    .filter(|other| other.kind == block.kind)
+                    .flat_map(|other| &other.labels),
+            )?;
+        }
+    }
+    Ok(())
 }
 
 fn unknown_block(block: &Block, kinds: &[&str]) -> Problem {

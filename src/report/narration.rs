@@ -26,6 +26,7 @@ pub fn narrate<'a>(fact: &'a Fact, record: &Record) -> Option<Narration<'a>> {
         Fact::SoakStarted(stage, duration) => {
             format!("soaking the {} for {}", stage.noun(), words::span(*duration))
         }
+        Fact::ProbeSettling(stage, time) => format!("probing the {} for {}", stage.noun(), words::span(*time)),
         Fact::VerifyStarted(stage) => format!("verifying the {}", stage.noun()),
         Fact::PromotionAwaited => "waiting for someone to promote the canaries".into(),
         Fact::NextBatchRequested => {

@@ -116,7 +116,11 @@ impl<'a> Run<'a> {
         }
         Self {
             result,
-            sections: jobs.chain(nodes).chain(general).collect(),
+            sections: jobs
+                .chain(nodes)
+                .chain(result.probes.iter().map(|one| Section::new(&one.summary)))
+                .chain(general)
+                .collect(),
             timeline,
             repository: Repository::default(),
             origin: Origin::default(),

@@ -31,6 +31,8 @@ pub enum Step {
     Purge,
     Soak,
     Verify,
+    Probe,
+    Metric,
     Eligibility,
     Prune,
     /// Stands in when a run ends badly between checks.

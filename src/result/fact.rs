@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::check::{Check, GroupCount};
 use super::finding::Finding;
 use super::outcome::Ending;
+use super::probe::ProbeFacts;
 use super::status::JobStatus;
 use super::subject::{
     Basis, Fingerprint, NodeFacts, OldVersion, PinnedImage, PrunedNode, Reverter, Sent, TaskExit,
@@ -89,6 +90,9 @@ pub enum Fact {
     DeploymentSeen(String),
     SoakStarted(Stage, Duration),
     VerifyStarted(Stage),
+    ProbeSettling(Stage, Duration),
+    /// The counts so far, and their timeline.
+    Probed(ProbeFacts, Vec<Line>),
     /// With the group that its check has.
     VerifyPrinted(Option<String>, Vec<Line>),
     PromotionAwaited,

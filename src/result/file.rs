@@ -32,7 +32,8 @@ pub fn to_json(result: &RunResult, origin: &Origin) -> String {
         "run_url": origin.run_url,
         "jobs": result.jobs,
         "nodes": Vec::from_iter(judged.chain(result.pruned.iter().map(|node| json!(node)))),
-        "findings": Vec::from_iter(result.general.iter().flat_map(|summary| &summary.findings)),
+        "probes": result.probes,
+        "findings": Vec::from_iter(result.probes.iter().map(|one| &one.summary).chain(&result.general).flat_map(|summary| &summary.findings)),
     });
     // The file may be printed in a CI log. An escape keeps an ID as it is, and hides it from the runner.
     RUNNER_COMMANDS.iter().fold(format!("{file:#}\n"), |text, (command, _)| {

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::check::{GroupCount, Status, Step};
 use super::fact::{Fact, NextStep, VersionOrigin, WriteKind};
+use super::probe::ProbeFacts;
 use super::subject::{Basis, JobFacts, NodeFacts, Rollback, Subject};
 use super::summary::Summary;
 use crate::text::Line;
@@ -40,6 +41,13 @@ impl Record {
         record
     }
 
+    pub fn of_probe(url: &str) -> Self {
+        Self::new(
+            Subject::Probe(ProbeFacts { url: url.into(), ..ProbeFacts::default() }),
+            format!("probe {url}"),
+        )
+    }
+
     pub fn of_run(command: &str) -> Self {
         Self::new(Subject::Run(Vec::new()), command)
     }
@@ -56,6 +64,11 @@ impl Record {
                 Fact::DrainStarted { .. } => node.changed = true,
                 _ => {}
             },
+            Subject::Probe(probe) => {
+                if let Fact::Probed(facts, _) = &fact {
+                    probe.clone_from(facts);
+                }
+            }
             Subject::Run(nodes) => match &fact {
                 Fact::NodesListed(listed) => *nodes = listed.clone(),
                 Fact::NodePruned(position, pruned) if *position < nodes.len() => {
@@ -154,7 +167,7 @@ fn apply_to_summary(summary: &mut Summary, fact: Fact) {
             _ => {}
         },
         Fact::NodeSeen(node) => summary.now = Some(format!("the node is {}", node.state()).into()),
-        Fact::Forecast(lines) => summary.details = lines,
+        Fact::Forecast(lines) | Fact::Probed(_, lines) => summary.details = lines,
         _ => {}
     }
 }

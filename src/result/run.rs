@@ -9,10 +9,12 @@ use super::code::Code;
 use super::fact::Fact;
 use super::finding::Finding;
 use super::outcome::{Ending, Outcome};
+use super::probe::ProbeFacts;
 use super::record::Record;
 use super::state::State;
 use super::subject::{JobFacts, NodeFacts, PruneAction, PrunedNode, Subject};
 use super::summary::Summary;
+use crate::words;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JobResult {
@@ -47,6 +49,14 @@ pub struct NodeResult {
     pub summary: Summary,
 }
 
+#[derive(Clone, Debug, Serialize)]
+pub struct ProbeResult {
+    #[serde(flatten)]
+    pub probe: ProbeFacts,
+    #[serde(flatten)]
+    pub summary: Summary,
+}
+
 #[derive(Clone, Debug, Deserialize)]
 pub struct RunResult {
     pub command: String,
@@ -54,6 +64,8 @@ pub struct RunResult {
     pub jobs: Vec<JobResult>,
     #[serde(skip)]
     pub nodes: Vec<NodeResult>,
+    #[serde(skip)]
+    pub probes: Vec<ProbeResult>,
     /// About no one job or node.
     #[serde(skip)]
     pub general: Vec<Summary>,
@@ -103,6 +115,7 @@ impl RunResult {
             outcome: Outcome::Passed,
             jobs: Vec::new(),
             nodes: Vec::new(),
+            probes: Vec::new(),
             general: Vec::new(),
             pruned: Vec::new(),
         };
@@ -118,6 +131,7 @@ impl RunResult {
             match record.subject {
                 Subject::Job(job) => result.jobs.push(JobResult { job: *job, summary }),
                 Subject::Node(node) => result.nodes.push(NodeResult { node, summary }),
+                Subject::Probe(probe) => result.probes.push(ProbeResult { probe, summary }),
                 Subject::Run(pruned) => {
                     result.general.push(summary);
                     result.pruned.extend(pruned);
@@ -137,7 +151,8 @@ impl RunResult {
 
     pub fn summaries(&self) -> impl Iterator<Item = &Summary> {
         let jobs = self.jobs.iter().map(|job| &job.summary);
-        jobs.chain(self.nodes.iter().map(|node| &node.summary)).chain(&self.general)
+        let probes = self.probes.iter().map(|probe| &probe.summary);
+        probes.chain(jobs).chain(self.nodes.iter().map(|node| &node.summary)).chain(&self.general)
     }
 
     /// The one that the outcome is about: the one with the worst, and of equals the last.
@@ -168,6 +183,14 @@ impl RunResult {
         match self.decisive() {
             Some(decisive) if self.jobs.len() > 1 && !self.outcome().is_pass() => {
                 format!("{}; {}: {}", self.summary(), decisive.name, decisive.message())
+            }
+            _ if self.outcome.is_pass() && !self.probes.is_empty() => {
+                let sum = |count: fn(&ProbeResult) -> usize| self.probes.iter().map(count).sum();
+                format!(
+                    "{}; {}",
+                    self.summary(),
+                    words::requests_lost(sum(|one| one.probe.lost), sum(|one| one.probe.sent))
+                )
             }
             _ => self.summary(),
         }

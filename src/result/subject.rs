@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::probe::ProbeFacts;
 use super::status::JobStatus;
 use super::summary::Summary;
 use crate::nomad::model::Node;
@@ -11,6 +12,7 @@ use crate::text::Line;
 pub enum Subject {
     Job(Box<JobFacts>),
     Node(NodeFacts),
+    Probe(ProbeFacts),
     /// No one job or node: bad usage, say, or a prune with the nodes that it looked at.
     Run(Vec<PrunedNode>),
 }

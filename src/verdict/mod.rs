@@ -14,6 +14,7 @@ mod job;
 mod judgement;
 pub mod last_good;
 pub mod maintenance;
+pub mod metric;
 pub mod prune;
 mod reading;
 mod registration;
@@ -30,6 +31,7 @@ pub mod system;
 pub mod template;
 #[cfg(test)]
 pub mod tests;
+pub mod traffic;
 pub mod unfinished;
 pub mod version_health;
 mod view;

@@ -72,6 +72,7 @@ model! {
         networks: Vec<Network>,
         consul: ConsulBlock,
         services: Vec<Service>,
+        shutdown_delay: Span,
         tasks: Vec<Task>,
         meta: BTreeMap<String, String>,
     }
@@ -120,6 +121,7 @@ model! {
         restart_policy: Option<RestartPolicy>,
         consul: ConsulBlock,
         services: Vec<Service>,
+        shutdown_delay: Span,
         resources: Resources,
         /// The server copies a job's or a group's block to each task.
         vault: Option<IgnoredAny>,
@@ -169,6 +171,8 @@ model! {
         name: String,
         provider: String,
         port_label: String,
+        tags: Vec<String>,
+        canary_tags: Vec<String>,
         checks: Vec<ServiceCheck>,
         connect: Connect,
     }

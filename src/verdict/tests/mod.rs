@@ -8,6 +8,7 @@ mod jobs;
 mod last_good;
 mod prune;
 mod soak;
+pub mod traffic;
 
 use std::time::Duration;
 
