@@ -61,7 +61,7 @@ pub fn decide(registration: &Registration, context: &Context) -> Result<Decision
             way_back =
                 way_back_from_same(way_back, state, record.earlier.as_ref(), &submission, &history, context);
         }
-    } else if options.on_failure.rolls_back() {
+    } else if options.on_failure.rolls_back_release() {
         way_back.to = way_back_from_new(&submission, context)?;
     }
     foresee(&submission, context);

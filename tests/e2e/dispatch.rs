@@ -83,16 +83,18 @@ fn a_periodic_job_is_launched_once_even_when_the_reply_is_lost() {
 }
 
 #[test]
-fn a_forced_launch_says_that_it_overrides_prohibit_overlap() {
+fn a_launch_waits_for_the_last_one_under_prohibit_overlap() {
     let scene = Scene::shared();
-    let first_run_waits = format!("mkdir {} && exec sleep 3600; true", scene.path("first"));
+    let first_run_waits = format!("mkdir {}; {}", scene.path("first"), scene.until_file("go"));
     let job = scene.batch().script(&first_run_waits);
     scene.register(&job.in_job("periodic {\ncron = \"0 0 29 2 *\"\nprohibit_overlap = true\n}"));
     scene.gate(&["dispatch", &scene.id, "--detach"]).run().exits(0).never_says("overlap");
     eventually("the first run", || scene.has("first"));
-    // Two launches in one second are one child.
-    std::thread::sleep(std::time::Duration::from_secs(1));
-    scene.gate(&["dispatch", &scene.id]).run().exits(0).finds("overlap").says("prohibit_overlap");
+    let running = scene.gate(&["dispatch", &scene.id]).spawn().until_it_says("as prohibit_overlap asks");
+    assert_eq!(children(&scene), 1);
+    scene.write("go", "");
+    running.finish().exits(0);
+    assert_eq!(children(&scene), 2);
 }
 
 #[test]

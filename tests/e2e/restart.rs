@@ -58,8 +58,11 @@ fn a_bad_secret_costs_one_batch_and_the_restart_can_be_tried_again() {
 fn its_canaries_are_held_or_promoted() {
     let scene = Scene::shared();
     ship(&scene, &scene.service().release("a").update("canary", 1));
-    assert_eq!(restart(&scene).run().exits(0).result["outcome"], "awaiting_promotion");
-    assert_eq!(restart(&scene).args(&["--canary", "promote"]).run().exits(0).result["outcome"], "passed");
+    assert_eq!(
+        restart(&scene).args(&["--canary", "hold"]).run().exits(0).result["outcome"],
+        "awaiting_promotion"
+    );
+    assert_eq!(restart(&scene).run().exits(0).result["outcome"], "passed");
     assert_live(&scene, "a", 1);
 }
 
@@ -86,10 +89,10 @@ fn it_never_ships_a_release_that_was_not_approved() {
     };
     scene.deploy(&release("held")).run().exits(0);
     refuses("v1 is held at its canaries", "nomad-gate promote");
-    scene.deploy(&release("bad").crashing()).run().exits(1);
+    scene.deploy(&release("bad").crashing()).args(&["--rollback=false"]).run().exits(1);
     refuses("v2 has failed", "nomad-gate rollback");
     // This makes a version just as a restart does.
-    scene.deploy(&release("bad").crashing()).args(&["--rerun"]).run().exits(1);
+    scene.deploy(&release("bad").crashing()).args(&["--rerun", "--rollback=false"]).run().exits(1);
     refuses("v3 has failed", "nomad-gate rollback");
     scene.register(&scene.service().release("slow").update("min_healthy_time", "90s"));
     refuses("v4 is still under way", "nomad-gate promote");

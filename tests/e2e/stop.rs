@@ -125,7 +125,7 @@ fn a_node_that_cannot_be_heard_from_is_never_a_pass() {
 }
 
 #[test]
-fn children_are_named_or_stopped() {
+fn children_are_waited_for_left_or_stopped() {
     for (block, launch) in [("parameterized {}", "dispatch"), (PERIODIC, "periodic/force")] {
         let scene = Scene::shared();
         ship(&scene, &scene.batch().script("exec sleep 3600").in_job(block));
@@ -142,7 +142,12 @@ fn children_are_named_or_stopped() {
         eventually("the child and the stranger", || running().len() == 2);
         let child = running().into_iter().find(|id| *id != stranger.id).unwrap();
 
-        stop(&scene).args(&["--purge"]).run().exits(0).says(&format!("go on running: {child}\n"));
+        stop(&scene).args(&["--timeout", "2s"]).run().exits(3).says(&format!("waiting for {child} to end"));
+        stop(&scene)
+            .args(&["--purge", "--children=false"])
+            .run()
+            .exits(0)
+            .says(&format!("go on running: {child}\n"));
         assert_eq!((scene.job().is_null(), running().len()), (true, 2));
         let output = stop(&scene).args(&["--children", "--if-exists", "--purge"]).run().exits(0);
         assert_eq!((output.check("children"), running()), ("passed", vec![stranger.id.clone()]));

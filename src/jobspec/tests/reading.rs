@@ -157,18 +157,22 @@ fn api_json_that_nomad_would_refuse_or_blend_is_refused() {
 }
 
 #[test]
-fn likely_slips_are_warned_of() {
-    let warnings = |expression: &str| {
-        let text = job_with(expression) + "variables {\n  image = 1\n  meta = 1\n}\nlocals {\n  tag = 1\n}\n";
-        loaded(text, &plain()).0.warnings().to_vec()
+fn a_sure_slip_is_refused_and_a_likely_one_is_warned_of() {
+    let text = |expression: &str| {
+        job_with(expression) + "variables {\n  image = 1\n  meta = 1\n}\nlocals {\n  tag = 1\n}\n"
     };
+    let warnings = |expression: &str| loaded(text(expression), &plain()).0.warnings().to_vec();
     for (expression, advice) in [
         ("\"${vars.image}\"", "`var.image`"),
         ("\"a:${locals.tag}\"", "`local.tag`"),
+        ("<<E\n${vars.image}\nE", "`var.image`"),
+    ] {
+        assert_says(&refused(text(expression), &plain()), advice);
+    }
+    for (expression, advice) in [
         ("\"${image}\"", "`var.image`"),
         ("\"[[ .image ]]\"", "levant render"),
         ("<<E\n[[ .image ]]\nE", "levant render"),
-        ("<<E\n${vars.image}\nE", "`var.image`"),
     ] {
         assert_says(&warnings(expression)[0], advice);
     }

@@ -133,15 +133,16 @@ fn no_excerpt_shows_a_part_of_a_sensitive_value() {
 }
 
 #[test]
-fn the_submission_has_values_only_on_request_and_never_sensitive_ones() {
+fn a_source_is_stored_only_with_all_its_values_and_never_with_a_sensitive_one() {
     let options = with_vars(&["a=1", "list=[]"]);
     let submission = |flags, variables| {
         Some(json!({"Source": JOB, "Format": "hcl2", "VariableFlags": flags, "Variables": variables}))
     };
-    assert_eq!(loaded(JOB, &options).0.submission(false), submission(json!({}), ""));
+    assert_eq!(loaded(JOB, &options).0.submission(false), None);
+    assert_eq!(loaded(JOB, &plain()).0.submission(false), submission(json!({}), ""));
     assert_eq!(loaded(JOB, &options).0.submission(true), submission(json!({"a": "1"}), "list = (\n[]\n)\n"));
     let options = Options { sensitive: strings(&["a", "list"]), ..options };
-    assert_eq!(loaded(JOB, &options).0.submission(true), submission(json!({}), ""));
+    assert_eq!(loaded(JOB, &options).0.submission(true), None);
 }
 
 #[test]

@@ -71,7 +71,8 @@ fn what_an_unreadable_check_comes_to() {
     for (mode, is_permanent, is_marked_in_this_run, at_once, much_later) in [
         (Auto, false, false, None, Unknown),
         (Auto, false, true, Some(Passed), Passed),
-        (Auto, true, false, Some(Passed), Passed),
+        (Auto, true, false, Some(Unknown), Unknown),
+        (Auto, true, true, Some(Passed), Passed),
         (Optional, false, false, Some(Passed), Passed),
         (Required, false, true, None, Unknown),
         (Required, true, true, Some(Unknown), Unknown),

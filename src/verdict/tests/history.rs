@@ -16,7 +16,9 @@ fn history(story: &str) -> History {
     for (word, version) in story.split(' ').zip(0..) {
         restarts += usize::from(word.contains('r'));
         let stop = word.contains('s');
+        let count = if word.contains('c') { 9 } else { 1 };
         let job = Job {
+            groups: vec![Group { count, ..target.job.groups[0].clone() }],
             version,
             job_modify_index: 100 + version,
             stable: word.contains('+'),
@@ -25,7 +27,7 @@ fn history(story: &str) -> History {
         };
         let whole = serde_json::json!({
             "Name": word[..1], "Stop": stop, "Meta": {"nomad_gate_rerun": restarts},
-            "TaskGroups": [{"Count": if word.contains('c') { 9 } else { 1 }}],
+            "TaskGroups": [{"Name": "web", "Count": count}],
         });
         let status = match &word[1..2] {
             "+" => "successful",

@@ -132,7 +132,7 @@ fn consuls_inputs_let_it_judge_consul_checks() {
     let jobspec = scene.jobspec(&scene.service().checked_in_consul("/nonexistent"));
     let [(_, address), (_, token)] = cluster.consul.environment();
     let required = [("jobspec", jobspec.as_str()), ("checks", "required")];
-    ends(&scene, 6, &required);
+    ends(&scene, 5, &required);
     let consul = [("consul-address", address.as_str()), ("consul-token", &token)];
     let mut step = with_binary(&scene, BINARY, &[required, consul].concat());
     step.env("CONSUL_HTTP_TOKEN_FILE", scene.write("token", "for-another-tool"));

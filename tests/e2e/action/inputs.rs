@@ -16,7 +16,7 @@ fn handed_over(scene: &Scene, inputs: Inputs) -> (Vec<String>, String) {
 #[test]
 fn every_input_reaches_the_binary_under_the_name_of_its_flag() {
     let scene = Scene::shared();
-    let commands = ["deploy", "plan", "wait", "dispatch", "rollback", "stop", "drain", "prune"];
+    let commands = ["deploy", "plan", "wait", "dispatch", "rollback", "stop", "status", "drain", "prune"];
     let help = commands
         .map(|command| scene.gate(&[command, "--help"]).writing_no_result().run().stdout)
         .concat()
@@ -45,9 +45,10 @@ fn every_input_reaches_the_binary_under_the_name_of_its_flag() {
         let entry = entries.find(|words| words.first() == Some(&name));
         let entry = entry.unwrap_or_else(|| panic!("there is no --{name}"));
         // What has a variable goes through it, and stays off the command line.
-        // Consul's address is a flag, since only then is a bad one refused.
+        // These are flags, which override a project file, and of which a bad one is refused.
+        let flags = ["consul-address", "prometheus-address", "namespace", "region"];
         let variable = entry.iter().skip_while(|word| **word != "[env:").nth(1);
-        match variable.filter(|_| name != "consul-address") {
+        match variable.filter(|_| !flags.contains(&name)) {
             Some(variable) => {
                 assert!(environment.contains(&format!("{}={value}\n", variable.trim_end_matches(']'))));
                 assert!(!arguments.concat().contains(value), "{arguments:?}");
@@ -136,7 +137,7 @@ fn usage_errors_name_the_inputs() {
         (&[job, ("timeout", "5")], "invalid value '5' for the timeout input: a duration needs a unit"),
         (&[job, ("purge", "true")], "deploy does not take the purge input"),
         (&[job, ("rollback", "yes")], "invalid value 'yes' for the rollback input: it must be true or false"),
-        (&[("verify-job", "a")], "deploy needs the verify input and the jobspec input"),
+        (&[("verify-job", "a")], "deploy needs the verify input"),
         (&[job, ("detach", "true"), ("soak", "1m")], "the detach input cannot be used with the soak input"),
         (
             &[("command", "rollback"), ("job", "a"), ("from", "b")],

@@ -200,7 +200,7 @@ fn a_peer_that_never_answers_is_tried_again() {
 fn an_index_that_goes_backwards_and_a_wrong_date_change_nothing() {
     let scene = Scene::shared();
     let proxy = Proxy::start(&scene.api.address, |request| match request.position {
-        ..8 => Action::Rewrite(|reply| {
+        ..12 => Action::Rewrite(|reply| {
             reply.replacen("X-Nomad-Index: ", "X-Nomad-Index: 9999", 1).replacen(
                 "Date: ",
                 "Date: Fri, 01 Jan 2100 00:00:00 GMT\r\nX-Was: ",

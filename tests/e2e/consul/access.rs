@@ -1,4 +1,4 @@
-//! Every way to reach Consul, and every way not to: a pipeline that cannot read it still passes, and is told.
+//! Every way to reach Consul, and every way not to: checks that cannot be read never pass unasked.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,13 +12,13 @@ const SERVICES_ONLY: &str = r#"service_prefix "" { policy = "read" }"#;
 const UNKNOWN_TOKEN: &str = "0b7e6c1a-1111-4222-8333-5d9f0a4c7e21";
 
 #[test]
-fn what_cannot_be_read_is_a_warning_unless_checks_are_required() {
+fn what_cannot_be_read_passes_only_with_checks_optional() {
     let (consul, scene, job) = scene();
     scene.establish(&job, 1);
     sicken(consul, &scene);
     let other_services = "service \"other\" { policy = \"read\" }\nnode_prefix \"\" { policy = \"read\" }";
     for (variable, value, advice) in [
-        ("CONSUL_HTTP_ADDR", String::new(), "set CONSUL_HTTP_ADDR or --consul-address"),
+        ("CONSUL_HTTP_ADDR", String::new(), "no Consul address was given"),
         ("CONSUL_HTTP_ADDR", "ftp://127.0.0.1:1".into(), "must start with http://"),
         ("CONSUL_HTTP_ADDR", "127.0.0.1:1".into(), "cannot reach Consul at http://127.0.0.1:1"),
         ("CONSUL_HTTP_SSL", "perhaps".into(), "CONSUL_HTTP_SSL is \"perhaps\""),
@@ -29,19 +29,23 @@ fn what_cannot_be_read_is_a_warning_unless_checks_are_required() {
         ("CONSUL_HTTP_TOKEN", consul.token(other_services), "service:read"),
     ] {
         let deploy = || reading(consul, scene.deploy(&job)).env(variable, &value);
-        let output = deploy().run().exits(0).says(UNJUDGED).says(advice);
+        let output = deploy().args(&["--checks", "optional"]).run().exits(0).says(UNJUDGED).says(advice);
         assert_eq!(output.finding("not-everything-judged")["severity"], "warning");
         assert_eq!(output.subject()["basis"], "running");
-        deploy().args(&["--checks", "required", "--retry-for", "1s"]).run().exits(6).says(advice);
+        let is_tried = ["127.0.0.1:1", UNKNOWN_TOKEN].contains(&value.as_str()) || advice.ends_with(":read");
+        let output = deploy().args(&["--retry-for", "1s"]).run().exits(if is_tried { 6 } else { 5 });
+        output.finds("checks-unreadable").says("--checks optional");
     }
 }
 
 #[test]
-fn a_rollout_needs_no_access_and_a_soak_without_it_says_so() {
+fn a_rollout_needs_no_access_and_a_soak_without_it_is_refused() {
     let (_, scene, job) = scene();
-    let output = scene.deploy(&job).run().exits(0).never_says(UNJUDGED);
+    let output =
+        scene.deploy(&job).run().exits(0).never_says(UNJUDGED).says("a retry will need CONSUL_HTTP_ADDR");
     assert_eq!(output.subject()["basis"], "checks");
-    scene.deploy(&job.release("next")).args(&["--soak", "1s"]).run().exits(0).says(UNJUDGED);
+    scene.deploy(&job.release("next")).args(&["--soak", "1s"]).run().exits(5).finds("checks-unreadable");
+    assert_eq!(scene.version(), 0);
 }
 
 #[test]
@@ -89,7 +93,7 @@ fn each_credential_goes_to_its_own_address_and_is_never_shown() {
     };
     let file = scene.write("token", UNKNOWN_TOKEN);
     for (variable, value) in [("CONSUL_HTTP_TOKEN", UNKNOWN_TOKEN), ("CONSUL_HTTP_TOKEN_FILE", &file)] {
-        deploy().env(variable, value).run().exits(0).says("***").never_says(UNKNOWN_TOKEN);
+        deploy().env(variable, value).run().exits(6).says("***").never_says(UNKNOWN_TOKEN);
     }
     for request in echo.requests() {
         assert_eq!(request.header("X-Consul-Token"), Some(UNKNOWN_TOKEN));
@@ -107,9 +111,10 @@ fn each_credential_goes_to_its_own_address_and_is_never_shown() {
     let redirector = Proxy::serving(move |_| Action::Raw(moved.clone().into_bytes()));
     reading(consul, scene.deploy(&job))
         .env("CONSUL_HTTP_ADDR", &redirector.address)
+        .args(&["--retry-for", "1s"])
         .run()
-        .exits(0)
-        .says(UNJUDGED);
+        .exits(6)
+        .finds("checks-unreadable");
     assert!(elsewhere.requests().is_empty());
 }
 
@@ -139,14 +144,18 @@ fn an_outage_that_is_over_by_the_end_of_the_soak_is_still_told() {
 }
 
 #[test]
-fn a_consul_that_never_answers_costs_only_a_warning_whoever_names_the_service() {
+fn a_consul_that_never_answers_holds_up_nothing_that_can_do_without_it_whoever_names_the_service() {
     let (_, scene, job) = scene();
     let other = Scene::on(scene.cluster);
     let named_by_client = other.service().serving("/nonexistent").in_group("network {\nport \"http\" {}\n}");
     let named_by_client = named_by_client.consul_service("${NOMAD_JOB_NAME}-web", "");
     let silent = Proxy::serving(|_| Action::Hang);
     let soak = |scene: &Scene, job| {
-        scene.deploy(job).env("CONSUL_HTTP_ADDR", &silent.address).args(&["--soak", "15s"]).spawn()
+        scene
+            .deploy(job)
+            .env("CONSUL_HTTP_ADDR", &silent.address)
+            .args(&["--soak", "15s", "--checks", "optional"])
+            .spawn()
     };
     for running in [soak(&scene, &job), soak(&other, &named_by_client)] {
         running.finish().exits(0).says(UNJUDGED).says("cannot reach Consul");

@@ -64,22 +64,28 @@ fn a_soak_fails_on_a_check_and_holds_one_blocking_query_for_the_service() {
 }
 
 #[test]
-fn a_critical_canary_is_not_promoted_unless_no_one_looks() {
+fn a_critical_canary_is_not_promoted_unless_checks_are_optional() {
     let (consul, scene, job) = scene();
     let job = job.update("canary", 1);
     scene.establish(&job, 1);
     scene.deploy(&job.release("next")).run().exits(0).never_says(UNJUDGED);
     sicken(consul, &scene);
     let promote = || scene.gate(&["promote", &scene.id]);
-    reading(consul, promote()).args(&["--timeout", "5s"]).run().exits(3).says("critical in Consul");
+    reading(consul, promote())
+        .args(&["--timeout", "5s", "--rollback=false"])
+        .run()
+        .exits(3)
+        .says("critical in Consul");
     assert_eq!(scene.deployment(1)["TaskGroups"]["web"]["Promoted"], false);
 
+    promote().run().exits(6).finds("checks-unreadable");
     promote()
+        .args(&["--checks", "optional"])
         .run()
         .exits(0)
         .says(UNJUDGED)
         .says(&format!("service {}", scene.id))
-        .says("set CONSUL_HTTP_ADDR");
+        .says("no Consul address");
 }
 
 #[test]

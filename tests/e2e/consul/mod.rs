@@ -6,7 +6,7 @@ mod nodes;
 
 use crate::support::{Consul, ConsulCluster, Gate, Job, Scene};
 
-pub const UNJUDGED: &str = "the Consul checks of web were not judged";
+pub const UNJUDGED: &str = "were not judged";
 
 /// A service on the shared cluster, whose check fails while the file `sick` exists.
 pub fn scene() -> (&'static Consul, Scene<'static>, Job) {

@@ -4,7 +4,7 @@ use super::{UNJUDGED, reading};
 use crate::support::{Action, ConsulCluster, Job, Proxy, Scene, eventually};
 
 #[test]
-fn a_dead_agent_fails_a_soak_and_a_dead_server_only_warns() {
+fn a_dead_agent_fails_a_soak_and_a_dead_server_leaves_it_without_a_verdict() {
     let ConsulCluster { nomad, consul } = &ConsulCluster::with_clients(1);
     let scene = Scene::on(nomad);
     let job = scene.service().checked_in_consul("/nonexistent");
@@ -13,7 +13,7 @@ fn a_dead_agent_fails_a_soak_and_a_dead_server_only_warns() {
         reading(consul, scene.deploy(&job)).args(arguments).spawn().until_it_says("soak")
     };
 
-    let running = soak(&["--soak", "10m"]);
+    let running = soak(&["--soak", "10m", "--rollback=false"]);
     consul.kill_agent(1);
     running.finish().exits(1).says("the node's Consul agent is dead");
     assert_eq!(consul.statuses(&scene.id), ["passing"]);
@@ -22,10 +22,10 @@ fn a_dead_agent_fails_a_soak_and_a_dead_server_only_warns() {
     eventually("the agent to be back", || {
         consul.api.list(&format!("/v1/health/service/{}?passing", scene.id)).len() == 1
     });
-    let strict = soak(&["--soak", "10m", "--checks", "required", "--retry-for", "3s"]);
-    let usual = soak(&["--soak", "10s"]);
+    let strict = soak(&["--soak", "10m", "--retry-for", "3s"]);
+    let lenient = soak(&["--soak", "10s", "--checks", "optional"]);
     consul.kill_agent(0);
-    usual.finish().exits(0).says(UNJUDGED).says("cannot reach Consul");
+    lenient.finish().exits(0).says(UNJUDGED).says("cannot reach Consul");
     strict.finish().exits(6).finds("checks-unreadable");
 }
 

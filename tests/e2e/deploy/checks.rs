@@ -22,15 +22,14 @@ fn only_a_mark_from_this_run_stands_in_for_a_reading() {
 }
 
 #[test]
-fn a_proxy_that_forbids_the_path_is_a_warning_unless_checks_are_required() {
+fn a_proxy_that_forbids_the_path_passes_only_with_checks_optional() {
     let scene = Scene::shared();
-    // With no deployment Nomad's mark comes late, so only the site's set-up can excuse the checks.
     let job = checked(&scene).update("max_parallel", 0);
     for (status, body) in [(403, "<html>Forbidden</html>"), (404, "no route")] {
         let fault = on_checks(&scene, status, body);
         let deploy = || through(fault.set(true), scene.deploy(&job));
-        deploy().args(&["--soak", "1s"]).run().exits(0).says("nothing shows that they pass");
-        deploy().args(&["--checks", "required"]).run().exits(6).finds("checks-unreadable");
+        deploy().args(&["--soak", "1s", "--checks", "optional"]).run().exits(0).says("were not judged");
+        deploy().args(&["--soak", "1s"]).run().exits(6).finds("checks-unreadable");
     }
     // A mark made during the next run would stand in for a reading.
     eventually("Nomad's mark", || scene.live()[0]["DeploymentStatus"]["Healthy"] == true);

@@ -21,14 +21,14 @@ fn counts_and_resources_can_be_preserved() {
 }
 
 #[test]
-fn a_preserved_count_may_be_below_the_new_minimum() {
+fn a_preserved_count_is_raised_to_the_new_minimum() {
     let scene = Scene::shared();
     let job =
         |min: usize| scene.service().count(min).in_group(&format!("scaling {{\nmin = {min}\nmax = 5\n}}"));
     scene.establish(&job(1), 1);
     scene.gate(&["plan", &scene.jobspec(&job(2)), "--preserve-counts"]).run().exits(0);
     scene.deploy(&job(2)).args(&["--preserve-counts"]).run().exits(0);
-    assert_eq!(scene.job()["TaskGroups"][0]["Count"], 1);
+    assert_eq!(scene.job()["TaskGroups"][0]["Count"], 2);
 }
 
 #[test]

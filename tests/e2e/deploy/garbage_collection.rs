@@ -18,7 +18,7 @@ fn failures_that_nomad_has_collected_are_still_failures() {
 
     let scene = Scene::on(&cluster);
     scene.establish(&scene.service(), 1);
-    scene.deploy(&scene.service().crashing().update("canary", 1)).run().exits(1);
+    scene.deploy(&scene.service().crashing().update("canary", 1)).args(&["--rollback=false"]).run().exits(1);
     collect_until(&scene, "the rollout to be collected", || {
         scene.deployment(1).is_null() && scene.allocations().len() == 1
     });

@@ -13,9 +13,9 @@ fn detach_registers_and_does_not_judge() {
 }
 
 #[test]
-fn the_jobspecs_namespace_beats_the_flag_which_beats_the_environment() {
+fn the_namespace_flag_beats_the_environment() {
     let scene = Scene::shared();
-    let names = ["env", "flag", "spec"].map(|name| format!("{}-{name}", scene.id));
+    let names = ["env", "flag"].map(|name| format!("{}-{name}", scene.id));
     names.iter().for_each(|name| _ = scene.api.post("/v1/namespace", json!({"Name": name})));
     let namespace_of = |job: &Job, flags: &[&str]| {
         scene.deploy(job).env("NOMAD_NAMESPACE", &names[0]).args(flags).run().exits(0).subject()["namespace"]
@@ -23,13 +23,6 @@ fn the_jobspecs_namespace_beats_the_flag_which_beats_the_environment() {
     };
     assert_eq!(namespace_of(&scene.batch(), &[]), names[0]);
     assert_eq!(namespace_of(&scene.batch(), &["-namespace", &names[1]]), names[1]);
-    assert_eq!(
-        namespace_of(
-            &scene.batch().in_job(&format!("namespace = {:?}", names[2])),
-            &["-namespace", &names[1]]
-        ),
-        names[2]
-    );
     assert!(scene.job().is_null());
 }
 
@@ -49,7 +42,7 @@ fn json_deploys_from_stdin_and_from_a_url_without_credentials() {
 }
 
 #[test]
-fn the_source_is_submitted_and_variables_only_on_request() {
+fn a_source_that_needs_variables_is_stored_only_on_request() {
     let scene = Scene::shared();
     let source =
         format!("variable \"pw\" {{}}\n{}", scene.batch().script("echo pw is ${var.pw} >&2; exit 1").hcl());
@@ -61,9 +54,9 @@ fn the_source_is_submitted_and_variables_only_on_request() {
         .exits(1)
         .says("pw is ***")
         .never_says("hunter22");
-    assert_eq!(submission(0)["Source"], source);
-    assert!(!submission(0).to_string().contains("hunter22"));
+    assert!(submission(0).is_null());
     scene.gate(&["deploy", &path, "-var=pw=hunter23", "--submit-vars"]).run().exits(1);
+    assert_eq!(submission(1)["Source"], source);
     assert!(submission(1).to_string().contains("hunter23"));
 }
 
@@ -103,7 +96,7 @@ fn bad_input_is_invalid_and_registers_nothing() {
         (&[&good, "-hcl1"], "hcl1"),
         (&[&good, "-ui"], "ui"),
         (&[&good, "--detach", "--soak", "1m"], "--soak"),
-        (&[&good, "--soak", "1h"], "does not fit in --timeout"),
+        (&[&good, "--soak", "1h", "--timeout", "30m"], "does not fit in --timeout"),
         (&[&good, "--verify-timeout", "1m"], "--verify"),
         (&[&good, &good], "two jobspecs"),
         (&[&good, &refused, "--check-index", "1"], "--check-index"),
@@ -143,15 +136,19 @@ fn the_last_use_of_a_switch_wins() {
 }
 
 #[test]
-fn a_flag_that_loses_to_the_jobspec_is_a_warning_and_a_variable_is_not() {
+fn a_namespace_or_region_that_the_jobspec_contradicts_is_refused() {
     let scene = Scene::shared();
     let job = scene.batch().in_job("namespace = \"default\"\nregion = \"global\"");
-    let output = plan(&scene, &job).args(&["--namespace", "staging"]).run().exits(0);
-    output.finds("flag-overridden").says(r#"--namespace says "staging", but the jobspec says "default""#);
-    plan(&scene, &job)
-        .args(&["-region", "eu"])
+    let deploy = || scene.deploy(&job);
+    deploy()
+        .args(&["--namespace", "staging"])
         .run()
-        .exits(0)
-        .says(r#"--region says "eu", but the jobspec says "global""#);
-    plan(&scene, &job).env("NOMAD_NAMESPACE", "staging").run().exits(0).never_says("flag-overridden");
+        .exits(5)
+        .says(r#""staging", but the jobspec says "default""#);
+    deploy().args(&["-region", "eu"]).run().exits(5).says(r#""eu", but the jobspec says "global""#);
+    deploy().env("NOMAD_NAMESPACE", "staging").run().exits(5);
+    assert!(scene.job().is_null());
+    plan(&scene, &job).args(&["--namespace", "default"]).run().exits(0);
+    // A runner that is a Nomad task has its own job's namespace.
+    deploy().env("NOMAD_NAMESPACE", "runners").env("NOMAD_ALLOC_ID", "a1").run().exits(0);
 }

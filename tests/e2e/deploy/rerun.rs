@@ -14,14 +14,14 @@ fn only_a_job_whose_identical_version_failed_gets_a_new_one() {
     folder.put("batch", &batch.batch().script(&needs_fix));
     folder.plan();
     let flags = ["--first", "jobs/migrate.nomad.hcl", "--parallel"];
-    folder.apply(&flags).args(&["--retry-failed"]).run().exits(1);
+    folder.apply(&flags).run().exits(1);
     folder.home.write("fixed", "");
-    folder.apply(&flags).run().exits(1).says("`deploy --retry-failed` starts a new one");
+    folder.apply(&flags).args(&["--retry-failed=false"]).run().exits(1);
 
     let versions = || [&migrate, &healthy, &service, &batch].map(|scene| scene.version());
     assert_eq!(versions(), [0, 0, 0, 0]);
-    folder.apply(&flags).args(&["--retry-failed"]).run().exits(0).finds("retried");
-    folder.apply(&flags).args(&["--retry-failed"]).run().exits(0).never_says("retried");
+    folder.apply(&flags).run().exits(0).finds("retried");
+    folder.apply(&flags).run().exits(0).never_says("retried");
     assert_eq!((versions(), folder.home.read("log")), ([0, 0, 1, 1], "ran\n".into()));
 }
 
@@ -46,7 +46,7 @@ fn a_failure_that_nomad_has_collected_is_retried_and_a_collected_batch_job_is_ne
     let script = format!("test -e {} || exit 3; exec sleep 3600", service.path("fixed"));
     let job = service.service().script(&script).update("canary", 1);
     service.deploy(&service.service()).run().exits(0);
-    service.deploy(&job).run().exits(1);
+    service.deploy(&job).args(&["--rollback=false"]).run().exits(1);
     batch.deploy(&batch.batch()).run().exits(0);
     eventually("the collection", || {
         service.api.put("/v1/system/gc", serde_json::json!({}));
@@ -59,7 +59,7 @@ fn a_failure_that_nomad_has_collected_is_retried_and_a_collected_batch_job_is_ne
         .says("will run, even if it ran before");
     service.gate(&["plan", &service.jobspec(&job)]).run().exits(0).finds("rollout-unfinished");
     service.write("fixed", "");
-    service.deploy(&job).args(&["--retry-failed", "--canary", "promote"]).run().exits(0).finds("retried");
+    service.deploy(&job).args(&["--canary", "promote"]).run().exits(0).finds("retried");
 }
 
 #[test]
@@ -108,7 +108,11 @@ fn a_job_that_is_the_same_is_never_registered_and_is_evaluated_if_it_is_not_whol
     scene.establish(&job, 2);
     let proxy = Proxy::start(&scene.api.address, |_| Action::Pass);
     let deploy = |job: &Job| {
-        scene.deploy(job).env("NOMAD_ADDR", &proxy.address).args(&["--placement-timeout", "0s"]).run()
+        scene
+            .deploy(job)
+            .env("NOMAD_ADDR", &proxy.address)
+            .args(&["--placement-timeout", "0s", "--rollback=false"])
+            .run()
     };
     deploy(&job).exits(0);
     assert_eq!(proxy.writes(), [""; 0]);

@@ -67,7 +67,13 @@ fn a_bad_batch_stops_the_rollout_and_a_retry_does_not_spread_it() {
     let bad = release(&scene, "bad").failing_its_check().update("healthy_deadline", "8s");
     let proxy = Proxy::start(&scene.api.address, |_| Action::Pass);
     for _ in 0..2 {
-        scene.deploy(&bad).env("NOMAD_ADDR", &proxy.address).run().exits(1).finds("check-failing");
+        scene
+            .deploy(&bad)
+            .args(&["--rollback=false", "--retry-failed=false"])
+            .env("NOMAD_ADDR", &proxy.address)
+            .run()
+            .exits(1)
+            .finds("check-failing");
     }
     if nomad_is_at_least(1, 11) {
         assert_eq!((proxy.writes(), scene.running(scene.version())), (vec!["/v1/jobs".to_owned()], 1));
@@ -101,12 +107,12 @@ fn a_failure_that_was_collected_is_not_blamed_on_the_nodes() {
         after_a_failed_deployment(&scene, 2);
         let bad = release(&scene, "bad").script(&script(&scene));
         fail_and_collect(&scene, &bad, 1, 1);
-        for gate in [scene.gate(&["wait", &scene.id]), scene.deploy(&bad)] {
+        for gate in [scene.gate(&["wait", &scene.id]), scene.deploy(&bad).args(&["--retry-failed=false"])] {
             let output = gate.args(&["--timeout", "20s"]).run();
             output.exits(1).says("no node runs v2, and Nomad has stopped").never_says("no eligible node");
         }
         std::fs::remove_file(scene.path("die")).unwrap();
-        scene.deploy(&bad).args(&["--retry-failed"]).run().exits(0);
+        scene.deploy(&bad).run().exits(0);
         assert_everywhere(&scene, 2);
     }
 }

@@ -25,7 +25,7 @@ fn a_held_canary_whose_check_has_since_failed_ends_the_promotion() {
     scene.write("sick", "");
     until_failing(&scene, 1);
     scene.gate(&["promote", &scene.id]).run().exits(1).says("the database is away");
-    assert_eq!((scene.deployment(1)["Status"].as_str(), scene.running(0)), (Some("failed"), 1));
+    assert_eq!((scene.deployment(1)["Status"].as_str(), scene.running(2)), (Some("failed"), 1));
 }
 
 fn canary(scene: &Scene) -> Job {
@@ -71,7 +71,7 @@ fn a_canary_that_fails_its_verification_is_never_promoted() {
         .exits(1);
     let deployment = scene.deployment(1);
     assert_eq!(
-        (&deployment["Status"], &deployment["TaskGroups"]["web"]["Promoted"], scene.running(0)),
+        (&deployment["Status"], &deployment["TaskGroups"]["web"]["Promoted"], scene.running(2)),
         (&json!("failed"), &json!(false), 1)
     );
     output.finds("verify-failed").says("exited with code 9").says("| 500 on /login");
@@ -88,7 +88,7 @@ fn a_canary_that_dies_in_its_soak_is_never_promoted() {
     let running = running.until_it_says("soaking the canaries");
     scene.write("die", "");
     running.finish().exits(1).says("restarted during the soak").says("| out of connections");
-    assert_eq!((&scene.deployment(1)["Status"], scene.running(0)), (&json!("failed"), 1));
+    assert_eq!((&scene.deployment(1)["Status"], scene.running(2)), (&json!("failed"), 1));
 }
 
 #[test]
@@ -116,14 +116,21 @@ fn canary_wait_waits_for_someone_else() {
 }
 
 #[test]
-fn auto_promote_moves_the_verification_to_the_finished_rollout() {
+fn with_a_gate_auto_promote_waits_for_it_and_the_job_is_left_as_its_jobspec_has_it() {
     let scene = Scene::shared();
     let job = canary(&scene).update("auto_promote", true);
-    scene
-        .deploy(&job)
-        .args(&["--verify", "echo stage $NOMAD_GATE_STAGE"])
-        .run()
-        .exits(0)
-        .finds("auto-promote")
-        .says("stage rollout");
+    let deploy = |job: &Job, command| scene.deploy(job).args(&["--verify", command]).run();
+    deploy(&job, "echo stage $NOMAD_GATE_STAGE").exits(0).says("stage canary").says("promoted the canaries");
+    let (version, good) = (scene.version(), scene.live()[0]["ID"].clone());
+    assert_eq!(scene.job()["TaskGroups"][0]["Update"]["AutoPromote"], true);
+    assert_eq!(
+        (deploy(&job, "true").exits(0).result["changed"].as_bool(), scene.version()),
+        (Some(false), version)
+    );
+
+    deploy(&job.clone().script("exec sleep 3599"), "false").exits(1).never_says("promoted the canaries");
+    assert_eq!(
+        (&scene.live()[0]["ID"], &scene.job()["TaskGroups"][0]["Update"]["AutoPromote"]),
+        (&good, &json!(true))
+    );
 }

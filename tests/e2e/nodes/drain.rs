@@ -18,6 +18,14 @@ fn on_node1(scene: &Scene, job: &Job, count: usize) {
     scene.cluster.set_eligible("node2", true);
 }
 
+/// Leaves node2 no room, until the job is stopped.
+pub fn fill_node2(cluster: &Cluster) -> Scene<'_> {
+    let (scene, node) = (Scene::on(cluster), cluster.node("node2"));
+    let memory = node["NodeResources"]["Memory"]["MemoryMB"].as_u64().unwrap();
+    scene.establish(&scene.service().on_node("node2").memory(memory as usize - 10), 1);
+    scene
+}
+
 /// Whether it is draining, and whether it is eligible.
 fn state(cluster: &Cluster, node: &str) -> (bool, bool) {
     let node = cluster.node(node);
@@ -84,15 +92,15 @@ fn work_moves_with_its_disk_and_system_jobs_can_stay() {
 
 #[test]
 fn a_task_that_ignores_its_kill_signal_is_waited_for() {
-    for flags in [&["--force"][..], &["--deadline", "1s"]] {
+    for (flags, code) in [(&["--force"][..], 0), (&["--deadline", "1s"], 1)] {
         let cluster = Cluster::with_clients(1);
         let scene = Scene::on(&cluster);
         let script = format!("trap '' INT TERM; echo $$ > {}; while :; do sleep 1; done", scene.path("pid"));
         scene.establish(&scene.batch().script(&script).in_task("kill_timeout = \"8s\""), 1);
         eventually("the task to be deaf", || scene.has("pid") && scene.read("pid").ends_with('\n'));
-        let output = scene.gate(&["drain", "node1"]).args(flags).run().exits(0);
+        let output = scene.gate(&["drain", "node1"]).args(flags).run().exits(code);
         let pid = rustix::process::Pid::from_raw(scene.read("pid").trim().parse().unwrap()).unwrap();
-        assert!(rustix::process::test_kill_process(pid).is_err(), "the task still runs");
+        assert!(code == 1 || rustix::process::test_kill_process(pid).is_err(), "the task still runs");
         assert!(output.finding("task-killed")["message"].as_str().unwrap().contains(&scene.id));
     }
 }
@@ -101,23 +109,27 @@ fn a_task_that_ignores_its_kill_signal_is_waited_for() {
 fn with_no_room_elsewhere_the_drain_is_cancelled() {
     let cluster = Cluster::with_clients(2);
     let scene = Scene::on(&cluster);
-    let job = movable(scene.service()).count(2).on_node("node1");
+    let _hog = fill_node2(&cluster);
+    let job = movable(scene.service()).count(2);
     scene.establish(&job, 2);
     let drain = |flags: &[&str]| {
         scene
-            .gate(&["drain", "node1", "node2", "--placement-timeout", "2s"])
+            .gate(&["drain", "node1", "--placement-timeout", "2s"])
             .args(flags)
             .run()
             .exits(2)
-            .finds("no-nodes")
+            .finds("resources-exhausted")
     };
 
-    let output = drain(&[]).says("the drain was cancelled");
+    let output =
+        scene.gate(&["drain", "node1", "node2"]).run().exits(2).says("can run on no other eligible node");
+    assert_eq!(scene.running_on("node1"), 2);
     assert_eq!(
         (state(&cluster, "node1"), state(&cluster, "node2"), &output.result["nodes"][1]["outcome"]),
         (IN_SERVICE, IN_SERVICE, &json!("skipped"))
     );
-    assert!(scene.running_on("node1") >= 1);
+    drain(&[]).says("the drain was cancelled");
+    assert!(state(&cluster, "node1") == IN_SERVICE && scene.running_on("node1") >= 1);
 
     scene.deploy(&job).run().exits(0);
     drain(&["--keep-ineligible"]);
@@ -128,13 +140,13 @@ fn with_no_room_elsewhere_the_drain_is_cancelled() {
 fn no_abort_leaves_it_draining_and_a_second_run_joins() {
     let cluster = Cluster::with_clients(2);
     let scene = Scene::on(&cluster);
-    cluster.set_node_meta("node1", "fit", "yes");
-    scene.establish(&movable(scene.service()).count(2).constraint("${meta.fit}", "yes"), 2);
+    let hog = fill_node2(&cluster);
+    scene.establish(&movable(scene.service()).count(2), 2);
     scene
         .gate(&["drain", "node1", "--placement-timeout", "1s", "--no-abort"])
         .run()
         .exits(2)
-        .finds("constraint-unmet")
+        .finds("resources-exhausted")
         .says("draining");
     let deadline = cluster.node("node1")["DrainStrategy"]["ForceDeadline"].clone();
     assert!(deadline.is_string());
@@ -142,7 +154,7 @@ fn no_abort_leaves_it_draining_and_a_second_run_joins() {
     let running =
         scene.gate(&["drain", "node1", "--deadline", "5h"]).spawn().until_it_says("joining the drain");
     assert_eq!(cluster.node("node1")["DrainStrategy"]["ForceDeadline"], deadline);
-    cluster.set_node_meta("node2", "fit", "yes");
+    hog.stop();
     running.finish().exits(0).says("2 of 2 healthy elsewhere");
     assert_eq!(scene.running_on("node2"), 2);
 }
@@ -198,7 +210,7 @@ fn a_drain_that_is_cancelled_interrupted_or_loses_its_node_is_no_pass() {
     let running = drain();
     running.signal(Signal::TERM);
     running.finish().exits(143).says("draining, which goes on");
-    scene.gate(&["drain", "node1", "--timeout", "3s"]).run().exits(3);
+    scene.gate(&["drain", "node1", "--timeout", "3s", "--deadline", "1h"]).run().exits(3);
     assert_eq!(state(&cluster, "node1"), (true, false));
 
     let running = drain();
@@ -277,15 +289,15 @@ fn a_canary_is_no_replacement_and_a_second_try_does_not_pass_on_the_empty_node()
 fn a_replacement_that_had_to_wait_for_room_has_left_its_disk_behind() {
     let cluster = Cluster::with_clients(2);
     let scene = Scene::on(&cluster);
-    cluster.set_node_meta("node1", "fit", "yes");
+    let hog = fill_node2(&cluster);
     let script = format!(
         "d=$NOMAD_ALLOC_DIR/data/born; [ -e $d ] || echo ${{node.unique.name}} > $d; cp $d {}; exec sleep 3600",
         scene.path("born")
     );
-    let job = movable(scene.service()).script(&script).constraint("${meta.fit}", "yes");
+    let job = movable(scene.service()).script(&script);
     scene.establish(&job.in_group("ephemeral_disk {\nmigrate = true\nsticky = true\n}"), 1);
     let running = scene.gate(&["drain", "node1", "--no-deadline"]).spawn().until_it_says("cannot be placed");
-    cluster.set_node_meta("node2", "fit", "yes");
+    hog.stop();
     running.finish().exits(1).says("without its ephemeral disk");
     assert_eq!(scene.read("born"), "node2\n");
 }

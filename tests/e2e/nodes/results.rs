@@ -5,7 +5,8 @@ use crate::support::{Cluster, Scene};
 
 #[test]
 fn a_failed_drain_does_not_pass_once_its_allocations_are_collected() {
-    let cluster = Cluster::with_clients(1);
+    let cluster = Cluster::with_clients(2);
+    let _hog = super::drain::fill_node2(&cluster);
     let scene = Scene::on(&cluster);
     scene.establish(&scene.service(), 1);
     let drain = || scene.gate(&["drain", "node1", "--keep-ineligible", "--placement-timeout", "1s"]).run();

@@ -32,7 +32,7 @@ fn shows_the_diff_with_secrets_masked_and_writes_nothing() {
         (&json!(true), &scene.job()["JobModifyIndex"])
     );
     output
-        .says(r#"Env[RELEASE]: "1" => "2""#)
+        .says(r#"Env[RELEASE]: *** => "2""#)
         .says("Env[DB_PASSWORD]: *** => ***")
         .says("web: 1 to create, 1 to replace");
     assert!(scene.read("plan.md").contains("```diff\n! job") && !scene.read("plan.md").contains("hunter"));

@@ -23,7 +23,7 @@ fn no_changes_on_a_failed_or_held_rollout_is_drift() {
         ),
         (release("bad").crashing(), 1, "v2, but its rollout has failed: 1 allocation of v0 running"),
     ] {
-        scene.deploy(&job).run().exits(code);
+        scene.deploy(&job).args(&["--rollback=false"]).run().exits(code);
         plan(&scene, &job).run().exits(0).finds("rollout-unfinished").says(said);
         strictly(&job).exits(1).finds("drift");
     }

@@ -48,7 +48,8 @@ fn a_failure_says_when_the_old_version_fails_its_check_too_and_only_then() {
     let scene = Scene::shared();
     let job = scene.service().checked(&scene.path("sick")).update("canary", 1);
     scene.establish(&job, 1);
-    let deploy = |name| scene.deploy(&job.clone().crashing().release(name)).run().exits(1);
+    let deploy =
+        |name| scene.deploy(&job.clone().crashing().release(name)).args(&["--rollback=false"]).run().exits(1);
     deploy("2").never_says("failing too");
 
     scene.write("sick", "");
@@ -62,8 +63,12 @@ fn a_failure_says_when_the_old_version_fails_its_consul_check_too_and_only_then(
     let (consul, scene, job) = consul::scene();
     let job = job.update("canary", 1);
     scene.establish(&job, 1);
-    let deploy =
-        |name| consul::reading(consul, scene.deploy(&job.clone().crashing().release(name))).run().exits(1);
+    let deploy = |name| {
+        consul::reading(consul, scene.deploy(&job.clone().crashing().release(name)))
+            .args(&["--rollback=false"])
+            .run()
+            .exits(1)
+    };
     deploy("2").never_says("failing too");
 
     consul::sicken(consul, &scene);

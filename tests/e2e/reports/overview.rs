@@ -28,8 +28,8 @@ fn a_signal_during_a_rollback_records_the_revert_and_names_what_is_left() {
 
     let jobs = &output.result["jobs"];
     assert_eq!((&jobs[0]["rollback"], &jobs[1]["rollback"]["as_version"]), (&json!(null), &json!(2)));
-    assert_eq!(jobs[0]["findings"][0]["code"], "not-rolled-back");
     output
+        .finds("not-rolled-back")
         .says(&format!("NOT ROLLED BACK  {} v1", first.id))
         .says("reverted to v0 (as v2), which goes on in Nomad");
     let summary = scene.read("summary.md");

@@ -92,6 +92,6 @@ fn a_run_that_changed_nothing_has_nothing_to_undo() {
     for _ in 0..2 {
         deploy(&[(&scene, scene.service().release("b"))], &[]).run().exits(0);
     }
-    undo(&scene).run().exits(0).says("that run changed nothing");
+    undo(&scene).run().exits(5).says("changed no job");
     assert_live(&scene, "b", 1);
 }

@@ -39,7 +39,7 @@ situations! {
     },
     an_unchanged_service_whose_failed_rollout_nomad_has_collected: Situation {
         ground: Ground::Own,
-        cause: &[CRASH, "collected the records of what failed"],
+        cause: &[CRASH],
         arrange: |scene| {
             scene.establish(&scene.service(), 1);
             let job = scene.service().crashing().update("canary", 1);
@@ -54,7 +54,7 @@ situations! {
             });
             job
         },
-        after: |scene, _| assert_eq!(scene.running(0), 1),
+        after: |scene, _| assert_eq!(scene.running(scene.version()), 1),
         ..FAILS
     },
     another_count_registered_mid_rollout: Situation {

@@ -54,7 +54,7 @@ situations! {
     a_batch_job_too_big_for_any_node: Situation {
         cause: &["memory"],
         arrange: |scene| scene.batch().too_big(),
-        after: |scene, _| assert_eq!(scene.job()["Status"], "pending"),
+        after: |scene, output| assert_eq!((&scene.job()["Stop"], output.finds("withdrawn").code), (&true.into(), Some(2))),
         ..IS_UNPLACED
     },
     an_unchanged_batch_job_that_had_succeeded: Situation {
@@ -64,7 +64,7 @@ situations! {
     },
     an_unchanged_batch_job_that_had_failed: Situation {
         arrange: |scene| run_to_its_end(scene, scene.batch().crashing()),
-        after: |scene, output| assert_eq!((scene.allocations().len(), output.finds("already-ran").code), (1, Some(1))),
+        after: |scene, output| assert_eq!((scene.allocations().len(), output.finds("retried").code), (2, Some(1))),
         ..FAILS
     },
     a_mended_batch_job: Situation {

@@ -60,12 +60,13 @@ situations! {
         ..FAILS
     },
     a_template_that_waits_for_ever: Situation {
-        cause: &["Missing: nomad.var"],
+        truth: 5,
+        cause: &["Missing: nomad.var", "would wait for the Nomad variable"],
         arrange: |scene| {
             let template = format!("template {{\ndestination = \"local/x\"\ndata = \"{{{{ with nomadVar \\\"nomad/jobs/{}\\\" }}}}{{{{ .x }}}}{{{{ end }}}}\"\n}}", scene.id);
             hurried(scene.service()).in_task(&template)
         },
-        after: |scene, output| assert!(has_failed_deployment(scene) && output.finding("template-blocked")["severity"] == "error"),
+        after: |scene, output| assert!(scene.job().is_null() && output.finding("variable-missing")["severity"] == "error"),
         ..FAILS
     },
     a_check_that_fails: Situation {

@@ -184,7 +184,7 @@ situations! {
             eventually("the crash", || scene.running(0) == 0);
             mortal(scene)
         },
-        after: |scene, _| assert_eq!((scene.job()["Stable"].as_bool(), scene.running(0)), (Some(true), 0)),
+        after: |scene, _| assert_eq!((scene.version(), scene.live().len()), (1, 0)),
         ..FAILS
     },
     an_unchanged_service_whose_check_has_since_failed: Situation {
@@ -206,7 +206,7 @@ situations! {
             eventually("the rollout to fail", || scene.deployment(0)["Status"] == "failed");
             scene.service().crashing()
         },
-        after: |scene, output| assert_eq!((scene.version(), output.says("--retry-failed").code), (0, Some(1))),
+        after: |scene, output| assert_eq!((scene.version(), output.finds("retried").code), (1, Some(1))),
         ..FAILS
     },
     a_job_that_was_purged_after_failing: Situation {
@@ -251,7 +251,7 @@ situations! {
             scene.service().crashing().update("canary", 1)
         },
         after: |scene, output| {
-            assert_eq!((scene.running(0), &scene.deployment(1)["Status"], output.check("canary")), (1, &json!("failed"), "failed"));
+            assert_eq!((scene.running(2), &scene.deployment(1)["Status"], output.check("canary")), (1, &json!("failed"), "failed"));
         },
         ..FAILS
     },
