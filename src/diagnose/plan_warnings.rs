@@ -35,7 +35,15 @@ pub fn warnings_of_restart(current: &Version, snapshot: &Snapshot, is_probed: bo
         plan.annotations.updates.insert(group.name.clone(), updates);
     }
     let warnings = PlanWarnings { whole: &current.whole, job: &current.job, plan: &plan, jobspec: None };
-    [warnings.outages(), warnings.lost_requests(&current.job, is_probed)].concat()
+    let mut outages = warnings.outages();
+    if outages.is_empty() && current.job.kind() == Kind::System {
+        let message = "a bad secret can take every node down: Nomad goes on replacing a system job's allocations after one has failed";
+        outages.push(
+            Finding::warning(Code::WillBeDown, message)
+                .hint("try the secret on one node first, with `nomad alloc restart`"),
+        );
+    }
+    [outages, warnings.lost_requests(&current.job, is_probed)].concat()
 }
 
 impl PlanWarnings<'_> {

@@ -84,9 +84,9 @@ impl<'a> Section<'a> {
     pub fn has_more_than_a_row(&self) -> bool {
         let Some(job) = self.job else { return true };
         match self.state() {
-            // That there was nothing to take back goes without saying.
+            // That there was nothing to take back, or to run again, goes without saying.
             State::Unchanged | State::Skipped => {
-                self.findings.iter().any(|one| one.code != Code::NotRolledBack)
+                self.findings.iter().any(|one| !matches!(one.code, Code::NotRolledBack | Code::AlreadyRan))
             }
             State::Changed | State::Promoted | State::Passed => {
                 !(self.findings.is_empty() && self.details.is_empty() && job.changes.is_empty())

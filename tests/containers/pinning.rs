@@ -1,4 +1,4 @@
-//! A tag that is pushed again, with `--pin-images` and without.
+//! A tag that is pushed again, with pinning and with `--pin-images=false`.
 
 use serde_json::{Value, json};
 use test_support::{Action, Image, Job, Proxy, Scene, Stack, nomad_is_at_least};
@@ -37,10 +37,10 @@ fn image_of(job: &Value) -> &str {
 #[test]
 fn a_new_push_is_a_new_version_and_the_same_push_is_unchanged() {
     let (stack, scene, job) = tagged(":stable");
-    let deploy = || scene.deploy(&job).args(&["--pin-images"]).run().exits(0);
+    let deploy = || scene.deploy(&job).run().exits(0);
     let name = stack.registry.name(&format!("{}:stable", scene.id));
     let digest = push(stack, &scene, "stable", &working(&scene, "one"));
-    let output = deploy().says(&digest);
+    let output = deploy().says(&digest[..19]);
     assert_eq!(
         output.subject()["images"],
         json!([{"group": "web", "task": "app", "image": name, "digest": digest}])
@@ -62,11 +62,20 @@ fn without_it_a_new_push_does_not_run_and_the_deploy_says_so_without_asking_the_
         .image(&format!("{}/{}", registry.address.trim_start_matches("http://"), scene.id))
         .script(". /run");
     push(stack, &scene, "latest", &working(&scene, "one"));
-    scene.deploy(&job).run().exits(0).never_says("mutable-image");
+    scene
+        .deploy(&job)
+        .args(&["--pin-images=false", "--preflight=false"])
+        .run()
+        .exits(0)
+        .never_says("mutable-image");
     push(stack, &scene, "latest", &working(&scene, "two"));
     let asked = registry.requests().len();
     for command in ["deploy", "plan"] {
-        let output = scene.gate(&[command, &scene.jobspec(&job)]).run().exits(0);
+        let output = scene
+            .gate(&[command, &scene.jobspec(&job)])
+            .args(&["--pin-images=false", "--preflight=false"])
+            .run()
+            .exits(0);
         output.says("nothing is pulled").hints("mutable-image", "--pin-images");
     }
     assert_eq!((running_release(&scene).as_str(), registry.requests().len()), ("one", asked));
@@ -99,10 +108,14 @@ fn a_node_that_never_had_the_image_gets_the_pinned_bytes_after_the_tag_has_moved
 fn without_it_a_rollback_says_that_it_cannot_bring_the_old_image_back() {
     let (stack, scene, job) = tagged(":latest");
     push(stack, &scene, "latest", &working(&scene, "one"));
-    scene.deploy(&job).run().exits(0);
+    scene.deploy(&job).args(&["--pin-images=false", "--preflight=false"]).run().exits(0);
     push(stack, &scene, "latest", &broken(&scene));
-    let output =
-        scene.deploy(&job.release("two")).args(&["--rollback"]).run().exits(1).finds("rollback-failed");
+    let output = scene
+        .deploy(&job.release("two"))
+        .args(&["--pin-images=false", "--preflight=false"])
+        .run()
+        .exits(1)
+        .finds("rollback-failed");
     output.says("cannot bring the old image back: v0 names").hints("mutable-image", "--pin-images");
 }
 
@@ -110,7 +123,7 @@ fn without_it_a_rollback_says_that_it_cannot_bring_the_old_image_back() {
 fn the_rollback_command_says_so_too() {
     let (stack, scene, job) = tagged(":latest");
     push(stack, &scene, "latest", &working(&scene, "one"));
-    scene.deploy(&job).run().exits(0);
+    scene.deploy(&job).args(&["--pin-images=false", "--preflight=false"]).run().exits(0);
     push(stack, &scene, "latest", &working(&scene, "two"));
     scene.deploy(&job).args(&["--pin-images"]).run().exits(0);
     for flags in [&["--dry-run"][..], &[]] {
@@ -133,7 +146,7 @@ fn render_gives_the_digest_of_the_index() {
 }
 
 #[test]
-fn a_push_after_the_plan_is_not_what_was_planned() {
+fn a_plan_ships_the_image_that_it_saw_whatever_has_been_pushed_since() {
     let (stack, scene, job) = tagged(":stable");
     let planned = push(stack, &scene, "stable", &working(&scene, "one"));
     let plan = scene.path("plan.json");
@@ -141,14 +154,11 @@ fn a_push_after_the_plan_is_not_what_was_planned() {
         .gate(&["plan", "--pin-images", &scene.jobspec(&job), "--result", &plan])
         .run()
         .exits(0)
-        .says(&planned);
+        .says(&planned[..19]);
     let deploy = || scene.deploy(&job).args(&["--plan", &plan]);
-    deploy().run().exits(5).hints("not-as-planned", "--pin-images to both");
     push(stack, &scene, "stable", &working(&scene, "two"));
-    deploy().args(&["--pin-images"]).run().exits(5).hints("not-as-planned", "a new push since the plan");
-    assert!(scene.job().is_null());
-    push(stack, &scene, "stable", &working(&scene, "one"));
-    deploy().args(&["--pin-images"]).run().exits(0);
+    deploy().run().exits(0);
+    assert_eq!(running_release(&scene), "one");
 }
 
 #[test]
@@ -168,4 +178,36 @@ fn where_nodes_cannot_be_read_the_tag_is_left_out_and_the_plan_still_holds() {
         .run()
         .exits(0);
     assert_eq!(image_of(&scene.job()), stack.registry.name(&format!("{}@{digest}", scene.id)));
+}
+
+#[test]
+fn an_unchanged_job_with_a_versioned_tag_is_not_restarted_to_pin_it() {
+    let (stack, scene, job) = tagged(":16.4");
+    push(stack, &scene, "16.4", &working(&scene, "one"));
+    scene.establish(&job, 1);
+    assert_eq!(scene.deploy(&job).run().exits(0).result["changed"], false);
+    scene.deploy(&job.release("b")).run().exits(0);
+    assert!(image_of(&scene.job()).contains("@sha256:"));
+}
+
+#[test]
+fn where_only_nodes_may_read_the_registry_a_version_goes_on_and_a_reused_tag_does_not() {
+    let (stack, scene, job) = scene();
+    let registry = Proxy::start(&stack.registry.host, |request| match request.header("user-agent") {
+        Some(agent) if agent.starts_with("nomad-gate") => Action::Reply(403, String::new()),
+        _ => Action::Pass,
+    });
+    let host = registry.address.trim_start_matches("http://");
+    let deploy = |tag: &str| {
+        scene.deploy(&job.clone().image(&format!("{host}/{}:{tag}", scene.id)).script(". /run")).run()
+    };
+    for tag in ["1.0", "main"] {
+        push(stack, &scene, tag, &working(&scene, tag));
+        deploy(tag).exits(0);
+    }
+    deploy("main").exits(6).finds("could-not-tell");
+    deploy("1.0").exits(0);
+    deploy("1.0").exits(0);
+    deploy("1.1").exits(1).finds("driver-failure");
+    assert_eq!(running_release(&scene), "1.0");
 }

@@ -27,7 +27,13 @@ fn a_mistyped_tag_is_refused_and_the_old_allocation_keeps_running() {
     }
     assert_eq!((proxy.writes(), scene.running(0)), (Vec::new(), 1));
 
-    scene.deploy(&wrong).run().exits(1).hints("driver-failure", "--preflight");
+    scene.deploy(&wrong).run().exits(5).finds("image-missing");
+    scene
+        .deploy(&wrong)
+        .args(&["--preflight=false", "--rollback=false"])
+        .run()
+        .exits(1)
+        .finds("driver-failure");
     scene.until_running_no_more(0);
 }
 

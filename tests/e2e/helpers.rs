@@ -104,9 +104,14 @@ impl Folder {
 
 /// The policy that the docs print under this heading, so that they cannot drift from the truth.
 pub fn documented_policy(heading: &str) -> String {
-    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/connecting.md")).unwrap();
+    documented("connecting", heading, "hcl")
+}
+
+/// The first block of code in this language, after the heading.
+pub fn documented(page: &str, heading: &str, language: &str) -> String {
+    let page = std::fs::read_to_string(format!("{}/docs/{page}.md", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let section = page.split_once(heading).unwrap().1;
-    section.split_once("```hcl\n").unwrap().1.split_once("```").unwrap().0.to_owned()
+    section.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0.to_owned()
 }
 
 pub const HOST_VOLUME: &str = "volume \"data\" {\ntype = \"host\"\nsource = \"pgdata\"\n}";
@@ -148,3 +153,16 @@ pub fn script_now(scene: &Scene, id: &str) -> Value {
 }
 
 pub const GOOD: &str = "exec sleep 3600";
+
+pub fn live_ids(scene: &Scene) -> Vec<String> {
+    let mut ids: Vec<String> =
+        scene.live().iter().map(|one| one["ID"].as_str().unwrap().to_owned()).collect();
+    ids.sort();
+    ids
+}
+
+pub fn lifecycle(hook: &str) -> String {
+    format!("lifecycle {{\nhook = {hook:?}\n}}")
+}
+
+pub const SCALING: &str = "scaling {\nmin = 1\nmax = 5\n}";

@@ -13,13 +13,17 @@ mod histories;
 mod jobspec;
 mod nodes;
 mod plan;
+mod project;
+mod record;
 mod release;
 mod reports;
 mod restart;
 mod rollback;
 mod scripts;
 mod situations;
+mod status;
 mod stop;
+mod traffic;
 mod wait;
 
 use test_support as support;

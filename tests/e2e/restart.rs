@@ -1,6 +1,6 @@
 //! `restart`: the verdict, and the state that it leaves.
 
-use crate::helpers::{assert_live, registered_release, ship};
+use crate::helpers::{assert_live, live_ids, registered_release, ship};
 use crate::support::{Action, Gate, Job, Proxy, Scene};
 
 fn restart(scene: &Scene) -> Gate {
@@ -11,10 +11,6 @@ fn restart(scene: &Scene) -> Gate {
 fn with_secret(scene: &Scene, job: Job) -> Job {
     scene.write("secret", "good");
     job.script(&format!("grep -q good {} || exit 3; exec sleep 3600", scene.path("secret"))).release("a")
-}
-
-fn live_ids(scene: &Scene) -> Vec<String> {
-    scene.live().iter().map(|one| one["ID"].as_str().unwrap().to_owned()).collect()
 }
 
 #[test]
@@ -126,4 +122,13 @@ fn a_deploy_just_before_the_write_is_not_undone() {
     let proxy = scene.rival_before(|request| request.is_write(), &scene.service().release("hotfix"));
     restart(&scene).env("NOMAD_ADDR", &proxy.address).run().exits(4);
     assert_eq!((scene.version(), registered_release(&scene)), (1, "hotfix".into()));
+}
+
+#[test]
+fn it_says_beforehand_that_everything_would_go_down() {
+    for job in [|scene: &Scene| scene.service(), |scene: &Scene| scene.system().without_update_block()] {
+        let scene = Scene::shared();
+        ship(&scene, &job(&scene));
+        restart(&scene).args(&["--dry-run"]).run().exits(0).finds("will-be-down");
+    }
 }

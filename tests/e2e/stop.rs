@@ -191,3 +191,32 @@ fn records_that_someone_else_purges_prove_nothing() {
         assert_eq!(statuses(&scene), ["complete"]);
     }
 }
+
+#[test]
+fn it_never_passes_while_the_job_runs_however_that_is_named() {
+    let scene = Scene::shared();
+    let scene = {
+        let name = scene.id.clone();
+        scene.in_namespace(&name)
+    };
+    let job = scene.service().in_job(&format!("namespace = {:?}", scene.id));
+    scene.write("jobs/web.nomad.hcl", job.hcl());
+    for operand in ["jobs/web.nomad.hcl", "jobs"] {
+        ship(&scene, &job);
+        stop(&scene).args(&["--if-exists"]).run().exits(5).says(&format!("--namespace {}", scene.id));
+        stop(&scene).args(&["--if-exists", "--namespace", "*"]).run().exits(5);
+        scene.gate(&["wait", operand]).run().exits(0);
+        scene.gate(&["stop", operand, "--if-exists"]).run().exits(0);
+        assert!(scene.live().is_empty());
+    }
+}
+
+#[test]
+fn children_that_wait_for_their_schedule_are_children_too() {
+    let scene = Scene::shared();
+    ship(&scene, &scene.batch().in_job(PERIODIC).in_job("parameterized {}"));
+    scene.gate(&["dispatch", &scene.id]).run().exits(0);
+    stop(&scene).run().exits(5).says("would go on launching");
+    stop(&scene).args(&["--children", "--purge"]).run().exits(0);
+    assert_eq!(crate::helpers::children(&scene), 0);
+}

@@ -72,7 +72,7 @@ fn mutual_tls() {
 #[test]
 fn the_least_privilege_is_enough_for_every_job_type() {
     let cluster = Cluster::start(Shape { acl: true, ..Shape::default() });
-    let policy = documented_policy("### Deploying");
+    let policy = documented_policy("### Deploying").replace("default", "prod");
     let token = cluster.token(&policy);
     let bare = cluster.token(r#"namespace "prod" { capabilities = ["submit-job", "read-job"] }"#);
     let scene = || Scene::on(&cluster).in_namespace("prod");
@@ -129,10 +129,7 @@ fn a_jwt_is_traded_for_a_token_and_again_when_that_expires() {
                 .encode(shell(&format!("printf %s {signed} | openssl dgst -sha256 -sign key.pem")))
         )
     };
-    scene.api.post(
-        "/v1/acl/policy/ci",
-        json!({"Name": "ci", "Rules": documented_policy("### Deploying").replace("prod", "default")}),
-    );
+    scene.api.post("/v1/acl/policy/ci", json!({"Name": "ci", "Rules": documented_policy("### Deploying")}));
     let config = json!({"JWTValidationPubKeys": [public_key], "BoundAudiences": ["nomad"]});
     scene.api.post(
         "/v1/acl/auth-method",
@@ -249,7 +246,7 @@ fn a_unix_socket() {
 fn the_documented_policy_is_enough_for_all_three() {
     let cluster = Cluster::start(Shape { acl: true, ..Shape::default() });
     let scene = Scene::on(&cluster).in_namespace("prod");
-    let token = cluster.token(&documented_policy("### Deploying"));
+    let token = cluster.token(&documented_policy("### Deploying").replace("default", "prod"));
     let gate =
         |arguments: &[&str]| scene.gate(arguments).env("NOMAD_TOKEN", &token).env("NOMAD_NAMESPACE", "prod");
     for name in ["a", "b"] {

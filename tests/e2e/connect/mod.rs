@@ -3,5 +3,6 @@
 mod access;
 mod budget;
 mod faults;
+mod limits;
 mod logins;
 mod lost_writes;

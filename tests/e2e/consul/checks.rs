@@ -1,7 +1,10 @@
 //! Consul checks count as Nomad's own do.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use super::{UNJUDGED, reading, scene, sicken};
-use crate::support::{Action, Job, Proxy, Scene, eventually};
+use crate::support::{Action, ConsulCluster, Job, Proxy, Response, Scene, eventually};
 
 /// With no deployment, only nomad-gate applies the deadline, so it can be short on any machine.
 fn without_deployment(job: Job) -> Job {
@@ -151,4 +154,47 @@ fn a_service_that_the_client_names_is_found_and_told_from_another_jobs() {
     });
     reading(consul, scene.deploy(&well)).args(&["--checks", "required"]).run().exits(0);
     reading(consul, neighbour.deploy(&sick)).run().exits(1).says(&format!("of service {}-web", scene.id));
+}
+
+#[test]
+fn an_instance_in_maintenance_is_named_and_the_last_one_fails_the_job() {
+    let ConsulCluster { nomad, consul } = &ConsulCluster::with_clients(1);
+    let scene = Scene::on(nomad);
+    scene.establish(&scene.service().checked_in_consul("/nonexistent").count(2), 2);
+    let instances = || consul.api.list(&format!("/v1/health/service/{}?passing", scene.id));
+    for (left, code) in [(1, 0), (0, 1)] {
+        let id = instances()[0]["Service"]["ID"].as_str().unwrap().to_owned();
+        consul
+            .agent(1)
+            .put(&format!("/v1/agent/service/maintenance/{id}?enable=true"), serde_json::json!({}));
+        eventually("the maintenance", || instances().len() == left);
+        reading(consul, scene.gate(&["wait", &scene.id])).run().exits(code).finds("in-maintenance");
+    }
+}
+
+#[test]
+fn checks_that_vanish_are_no_pass() {
+    let (consul, scene, job) = scene();
+    scene.establish(&job, 1);
+    let is_gone = Arc::new(AtomicBool::new(false));
+    let proxy = Proxy::start(&consul.api.address, {
+        let is_gone = is_gone.clone();
+        move |_| match is_gone.load(Ordering::SeqCst) {
+            true => Action::Serve(Response::ok("[]").header("X-Consul-Index", 1)),
+            false => Action::Pass,
+        }
+    });
+    let wait = reading(consul, scene.gate(&["wait", &scene.id, "--soak", "10s", "--retry-for", "3s"]));
+    let running = wait.env("CONSUL_HTTP_ADDR", &proxy.address).spawn().until_it_says("soaking");
+    is_gone.store(true, Ordering::SeqCst);
+    proxy.cut_connections();
+    let output = running.finish();
+    assert!(matches!(output.code, Some(1 | 6)), "{output}");
+}
+
+#[test]
+fn a_namespace_that_this_consul_does_not_have_is_not_asked_for() {
+    let (consul, scene, job) = scene();
+    let job = job.in_group("consul {\nnamespace = \"team\"\n}");
+    reading(consul, scene.deploy(&job)).args(&["--checks", "required", "--retry-for", "5s"]).run().exits(0);
 }

@@ -18,8 +18,7 @@ pub fn scene() -> (&'static Consul, Scene<'static>, Job) {
 
 /// With the policy that the manual gives.
 pub fn reading(consul: &Consul, gate: Gate) -> Gate {
-    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/consul.md")).unwrap();
-    let policy = page.split_once("```hcl\n").unwrap().1.split_once("```").unwrap().0;
+    let policy = &crate::helpers::documented_policy("### Consul");
     gate.env("CONSUL_HTTP_ADDR", &consul.api.address).env("CONSUL_HTTP_TOKEN", consul.token(policy))
 }
 

@@ -33,8 +33,10 @@ fn a_proxy_that_forbids_the_path_passes_only_with_checks_optional() {
     }
     // A mark made during the next run would stand in for a reading.
     eventually("Nomad's mark", || scene.live()[0]["DeploymentStatus"]["Healthy"] == true);
-    let nomads_own = on_checks(&scene, 404, "No path to node");
-    through(nomads_own.set(true), scene.deploy(&job)).run().exits(6).says("No path to node");
+    for said in ["No path to node", "rpc error: Unknown node 0a1b2c3d"] {
+        let nomads_own = on_checks(&scene, 404, said);
+        through(nomads_own.set(true), scene.deploy(&job)).run().exits(6).says(said).never_says("let GET");
+    }
 }
 
 #[test]

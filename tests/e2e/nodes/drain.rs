@@ -301,3 +301,14 @@ fn a_replacement_that_had_to_wait_for_room_has_left_its_disk_behind() {
     running.finish().exits(1).says("without its ephemeral disk");
     assert_eq!(scene.read("born"), "node2\n");
 }
+
+#[test]
+fn with_no_deadline_given_a_drain_is_cancelled_before_it_kills_batch_work() {
+    let cluster = Cluster::with_clients(1);
+    let scene = Scene::on(&cluster);
+    scene.establish(&scene.batch().script("exec sleep 3600"), 1);
+    // One that is under way, whose deadline is near.
+    cluster.post_to_node("node1", "drain", json!({"DrainSpec": {"Deadline": 15_000_000_000_u64}}));
+    scene.gate(&["drain", "node1"]).run().exits(3).says("the drain was cancelled");
+    assert_eq!((state(&cluster, "node1"), scene.live().len()), (IN_SERVICE, 1));
+}

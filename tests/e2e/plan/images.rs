@@ -35,7 +35,6 @@ fn only_the_registrys_own_404_is_a_miss() {
         (404, error("MANIFEST_UNKNOWN", "found, but Accept header does not support it"), 6, "Accept header"),
         (404, "404 page not found".into(), 6, "HTTP 404"),
         (403, error("DENIED", "denied"), 6, "HTTP 403"),
-        (429, error("TOOMANYREQUESTS", "slow down"), 6, "rate limit"),
         (503, String::new(), 6, "HTTP 503"),
         (200, "<html></html>".into(), 6, "not an image's manifest"),
     ] {
@@ -121,4 +120,49 @@ fn a_podman_task_gets_the_digest_alone() {
     let jobspec = scene.write("podman.nomad.hcl", hcl.replace("image = \"", "image = \"docker://"));
     let output = scene.gate(&["render", "--pin-images", &jobspec]).run().exits(0);
     assert!(output.stdout.contains(&format!("{}/web@{DIGEST}", registry.address.replace("http", "docker"))));
+}
+
+#[test]
+fn a_rate_limit_is_waited_out() {
+    let scene = Scene::shared();
+    for (pause, code) in [("1", 0), ("3600", 6)] {
+        let first = std::sync::OnceLock::new();
+        let registry =
+            registry(move |_| match first.get_or_init(std::time::Instant::now).elapsed().as_secs() {
+                0 => Response::new(429, "").header("Retry-After", pause),
+                _ => found(),
+            });
+        render(&scene, &job_from(&scene, &registry)).exits(code);
+    }
+}
+
+/// It hands anyone a token, and gives `answer` to those who bring it.
+fn with_tokens(answer: Response) -> Proxy {
+    registry(move |request| match (request.path(), request.header("authorization")) {
+        ("/token", _) => Response::ok(json!({"token": "anonymous"})),
+        (_, Some("Bearer anonymous")) => answer.clone(),
+        _ => {
+            let realm = format!("Bearer realm=\"http://{}/token\"", request.header("host").unwrap());
+            Response::new(401, "").header("WWW-Authenticate", realm)
+        }
+    })
+}
+
+#[test]
+fn a_challenge_after_a_redirect_is_answered_without_the_first_hosts_login() {
+    let (scene, back) = (Scene::shared(), with_tokens(found()));
+    let address = back.address.clone();
+    let front = registry(move |request| {
+        Response::new(307, "").header("Location", format!("{address}{}", request.target))
+    });
+    assert!(render(&scene, &job_from(&scene, &front).in_config(AUTH)).exits(0).stdout.contains(DIGEST));
+    assert!(back.requests().iter().all(|request| !request.head.contains("Basic")));
+}
+
+#[test]
+fn a_404_to_a_stranger_who_cannot_see_the_repository_is_no_miss() {
+    let scene = Scene::shared();
+    let hiding = with_tokens(Response::new(404, json!({"errors": [{"code": "MANIFEST_UNKNOWN"}]})));
+    render(&scene, &job_from(&scene, &hiding)).exits(6).never_says("image-missing");
+    render(&scene, &scene.service().image("docker://127.0.0.1:1/web:1")).exits(5);
 }

@@ -137,3 +137,23 @@ fn a_job_that_would_not_fit_stops_the_whole_run() {
     output.exits(2).finds("resources-exhausted");
     assert!(scene.api.list(&format!("/v1/jobs?prefix={}", scene.id)).is_empty());
 }
+
+#[test]
+fn with_no_flag_only_a_sure_miss_is_refused() {
+    let scene = Scene::shared();
+    scene.establish(&scene.service(), 1);
+    let job = reading(
+        scene.service().update("healthy_deadline", "8s"),
+        &variable(&format!("nomad/jobs/{}", scene.id)),
+    );
+    scene.deploy(&job).run().exits(5).finds("variable-missing");
+    assert_eq!((scene.version(), scene.running(0)), (0, 1));
+    scene.deploy(&job).args(&["--preflight=false"]).run().exits(1).finds("template-blocked");
+}
+
+#[test]
+fn a_periodic_job_in_no_datacenter_is_caught() {
+    let scene = Scene::shared();
+    let job = scene.batch().in_job(crate::helpers::PERIODIC).in_job("datacenters = [\"dc9\"]");
+    scene.deploy(&job).args(&["--preflight"]).run().exits(2).says("dc9");
+}

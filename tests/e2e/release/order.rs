@@ -138,3 +138,14 @@ fn parallel_jobs_run_together() {
         .exits(1);
     assert_eq!(outcomes(&output.result), ["passed", "passed", "failed"]);
 }
+
+#[test]
+fn a_job_that_follows_a_held_one_is_refused_before_any_write() {
+    let (first, second) = (Scene::shared(), Scene::shared());
+    first.establish(&first.service(), 1);
+    let held = first.jobspec(&first.service().release("b").update("canary", 1));
+    let deploy = || first.gate(&["deploy", "--first", &held, &first.jobspec(&second.batch())]);
+    deploy().run().exits(5).says("would be held at its canaries");
+    assert_eq!((first.version(), second.job().is_null()), (0, true));
+    deploy().args(&["--canary", "promote"]).run().exits(0);
+}

@@ -1,6 +1,6 @@
 //! `deploy --plan`: applying what was planned, and nothing else.
 
-use crate::helpers::{Folder, registered_release};
+use crate::helpers::{Folder, SCALING, registered_release};
 use crate::support::{Action, Job, Proxy, Scene};
 
 /// Two services that run release `a`, with jobspecs for release `b`.
@@ -94,4 +94,15 @@ fn after_a_rollback_the_same_plan_applies_again() {
     folder.home.write("fixed", "");
     folder.apply(&flags).run().exits(0);
     assert_eq!((registered_release(&api), registered_release(&web)), ("b".into(), "b".into()));
+}
+
+#[test]
+fn a_plan_applies_past_a_random_value_and_an_autoscalers_move() {
+    let scene = Scene::shared();
+    let job = |name| scene.service().release(name).in_group(SCALING).in_job("meta {\nrun = uuidv4()\n}");
+    scene.establish(&job("a"), 1);
+    scene.gate(&["plan", &scene.jobspec(&job("b")), "--result", "plan.json"]).run().exits(0);
+    scene.scale(2);
+    scene.deploy(&job("b")).args(&["--plan", "plan.json"]).run().exits(0);
+    assert_eq!(scene.running(scene.version()), 2);
 }

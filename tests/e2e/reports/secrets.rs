@@ -35,3 +35,34 @@ fn passwords_of_proxies_and_addresses_are_masked_though_unused() {
         .run();
     output.exits(0).says("https_proxy=ci:***@").says("NOMAD_ADDR=http://ci:***@").never_says("hunter");
 }
+
+#[test]
+fn a_diff_shows_only_what_the_jobspec_spells_out() {
+    let scene = Scene::shared();
+    scene
+        .register(&scene.service().count(0).in_task("env {\nLICENSE = \"Zq7-cluster\"\nLEVEL = \"info\"\n}"));
+    let env = "env {\nLEVEL = \"chatty\"\nSK = var.v\nHOOK = \"https://hooks.invalid/${var.v}\"\n}";
+    let path = scene
+        .write("job.hcl", format!("variable \"v\" {{}}\n{}", scene.service().count(0).in_task(env).hcl()));
+    let plan = || scene.gate(&["plan", &path, "--summary", "plan.md"]).env("NOMAD_VAR_v", "Zq7-variable");
+    plan().run().exits(0).says("\"chatty\"").says("Env[SK]").never_says("Zq7");
+    assert!(!scene.read("plan.md").contains("Zq7"));
+    plan().args(&["--show-values"]).run().exits(0).says("Zq7-variable").says("Zq7-cluster");
+}
+
+#[test]
+fn a_log_does_not_show_the_jobs_secret_named_values() {
+    let scene = Scene::shared();
+    let job = scene
+        .batch()
+        .script("echo login failed with $DB_PASSWORD >&2; exit 3")
+        .in_task("env {\nDB_PASSWORD = var.v\n}");
+    let path = scene.write("job.hcl", format!("variable \"v\" {{}}\n{}", job.hcl()));
+    scene
+        .gate(&["deploy", &path, "--follow"])
+        .env("NOMAD_VAR_v", "Zq7made4up")
+        .run()
+        .exits(1)
+        .says("failed with ***")
+        .never_says("Zq7");
+}

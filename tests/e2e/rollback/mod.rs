@@ -3,3 +3,4 @@
 mod command;
 mod from_result;
 mod on_failure;
+mod unasked;

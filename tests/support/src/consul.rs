@@ -27,7 +27,7 @@ impl Consul {
     pub fn start(clients: u16) -> Self {
         let mut consul =
             Self { api: Api::new(String::new()), claim: claim_few_ports(), sandbox: Sandbox::new() };
-        consul.api = Api::new(consul.address_of(0)).with_token("X-Consul-Token", MANAGEMENT_TOKEN);
+        consul.api = consul.agent(0);
         let count = |path: &str| consul.api.try_get(path).ok().and_then(|list| Some(list.as_array()?.len()));
         for arguments in ["tls ca create", "tls cert create -server", "tls cert create -cli"] {
             let made = consul.command().args(arguments.split(' ')).output().unwrap();
@@ -57,6 +57,10 @@ impl Consul {
     /// The agent's HTTP port; gossip and RPC follow it.
     fn port_of(&self, agent: u16) -> u16 {
         self.claim.local_addr().unwrap().port() + 1 + agent * 3
+    }
+
+    pub fn agent(&self, agent: u16) -> Api {
+        Api::new(self.address_of(agent)).with_token("X-Consul-Token", MANAGEMENT_TOKEN)
     }
 
     fn address_of(&self, agent: u16) -> String {
