@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use test_support::situations::{self, Situation};
 use test_support::{Running, Scene, nomad_binary};
 
-/// Past the progress deadline of the situations' jobs, so that the CLI gets every verdict it is going to.
-const HANG: Duration = Duration::from_secs(150);
+/// Past the jobs' progress deadline and the default `--placement-timeout`, so that each tool gets every verdict it is going to.
+const HANG: Duration = Duration::from_secs(330);
 /// The CLI spends most of its time waiting for deadlines.
-const AT_ONCE: usize = 10;
+const AT_ONCE: usize = 14;
 
 struct Score {
     /// `None` if it hung.
@@ -61,9 +61,7 @@ fn main() -> ExitCode {
         while let Some((position, (name, situation))) =
             std::iter::from_fn(|| queue.lock().unwrap().next()).next()
         {
-            let ours = Score::of(situation, |scene, jobspec| {
-                scene.gate(&["run", jobspec]).args(situation.flags).spawn()
-            });
+            let ours = Score::of(situation, |scene, jobspec| scene.gate(&["run", jobspec]).spawn());
             let theirs = Score::of(situation, |scene, jobspec| {
                 Running::start(scene.cluster.cli().args(["job", "run", jobspec]), Vec::new())
             });
@@ -85,7 +83,7 @@ fn main() -> ExitCode {
         "| Situation | Truth | nomad-gate | Cause | nomad {version} | Cause |\n| --- | --- | --- | --- | --- | --- |"
     );
     for (_, name, truth, [ours, theirs]) in &rows {
-        let outcome = ["pass", "failed", "unplaced", "timed out", "superseded"][*truth as usize];
+        let outcome = ["pass", "failed", "unplaced", "timed out", "superseded", "refused"][*truth as usize];
         println!("| {name} | {outcome} | {} | {} |", ours.cells(*truth), theirs.cells(*truth));
     }
 

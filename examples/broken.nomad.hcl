@@ -1,7 +1,13 @@
-# A service that cannot start. Its timers are short, so that the demo is.
+# A release of web that cannot start. Its timers are short, so that the demo is.
 
-job "api" {
-  group "api" {
+job "web" {
+  group "web" {
+    count = 3
+
+    update {
+      min_healthy_time = "2s"
+    }
+
     restart {
       attempts = 1
       delay    = "1s"
@@ -17,7 +23,7 @@ job "api" {
 
       config {
         command = "/bin/sh"
-        args    = ["-c", "echo 'FATAL: password authentication failed for user \"api\"' >&2; exit 3"]
+        args    = ["-c", "echo 'FATAL: password authentication failed for user \"web\"' >&2; exit 3"]
       }
 
       resources {

@@ -14,7 +14,8 @@ const ROUND_TRIP: Duration = Duration::from_millis(50);
 const ALLOCATIONS: usize = 3;
 const JOBS: usize = 20;
 const RUNS_OF_ONE_JOB: usize = 11;
-const MANY_JOBS: usize = 100;
+const COMMANDS: [&str; 3] = ["deploy", "plan", "status"];
+const MANY_JOBS: usize = 200;
 
 pub fn run(options: &Options) {
     let cluster = Cluster::with_clients(2);
@@ -97,29 +98,38 @@ fn going_back(options: &Options, scene: &Scene) {
     table.print();
 }
 
+/// Their count is 0, since this machine cannot run so many.
 fn many_jobs(options: &Options, scene: &Scene) {
-    eprintln!("distant: the CPU of {MANY_JOBS} jobs");
-    let paths = establish(options, scene, MANY_JOBS, |job| job);
-    let mut table = Table::new(
-        &format!(
-            "CPU for unchanged services of one allocation, on loopback, medians of {} runs:",
-            options.rounds
-        ),
-        &["Command", "10 jobs", "100 jobs", "Growth (at most 12×)", "Result"],
-    );
-    for words in [&["deploy"][..], &["deploy", "--parallel"], &["plan"]] {
-        let cpu = |paths: &[String]| {
-            let once =
-                |_| measure(Tool::Gate, options, scene, &scene.api.address, words, paths).cpu.as_secs_f64();
-            median((0..options.rounds.get()).map(once))
+    eprintln!("distant: the CPU of a project of {MANY_JOBS} jobs");
+    let cpu_of_project = |jobs: usize| {
+        let name = format!("{}-{jobs}", scene.id);
+        let mut file = format!("project = {name:?}\njobspecs = [\"*.nomad.hcl\"]\n");
+        for number in 0..jobs {
+            let job = Job::new(&format!("{name}-{number}"), "service").count(0);
+            scene.write(&format!("{jobs}/{number}.nomad.hcl"), job.hcl());
+            let needs = Vec::from_iter((number > 0).then(|| format!("{name}-{}", (number - 1) / 2)));
+            file += &format!("job {:?} {{\nneeds = {needs:?}\nmax_failures = 3\n}}\n", job.id);
+        }
+        let config = scene.write(&format!("{jobs}/nomad-gate.hcl"), file);
+        let cpu = |command| {
+            measure(Tool::Gate, options, scene, &scene.api.address, &[command, "--config", &config], &[])
+                .cpu
+                .as_secs_f64()
         };
-        let (few, many) = (cpu(&paths[..MANY_JOBS / 10]), cpu(&paths));
-        let growth = format!("{:.1}×", many / few);
+        cpu("deploy");
+        COMMANDS.map(|command| median((0..options.rounds.get()).map(|_| cpu(command))))
+    };
+    let (few, many) = (cpu_of_project(MANY_JOBS / 10), cpu_of_project(MANY_JOBS));
+    let mut table = Table::new(
+        &format!("CPU for a project of unchanged services, on loopback, medians of {} runs:", options.rounds),
+        &["Command", "20 jobs", "200 jobs", "Growth (at most 12×)", "Result"],
+    );
+    for ((command, few), many) in COMMANDS.into_iter().zip(few).zip(many) {
         table.row(&[
-            format!("`{}`", words.join(" ")),
+            format!("`{command}`"),
             seconds(few),
             seconds(many),
-            growth,
+            format!("{:.1}×", many / few),
             met(many <= few * 12.0),
         ]);
     }

@@ -6,6 +6,7 @@ mod distant;
 mod large;
 mod meter;
 mod options;
+mod probe;
 mod side_by_side;
 mod table;
 mod tool;
@@ -29,6 +30,7 @@ fn main() {
             Section::SideBySide => side_by_side::run(&options),
             Section::Distant => distant::run(&options),
             Section::CrashLoop => crash_loop::run(&options),
+            Section::Probe => probe::run(&options),
             Section::Large => large::run(&options),
             Section::WrongTag => wrong_tag::run(&options),
         }

@@ -32,10 +32,12 @@ pub struct Options {
 pub enum Section {
     /// A small healthy job, beside `nomad job run`
     SideBySide,
-    /// Unchanged jobs at 50 ms a round trip, beside `nomad job run`, and the CPU of a hundred jobs
+    /// Unchanged jobs at 50 ms a round trip, beside `nomad job run`, and the CPU of a large project
     Distant,
     /// A crashing job with Nomad's default settings, beside `nomad job run`
     CrashLoop,
+    /// The memory of an hour's probing
+    Probe,
     /// Thousands of allocations and nodes, on a replay server
     Large,
     /// A mistyped tag on real Docker, beside `nomad job run`; `scripts/test-containers --benchmark` runs it

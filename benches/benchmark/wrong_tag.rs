@@ -32,16 +32,16 @@ fn refuse(tool: Tool, options: &Options, stack: &Stack) -> Refusal {
     let wrong = scene.write("wrong.nomad.hcl", jobspec(&scene.id, &stack.registry.name("busybox:typo")));
     Tool::Cli.deploy(options, &scene, &good).exits(0);
     let before = scene.live().len();
-    let with_preflight = |_| {
+    let once = |_| {
         let mut metered = Metered::new(&options.binary, scene.dir());
-        metered.command.envs(scene.cluster.environment()).args(["deploy", "--preflight", &wrong]);
+        metered.command.envs(scene.cluster.environment()).args(["deploy", &wrong]);
         let run = metered.run().exits(5);
         assert!(run.text().contains("no such tag"), "{}", run.text());
         run.usage.took.as_secs_f64()
     };
     let seconds = match tool {
         Tool::Cli => tool.deploy(options, &scene, &wrong).exits(1).usage.took.as_secs_f64(),
-        Tool::Gate => median((0..options.pairs.get()).map(with_preflight)),
+        Tool::Gate => median((0..options.pairs.get()).map(once)),
     };
     Refusal { seconds, stopped: before - scene.running(0) }
 }

@@ -13,6 +13,7 @@ concurrency: preview-${{ github.event.number }}
 
 env:
   NOMAD_ADDR: ${{ vars.NOMAD_ADDR }}
+  CONSUL_HTTP_ADDR: ${{ vars.CONSUL_HTTP_ADDR }}
   NOMAD_NAMESPACE: preview
   # Your own job pushes this image first: name that job in `needs`.
   NOMAD_VAR_image: ${{ vars.IMAGE }}:${{ github.sha }}
@@ -34,16 +35,13 @@ jobs:
         with:
           persist-credentials: false
       - id: nomad
-        uses: OWNER/nomad-gate@v0.1.0
+        uses: OWNER/nomad-gate@v0.2.0
         with:
           jobspec: preview.nomad.hcl
           var: pr=${{ github.event.number }}
           auth-method: github
           oidc-audience: nomad
-          preflight: true
-          pin-images: true
-          retry-failed: true
-          timeout: 10m
+          consul-token: ${{ secrets.CONSUL_HTTP_TOKEN }}
 
   remove:
     name: Remove
@@ -52,7 +50,7 @@ jobs:
     permissions:
       id-token: write # to log in to Nomad, as ci-preview
     steps:
-      - uses: OWNER/nomad-gate@v0.1.0
+      - uses: OWNER/nomad-gate@v0.2.0
         with:
           command: stop
           job: web-${{ github.event.number }}

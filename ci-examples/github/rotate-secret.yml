@@ -16,7 +16,6 @@ jobs:
     name: Rotate
     runs-on: ubuntu-latest
     environment: production
-    concurrency: production
     permissions:
       contents: read
       id-token: write # to log in to Nomad, as ci-deploy
@@ -27,14 +26,14 @@ jobs:
       # Your own script. A template that reads the secret needs change_mode = "noop", or Nomad
       # restarts every task by itself.
       - run: ./secret.sh add-new
-      - uses: OWNER/nomad-gate@v0.1.0
+      - uses: OWNER/nomad-gate@v0.2.0
         with:
           command: restart
+          env: production
           job: web
           auth-method: github
           oidc-audience: nomad
           consul-token: ${{ secrets.CONSUL_HTTP_TOKEN }}
-          canary: promote
           soak: 2m
       # Reached only if every allocation is healthy with the new secret.
       - run: ./secret.sh revoke-old

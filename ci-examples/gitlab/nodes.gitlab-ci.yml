@@ -7,7 +7,7 @@ variables:
     description: The nodes to patch, with spaces between them
 
 .nomad-gate:
-  image: REGISTRY/OWNER/nomad-gate:0.1.0
+  image: REGISTRY/OWNER/nomad-gate:0.2.0
   resource_group: nodes
   artifacts:
     when: always
@@ -23,7 +23,7 @@ patch:
   script:
     - |
       for node in $NODES; do
-        nomad-gate drain "$node" --deadline 15m --ignore-system --junit "reports/drain-$node.xml"
+        nomad-gate drain "$node" --ignore-system --junit "reports/drain-$node.xml"
         ./patch-node.sh "$node"
         nomad-gate undrain "$node" --timeout 10m --junit "reports/undrain-$node.xml"
       done
@@ -33,4 +33,4 @@ prune:
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
   script:
-    - nomad-gate prune --down-for 24h --max 5 --yes --junit reports/prune.xml
+    - nomad-gate prune --down-for 24h --yes --junit reports/prune.xml

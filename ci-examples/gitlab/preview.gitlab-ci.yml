@@ -2,7 +2,7 @@
 # It needs `access/setup.sh gitlab GROUP/PROJECT --previews`, and NOMAD_ADDR as a CI/CD variable.
 
 .nomad-gate:
-  image: REGISTRY/OWNER/nomad-gate:0.1.0
+  image: REGISTRY/OWNER/nomad-gate:0.2.0
   id_tokens:
     NOMAD_LOGIN_TOKEN:
       aud: nomad
@@ -14,12 +14,6 @@
     # Your own job pushes this image, in the build stage.
     NOMAD_VAR_image: $CI_REGISTRY_IMAGE:$CI_COMMIT_SHA
     NOMAD_NAMESPACE: preview
-  before_script:
-    # --preflight and --pin-images read the registry with this login. It lasts as long as the job.
-    - export DOCKER_CONFIG="$(mktemp -d)"
-    - >
-      printf '{"auths":{"%s":{"auth":"%s"}}}' "$CI_REGISTRY"
-      "$(printf %s "$CI_REGISTRY_USER:$CI_REGISTRY_PASSWORD" | base64 | tr -d '\n')" >"$DOCKER_CONFIG/config.json"
 
 preview:
   extends: .nomad-gate
@@ -28,9 +22,7 @@ preview:
     url: $NOMAD_GATE_URL
     on_stop: remove-preview
   script:
-    - >
-      nomad-gate deploy preview.nomad.hcl --var "pr=$CI_MERGE_REQUEST_IID" --auth-method gitlab
-      --preflight --pin-images --retry-failed --timeout 10m --dotenv nomad-gate.env
+    - nomad-gate deploy preview.nomad.hcl --var "pr=$CI_MERGE_REQUEST_IID" --auth-method gitlab --dotenv nomad-gate.env
   artifacts:
     when: always
     reports:

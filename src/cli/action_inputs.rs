@@ -20,7 +20,7 @@ impl ActionInputs {
             finding.message = message.into();
             finding.hint = finding.hint.take().map(|hint| {
                 if is_about_input && hint.as_str().ends_with(" --help`") {
-                    "the action's docs/github-actions.md lists its inputs".into()
+                    "action.yml lists the action's inputs".into()
                 } else {
                     self.rename(hint.as_str()).into()
                 }

@@ -9,7 +9,7 @@ use crate::plan::{Metric, MetricQuery};
 use crate::prometheus::promql::{self, VARIABLES};
 use crate::verdict::metric::Bounds;
 
-const KEYS: [&str; 6] = ["query", "total", "min", "max", "min_total", "timeout"];
+pub const KEYS: [&str; 6] = ["query", "total", "min", "max", "min_total", "timeout"];
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 pub fn of_block(block: &Block) -> Result<Metric, Problem> {

@@ -2,12 +2,15 @@
 
 mod action_inputs;
 mod connection;
+mod help;
 mod jobs;
 mod metrics;
 mod nodes;
 mod output;
 mod probes;
 mod project;
+#[cfg(test)]
+mod reference;
 mod request;
 mod settings;
 mod shared;
@@ -65,9 +68,7 @@ enum Command {
         visible_alias = "run",
         after_help = "Examples:
   nomad-gate deploy --env production
-  nomad-gate deploy api.nomad.hcl --var image=api:1.4 --junit report.xml
-  nomad-gate deploy migrate.nomad.hcl api.nomad.hcl --canary promote --verify ./smoke.sh --soak 2m
-  nomad-gate deploy jobs/ --plan plan.json --first jobs/migrate.nomad.hcl --parallel --rollback"
+  nomad-gate deploy api.nomad.hcl --var image=api:1.4 --verify ./smoke.sh"
     )]
     Deploy(Deploy),
     /// Judge jobs that something else submitted; never writes
@@ -80,7 +81,7 @@ enum Command {
     Dispatch(Dispatch),
     /// Promote healthy canaries, and judge the rest of the rollout
     #[command(
-        after_help = "Examples:\n  nomad-gate promote api --job-version 7 --soak 1m --rollback\n  nomad-gate promote --from result.json --rollback"
+        after_help = "Examples:\n  nomad-gate promote --env production\n  nomad-gate promote api --soak 1m"
     )]
     Promote(Promote),
     /// Go back to the last good release, and judge that
@@ -95,7 +96,9 @@ enum Command {
     #[command(after_help = "Example:\n  nomad-gate stop web-pr-123 --purge --if-exists")]
     Stop(Stop),
     /// Validate, show the diff and whether it fits; never writes
-    #[command(after_help = "Example:\n  nomad-gate plan api.nomad.hcl --var-file prod.hcl --summary plan.md")]
+    #[command(
+        after_help = "Examples:\n  nomad-gate plan --env production\n  nomad-gate plan api.nomad.hcl --var image=api:1.4"
+    )]
     Plan(Plan),
     /// Print the job as JSON, as `nomad job run -output` does; never writes
     #[command(after_help = "Example:\n  nomad-gate render api.nomad.hcl --var image=api:1.4 > api.json")]
@@ -195,7 +198,7 @@ pub fn parse(arguments: Vec<OsString>) -> Option<Invocation> {
 }
 
 fn definition() -> clap::Command {
-    switches::as_shown(Cli::command())
+    help::shorten(switches::as_shown(Cli::command()))
 }
 
 fn is_text(error: &clap::Error) -> bool {

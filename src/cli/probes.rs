@@ -15,7 +15,7 @@ use crate::probe::Probe;
 use crate::result::Failure;
 use crate::secrets;
 
-const KEYS: [&str; 5] = ["url", "headers", "rate", "settle", "max_loss"];
+pub const KEYS: [&str; 5] = ["url", "headers", "rate", "settle", "max_loss"];
 const MAX_RATE: u32 = 1000;
 /// Masking a shorter value would garble the output, and hide no secret.
 const SHORTEST_MASKED: usize = 5;

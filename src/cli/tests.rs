@@ -1,7 +1,3 @@
-use std::fmt::Write;
-
-use clap::Arg;
-
 use super::*;
 use crate::plan::Goal;
 
@@ -74,63 +70,12 @@ fn a_verify_job_belongs_to_the_command_before_it() {
     }
 }
 
-fn row(argument: &Arg) -> String {
-    let takes_value = argument.get_action().takes_values();
-    let value = if takes_value { argument.get_value_names().and_then(<[_]>::first) } else { None };
-    let short = argument.get_short().map(|short| format!("-{short}, ")).unwrap_or_default();
-    let name = match (argument.get_long(), value) {
-        (Some(long), Some(value)) => format!("{short}--{long} {value}"),
-        (Some(long), None) => format!("{short}--{long}"),
-        (None, _) => value.map_or_else(|| argument.get_id().to_string().to_uppercase(), ToString::to_string),
-    };
-    let mut meaning = argument.get_help().map(ToString::to_string).unwrap_or_default();
-    let choices: Vec<String> =
-        argument.get_possible_values().iter().map(|choice| choice.get_name().to_owned()).collect();
-    if value.is_some() && !choices.is_empty() && !argument.is_hide_possible_values_set() {
-        write!(meaning, " [{}]", choices.join(", ")).unwrap();
-    }
-    if let Some(name) = argument.get_env() {
-        write!(meaning, " [env: {}]", name.display()).unwrap();
-    }
-    for default in argument.get_default_values() {
-        write!(meaning, " [default: {}]", default.display()).unwrap();
-    }
-    format!("| `{name}` | {} |\n", meaning.replace('*', "\\*"))
-}
-
-fn table(command: &clap::Command) -> String {
-    command
-        .get_arguments()
-        .filter(|argument| !argument.is_hide_set())
-        .map(row)
-        .fold("| Argument | Meaning |\n| --- | --- |\n".to_owned(), |table, row| table + &row)
-}
-
-/// `UPDATE_DOCS=1 cargo test` rewrites the page.
 #[test]
-fn the_reference_lists_exactly_these_commands_and_flags() {
-    let definition = definition();
-    let mut page = "# Commands and flags\n\nA test keeps this page equal to `--help`. A flag may also be written as the `nomad` CLI writes it: `-var x=1`,\n`-detach=false`. Of several uses of a switch, the last wins. Durations need a unit: `90s`, `5m`, `1h30m`. Nothing ever prompts.\n".to_owned();
-    for command in definition.get_subcommands() {
-        let aliases: String =
-            command.get_visible_aliases().map(|alias| format!(" Also `{alias}`.")).collect();
-        write!(
-            page,
-            "\n## {}\n\n{}.{aliases}\n\n{}",
-            command.get_name(),
-            command.get_about().unwrap(),
-            table(command)
-        )
-        .unwrap();
+fn the_short_help_fits_on_a_screen_and_has_an_example() {
+    let mut definition = definition();
+    definition.build();
+    for command in definition.get_subcommands_mut().filter(|command| command.get_name() != "help") {
+        let help = command.render_help().to_string();
+        assert!(help.matches("  --").count() <= 10 && help.contains("Example"), "{help}");
     }
-    write!(page, "\n## Every command\n\n{}", table(&definition)).unwrap();
-
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference.md");
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(path, &page).unwrap();
-    }
-    assert!(
-        std::fs::read_to_string(path).unwrap() == page,
-        "docs/reference.md is out of date: run UPDATE_DOCS=1 cargo test"
-    );
 }

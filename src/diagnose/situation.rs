@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::nomad::model::{Allocation, ClientStatus};
+use crate::nomad::model::{Allocation, ClientStatus, Deployment, Job};
 use crate::result::{Progress, TaskExit};
 use crate::verdict::{self, Judgement, Snapshot, VersionView};
 use crate::words;
@@ -45,10 +45,22 @@ pub fn what_runs(snapshot: &Snapshot) -> String {
             Some(deployment) if deployment.is_active() => {
                 format!("the rollout of v{} goes on in Nomad", job.version)
             }
+            _ if has_rolled_out(job, snapshot) => format!("v{} has rolled out, and stays", job.version),
             _ => format!("v{} stays registered, and Nomad's work on it goes on", job.version),
         },
     };
     format!("{}; {next}", running_versions(snapshot))
+}
+
+fn has_rolled_out(job: &Job, snapshot: &Snapshot) -> bool {
+    let mut live = snapshot.allocations.iter().filter(|one| one.is_live());
+    let is_up =
+        |one: &Allocation| one.job_version == job.version && one.client_status == ClientStatus::Running;
+    let is_idle = snapshot.evaluations.iter().all(|one| one.is_complete());
+    job.kind().is_long_lived()
+        && snapshot
+            .deployment_of(job)
+            .map_or(is_idle && live.clone().count() > 0 && live.all(is_up), Deployment::has_succeeded)
 }
 
 /// `None` while there is nothing to count.

@@ -18,6 +18,7 @@ pub fn narrate<'a>(fact: &'a Fact, record: &Record) -> Option<Narration<'a>> {
     let allocations = |count: &usize| words::count(*count, "allocation");
     let step = match fact {
         Fact::Found(finding) | Fact::Suspected(finding) => return Some(Narration::Finding(finding)),
+        Fact::Progressed(progress) if is_behind_promotion(progress, record) => return None,
         Fact::Progressed(progress) => return Some(Narration::Count(describe(progress))),
         Fact::InRollback(fact) => return narrate_rollback(fact, record),
         Fact::Judging(job, arrival) => {
@@ -54,6 +55,18 @@ pub fn narrate<'a>(fact: &'a Fact, record: &Record) -> Option<Narration<'a>> {
         _ => return None,
     };
     Some(Narration::Step(step))
+}
+
+/// Just after a promotion, the watch has yet to hear of it, and then to read the canaries' checks again.
+fn is_behind_promotion(progress: &Progress, record: &Record) -> bool {
+    let was_promoted = matches!(&record.subject, Subject::Job(job) if job.was_promoted);
+    was_promoted
+        && match progress {
+            Progress::Allocations { groups, restarting: 0, failed: 0, .. } => {
+                groups.iter().all(|one| one.healthy == 0)
+            }
+            progress => matches!(progress, Progress::Canaries { .. }),
+        }
 }
 
 fn narrate_rollback<'a>(fact: &'a Fact, record: &Record) -> Option<Narration<'a>> {

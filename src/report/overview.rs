@@ -115,7 +115,13 @@ fn now(section: &Section, job: &JobFacts) -> String {
     let counts = section.live_counts();
     if counts.iter().all(|count| count.desired == 0) {
         let is_explained = section.outcome() == Some(Outcome::Passed) && job.rollback.is_none();
-        return if is_explained { section.reason.to_string() } else { String::new() };
+        // A periodic job's reason goes on for a whole line.
+        let reason = section.reason.as_str();
+        let brief = reason
+            .rsplit_once(", ")
+            .filter(|_| job.basis == Some(Basis::Registered))
+            .map_or(reason, |(_, last)| last);
+        return if is_explained { brief.to_owned() } else { String::new() };
     }
     let what = match job.live_basis() {
         _ if job.is_batch() => "completed",

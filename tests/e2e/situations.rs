@@ -36,3 +36,8 @@ mod system {
     use super::prove;
     test_support::system_tests!();
 }
+
+mod groups {
+    use super::prove;
+    test_support::group_tests!();
+}

@@ -1,4 +1,4 @@
-//! act, and stand-ins for what GitHub would give it: a release of the action, other actions, OIDC.
+//! act, and stand-ins for what GitHub would give it: a release of the action, its cache, OIDC.
 
 use serde_json::{Value, json};
 use test_support::{Action, Output, Proxy, gate_binary};
@@ -23,18 +23,12 @@ impl Act {
         let head = format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
         let archive = Proxy::serving(move |_| Action::Raw([head.as_bytes(), &body].concat()));
         let target = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
-        let line = format!("{}  {}/nomad-gate-0.1.0-{target}.tar.gz\n", &sum[..64], archive.address);
+        let line = format!("{}  {}/nomad-gate-0.2.0-{target}.tar.gz\n", &sum[..64], archive.address);
         project.scene.write("action/action/checksums.txt", line);
 
-        let store = project.scene.path("artifacts");
-        for (folder, script) in [
-            ("upload-artifact", format!("mkdir -p {store} && cp ${{{{ inputs.path }}}} {store}")),
-            ("download-artifact", format!("cp {store}/* .")),
-            // A release needs no build, so these must not run.
-            ("cache/restore", "exit 1".into()),
-            ("cache/save", "exit 1".into()),
-        ] {
-            let step = json!({"shell": "bash", "run": script});
+        // A release needs no build, so these must not run.
+        for folder in ["cache/restore", "cache/save"] {
+            let step = json!({"shell": "bash", "run": "exit 1"});
             let action = json!({"inputs": {"path": {}}, "runs": {"using": "composite", "steps": [step]}});
             project.scene.write(&format!("{folder}/action.yml"), action.to_string());
         }
@@ -49,9 +43,9 @@ impl Act {
     }
 
     /// Pull request 7, from a branch.
-    pub fn on_pull_request(&self, action: &str, comments_url: &str) -> Output {
+    pub fn on_pull_request(&self, action: &str) -> Output {
         let head = json!({"repo": {"full_name": REPOSITORY}});
-        let payload = json!({"action": action, "number": 7, "pull_request": {"head": head, "comments_url": comments_url}});
+        let payload = json!({"action": action, "number": 7, "pull_request": {"head": head}});
         self.run("pull_request", &payload, json!({"ref": "refs/pull/7/merge"}), &[])
     }
 
@@ -74,12 +68,9 @@ impl Act {
         act.args(["--action-offline-mode", "--no-cache-server"]).env("ACT_DISABLE_VERSION_CHECK", "1");
         let metadata = scene.read("action/action.yml");
         let cache = metadata.split("actions/cache/save@").nth(1).unwrap().split(' ').next().unwrap();
-        for (name, folder) in [
-            ("OWNER/nomad-gate@v0.1.0", "action"),
-            ("actions/upload-artifact@v6", "upload-artifact"),
-            ("actions/download-artifact@v7", "download-artifact"),
-            (&format!("actions/cache@{cache}"), "cache"),
-        ] {
+        for (name, folder) in
+            [("OWNER/nomad-gate@v0.2.0", "action"), (&format!("actions/cache@{cache}"), "cache")]
+        {
             act.arg(format!("--local-repository={name}={}", scene.path(folder)));
         }
         let [(_, consul), (_, consul_token)] = platform.stack.consul.environment();

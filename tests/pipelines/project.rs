@@ -4,7 +4,7 @@ use std::process::Command;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use serde_json::Value;
-use test_support::{Image, Issuer, Job, Output, Running, Scene, Stack, eventually, gate_binary, purge};
+use test_support::{Image, Issuer, Output, Running, Scene, Stack, eventually, gate_binary, purge};
 
 pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 pub const REPOSITORY: &str = "acme/shop";
@@ -73,7 +73,12 @@ impl Project {
         ));
         for file in ["shop/jobs/web.nomad.hcl", "shop/preview.nomad.hcl"] {
             let text = project.scene.read(file).replace("group \"web\" {", IN_GROUP);
-            project.scene.write(file, text.replace("\"10s\"", "\"2s\"").replace("\"5s\"\n ", "\"1s\"\n "));
+            project.scene.write(
+                file,
+                text.replace("\"20s\"", "\"1s\"")
+                    .replace("\"10s\"", "\"2s\"")
+                    .replace("\"5s\"\n ", "\"1s\"\n "),
+            );
         }
         project
     }
@@ -97,17 +102,13 @@ impl Project {
         self.platform.stack.registry.push(&name, &Image::busybox().file("app", app).entrypoint(&["/app"]))
     }
 
-    /// Deploys a good release of web with no pipeline, and returns its image's digest.
+    /// Deploys a good release with no pipeline, and returns its image's digest.
     pub fn establish(&self) -> String {
         let digest = self.release(GOOD);
         let image = format!("image={}@{digest}", self.platform.stack.registry.name("shop"));
-        self.scene.gate(&["deploy", "shop/jobs/web.nomad.hcl", "--var", &image]).run().exits(0);
+        let deploy = self.scene.gate(&["deploy", "--config", "shop/nomad-gate.hcl", "--var", &image]);
+        deploy.envs(self.platform.stack.consul.environment()).run().exits(0);
         digest
-    }
-
-    pub fn add_parameterized_job(&self, id: &str) {
-        self.scene
-            .register(&Job::new(id, "batch").in_job("parameterized {\nmeta_required = [\"release\"]\n}"));
     }
 
     /// `Null` if there is none. `id` may have a query.

@@ -71,7 +71,9 @@ impl JobReplay {
                 let index = |state: &State| state.behind.job["ModifyIndex"].as_u64().unwrap() as usize;
                 self.blocking(request, index, |state| self.scaled(&state.behind.job).to_string())
             }
-            ("GET", ["status", "leader"]) => Response::ok(&recording.leader),
+            // The release record is small, and is the same at every size.
+            ("GET", ["var", ..]) => Response::new(404, "variable not found"),
+            ("POST", ["var", ..]) => Response::ok(r#"{"Path": "record"}"#),
             ("GET", ["job", _, "versions"]) => Response::ok(&recording.versions),
             ("GET", ["job", _, things]) => {
                 let list = match *things {

@@ -13,7 +13,6 @@ pub struct Recording {
     pub job_before: Result<Value, String>,
     pub plan: Value,
     pub registered: Value,
-    pub leader: Value,
     pub versions: Value,
     /// Each state that was seen, from the end of the first evaluation.
     pub frames: Vec<Frame>,
@@ -45,7 +44,6 @@ impl Recording {
         scene.api.get(&format!("/v1/evaluation/{evaluation}?index={}", registered["EvalCreateIndex"]));
 
         let frames = film(story, &scene);
-        let leader = scene.api.get("/v1/status/leader");
         let versions = scene.api.get(&format!("/v1/job/{}/versions", scene.id));
         let last = frames.last().unwrap();
         let log = |name: &str| {
@@ -69,7 +67,6 @@ impl Recording {
             plan,
             job_before,
             registered,
-            leader,
             versions,
             frames,
             failed,

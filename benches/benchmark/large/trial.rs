@@ -61,7 +61,8 @@ pub fn real_deploy(options: &Options, cluster: &Cluster, story: Story, count: us
 
 fn deploy(options: &Options, address: &str, jobspec: &str, story: Story, count: usize) -> Trial {
     let timeout = if Story::QUIET.contains(&story) { QUIET_RUN } else { Duration::from_secs(600) };
-    let arguments = ["deploy", "job.nomad.hcl", "--timeout", &format!("{}s", timeout.as_secs())];
+    let arguments =
+        ["deploy", "job.nomad.hcl", "--rollback=false", "--timeout", &format!("{}s", timeout.as_secs())];
     let trial = Trial::run(options, address, &arguments, jobspec, story.exit_code());
     let (job, said) = (&trial.parsed_result()["jobs"][0], trial.run.text());
     assert_eq!(job["groups"][0]["desired"], count, "{said}");

@@ -1,4 +1,4 @@
-# A Docker service with a Consul check. Its image listens on port 8080 and answers /health.
+# A Docker service with a Consul check, behind Traefik. Its image listens on port 8080 and answers /health.
 
 variable "image" {
   type = string
@@ -9,18 +9,14 @@ variable "instances" {
   default = 2
 }
 
-variable "canaries" {
-  type    = number
-  default = 0
-}
-
 job "web" {
   group "web" {
     count = var.instances
+    # Longer than Traefik takes to notice that an allocation has left.
+    shutdown_delay = "20s"
 
     update {
       max_parallel     = 1
-      canary           = var.canaries
       min_healthy_time = "10s"
       healthy_deadline = "3m"
     }
@@ -34,6 +30,7 @@ job "web" {
     service {
       name = "web"
       port = "http"
+      tags = ["traefik.enable=true", "traefik.http.routers.shop.rule=Host(`shop.example.com`)"]
 
       check {
         type     = "http"
@@ -44,8 +41,7 @@ job "web" {
     }
 
     task "web" {
-      driver         = "docker"
-      shutdown_delay = "5s"
+      driver = "docker"
 
       config {
         image = var.image

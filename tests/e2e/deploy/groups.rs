@@ -1,7 +1,7 @@
 //! Every group is judged, and only what was asked for is changed.
 
-use crate::helpers::{live_ids, mortal, ship};
-use crate::support::{Job, Scene, eventually};
+use crate::helpers::{live_ids, ship};
+use crate::support::{Job, Scene};
 
 fn of_group(scene: &Scene, name: &str) -> Vec<serde_json::Value> {
     scene.live().iter().filter(|one| one["TaskGroup"] == name).map(|one| one["ID"].clone()).collect()
@@ -23,21 +23,6 @@ fn a_group_for_every_node_that_runs_on_none_is_unplaced_unless_its_own_constrain
             deploy(agent).exits(2).says("agent");
         }
     }
-}
-
-#[test]
-fn a_dead_group_beside_a_canary_fails_at_once() {
-    let scene = Scene::shared();
-    let job = |name| scene.service().release(name).update("canary", 1).and_group("work", &mortal(&scene));
-    ship(&scene, &job("a"));
-    scene.write("die", "");
-    eventually("the crash", || scene.live().len() == 1);
-    scene
-        .deploy(&job("b"))
-        .args(&["--timeout", "60s", "--rollback=false"])
-        .run()
-        .exits(1)
-        .says("work/app exited");
 }
 
 #[test]

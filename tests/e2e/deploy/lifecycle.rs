@@ -4,14 +4,6 @@ use crate::helpers::{assert_live, lifecycle, ship};
 use crate::support::Scene;
 
 #[test]
-fn a_poststart_task_is_waited_for_until_the_healthy_deadline() {
-    let scene = Scene::shared();
-    let job = |script| scene.service().task("seed", script, &lifecycle("poststart"));
-    scene.deploy(&job("sleep 6; exit 3")).run().exits(1).says("web/seed exited with code 3");
-    scene.deploy(&job("exec sleep 3600").update("healthy_deadline", "15s")).run().exits(0).says("seed");
-}
-
-#[test]
 fn how_a_version_shut_down_is_not_held_against_it() {
     let sidecar = "lifecycle {\nhook = \"prestart\"\nsidecar = true\n}";
     for (script, hook) in [

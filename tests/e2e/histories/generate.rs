@@ -1,6 +1,7 @@
 //! A seed, to a history. A change here gives every seed a new history, so choose the fixed seeds again.
 
 use fastrand::Rng;
+use rustix::process::Signal;
 
 use super::history::{
     Canary, Command, Event, Fault, Flag, Flaw, History, Kind, Moment, NODES, Place, Release, Run, Settings,
@@ -11,7 +12,10 @@ pub fn history(seed: u64) -> History {
     let mut dice = Dice(Rng::with_seed(seed));
     let job = settings(&mut dice);
     let collects = dice.chance(25);
-    let mut generator = Generator { dice, job, collects, release: Release { number: 0, flaw: None } };
+    let loses_node = !collects && !job.kind.is_batch() && dice.chance(15);
+    let has_first_job = !job.kind.is_batch() && dice.chance(25);
+    let release = Release { number: 0, flaw: None, is_untidy: false };
+    let mut generator = Generator { dice, job, collects, loses_node, has_first_job, release };
     History { job, steps: generator.steps() }
 }
 
@@ -43,6 +47,8 @@ fn settings(dice: &mut Dice) -> Settings {
         kind,
         count,
         update,
+        has_side_group: kind == Service && dice.chance(45),
+        has_parked_group: kind == Service && dice.chance(30),
         // Nomad's default deadline for a failing check is five minutes.
         has_check: has_update && dice.chance(60),
         restarts: dice.pick(&[0, 0, 1]),
@@ -53,11 +59,11 @@ fn settings(dice: &mut Dice) -> Settings {
 fn update(dice: &mut Dice) -> Update {
     let max_parallel = dice.pick(&[0, 1, 1, 1, 2, 2, 3]);
     if max_parallel == 0 {
-        return Update { max_parallel, canary: Canary::None, auto_revert: false };
+        return Update { max_parallel, canary: Canary::None, auto_revert: None };
     }
     let canary =
         dice.pick(&[Canary::None, Canary::None, Canary::Manual, Canary::Manual, Canary::AutoPromote]);
-    Update { max_parallel, canary, auto_revert: dice.chance(30) }
+    Update { max_parallel, canary, auto_revert: dice.pick(&[None, None, Some(false), Some(true)]) }
 }
 
 struct Generator {
@@ -65,6 +71,9 @@ struct Generator {
     job: Settings,
     /// Few histories do, because each needs a cluster of its own.
     collects: bool,
+    /// Likewise. It is false again once the node has been killed.
+    loses_node: bool,
+    has_first_job: bool,
     /// The last one that was submitted.
     release: Release,
 }
@@ -88,7 +97,27 @@ impl Generator {
             }
         }
         steps.extend(self.afterwards());
-        steps
+        steps.into_iter().flat_map(|step| self.maybe_cancelled(step)).collect()
+    }
+
+    fn maybe_cancelled(&mut self, step: Step) -> Vec<Step> {
+        let Step::Run(run @ Run { command: Command::Deploy(_) | Command::Promote, .. }) = &step else {
+            return vec![step];
+        };
+        if run.has(Flag::Rerun) || !self.dice.chance(15) {
+            return vec![step];
+        }
+        let moment =
+            if run.has(Flag::Soak) && self.dice.chance(60) { Moment::Soak } else { Moment::Watching };
+        let signal = Event::Signal(self.dice.pick(&[Signal::TERM, Signal::KILL]));
+        let flags = run.flags.iter().copied().filter(|flag| *flag != Flag::NextJob).collect();
+        vec![Step::Run(Run { meanwhile: Some((moment, vec![signal])), flags, ..run.clone() }), step]
+    }
+
+    fn kill_node(&mut self, percent: u32) -> Option<Event> {
+        let is_due = self.loses_node && self.dice.chance(percent);
+        self.loses_node &= !is_due;
+        is_due.then(|| Event::KillNode(self.dice.pick(&NODES)))
     }
 
     /// What people do to a job with no jobspec at hand.
@@ -111,10 +140,9 @@ impl Generator {
         }
         let mut steps = Vec::new();
         for command in commands {
-            let promotes = matches!(command, Restart) && self.dice.chance(60);
             steps.push(Step::Run(Run {
                 command,
-                flags: if promotes { vec![Flag::CanaryPromote] } else { Vec::new() },
+                flags: Vec::new(),
                 fault: self.dice.chance(30).then_some(Fault::LostReplies),
                 meanwhile: self.dice.chance(15).then(|| (Moment::Watching, vec![Event::Outage])),
             }));
@@ -124,11 +152,14 @@ impl Generator {
 
     fn next_release(&mut self, percent_flawed: u32) {
         let flaw = self.dice.chance(percent_flawed).then(|| (self.flaw(), self.place()));
-        self.release = Release { number: self.release.number + 1, flaw };
+        let is_untidy = !self.job.kind.is_batch() && self.dice.chance(15);
+        self.release = Release { number: self.release.number + 1, flaw, is_untidy };
     }
 
     fn flaw(&mut self) -> Flaw {
-        if self.job.has_check {
+        if !self.job.kind.is_batch() && self.dice.chance(20) {
+            self.dice.pick(&[Flaw::FailingPrestart, Flaw::FailingPoststart])
+        } else if self.job.has_check {
             self.dice.pick(&[Flaw::Crash, Flaw::FailingCheck, Flaw::LateCrash, Flaw::LateFailingCheck])
         } else {
             self.dice.pick(&[Flaw::Crash, Flaw::Crash, Flaw::LateCrash])
@@ -136,7 +167,9 @@ impl Generator {
     }
 
     fn place(&mut self) -> Place {
-        if self.dice.chance(40) {
+        if self.job.has_side_group && self.dice.chance(35) {
+            Place::SideGroup
+        } else if self.dice.chance(40) {
             Place::Everywhere
         } else if self.job.count > 1 && self.dice.chance(50) {
             Place::Index(self.dice.pick(&[0, 1]))
@@ -156,6 +189,7 @@ impl Generator {
         if self.collects && self.dice.chance(40) {
             events.push(Event::Collect);
         }
+        events.extend(self.kill_node(30));
         events.into_iter().map(Step::Between).collect()
     }
 
@@ -206,10 +240,13 @@ impl Generator {
         let is_deploy = matches!(command, Command::Deploy(_));
         let is_long_lived = !self.job.kind.is_batch();
         let can_break = self.can_break();
+        let (may_go_back, is_wide) = (!matches!(command, Command::Wait), self.dice.chance(50));
         let candidates = [
-            (Flag::Rollback, !matches!(command, Command::Wait), 45),
+            (Flag::Rollback, may_go_back && is_wide, 50),
+            (Flag::NoRollback, may_go_back && !is_wide, 60),
+            (Flag::FirstJob, is_deploy && self.has_first_job, 100),
             (Flag::CanaryPromote, is_deploy && self.job.has_manual_canary(), 45),
-            (Flag::Soak, is_long_lived, if can_break { 50 } else { 20 }),
+            (Flag::Soak, is_long_lived, if can_break || self.loses_node { 50 } else { 20 }),
             (Flag::NoFailFast, self.job.update.is_some(), 15),
             (Flag::Rerun, is_rerun, 100),
             (Flag::NextJob, is_deploy && is_long_lived, if can_break { 35 } else { 5 }),
@@ -226,6 +263,11 @@ impl Generator {
     fn meanwhile(&mut self, run: &Run) -> Option<(Moment, Vec<Event>)> {
         // A run that is short of patience, for its unreadable checks, may not outlast an outage.
         let may_have_outage = run.fault != Some(Fault::UnreadableChecks);
+        if run.has(Flag::Soak)
+            && let Some(kill) = self.kill_node(80)
+        {
+            return Some((Moment::Soak, vec![kill]));
+        }
         let mut events = Vec::new();
         if run.has(Flag::NextJob) || run.has(Flag::Soak) {
             let moment = if run.has(Flag::NextJob) { Moment::NextJob } else { Moment::Soak };

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use rustix::process::Signal;
+
 pub const NODES: [&str; 3] = ["node1", "node2", "node3"];
 pub const SOAK: Duration = Duration::from_secs(8);
 pub const OUTAGE: Duration = Duration::from_secs(6);
@@ -24,6 +26,10 @@ pub struct Settings {
     pub count: usize,
     /// `None` for no `update` block.
     pub update: Option<Update>,
+    /// Beside `web`, a group `side` of one allocation, which never has canaries.
+    pub has_side_group: bool,
+    /// And a group `parked`, with a count of 0.
+    pub has_parked_group: bool,
     pub has_check: bool,
     pub restarts: usize,
     pub reschedules: usize,
@@ -42,7 +48,8 @@ pub struct Update {
     /// With 0, Nomad makes no deployment.
     pub max_parallel: usize,
     pub canary: Canary,
-    pub auto_revert: bool,
+    /// `None` leaves it out of the jobspec.
+    pub auto_revert: Option<bool>,
 }
 
 /// Whether a rollout starts with one canary, and who promotes it.
@@ -58,6 +65,8 @@ pub enum Canary {
 pub struct Release {
     pub number: usize,
     pub flaw: Option<(Flaw, Place)>,
+    /// Its poststop task fails, which is no fault of the release's.
+    pub is_untidy: bool,
 }
 
 /// In a service or system job, a late flaw shows from `Event::Break` on. Batch work crashes halfway.
@@ -67,6 +76,9 @@ pub enum Flaw {
     FailingCheck,
     LateCrash,
     LateFailingCheck,
+    FailingPrestart,
+    /// After `min_healthy_time`.
+    FailingPoststart,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -74,6 +86,7 @@ pub enum Place {
     Everywhere,
     Node(&'static str),
     Index(usize),
+    SideGroup,
 }
 
 #[derive(Debug)]
@@ -85,7 +98,7 @@ pub enum Step {
 }
 
 /// One run of nomad-gate.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Run {
     pub command: Command,
     pub flags: Vec<Flag>,
@@ -109,12 +122,15 @@ pub enum Command {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Flag {
     Rollback,
+    NoRollback,
     CanaryPromote,
     Soak,
     NoFailFast,
     Rerun,
     /// A second jobspec, whose batch job runs for a while after the first job has passed.
     NextJob,
+    /// Another service goes first. It has no flaw, and changes with each release.
+    FirstJob,
 }
 
 /// What the proxy does for a whole run.
@@ -130,7 +146,7 @@ pub enum Fault {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Moment {
-    /// The run has started its blocking queries.
+    /// The run has started its blocking queries on the job.
     Watching,
     /// An allocation has failed during the run.
     FirstFailure,
@@ -149,14 +165,20 @@ pub enum Event {
     Collect,
     /// The proxy cuts every connection, and answers 502 for `OUTAGE`.
     Outage,
+    /// Its agent and its tasks die, for good.
+    KillNode(&'static str),
+    /// The pipeline is cancelled. The next step is its retry.
+    Signal(Signal),
 }
 
 impl History {
-    pub fn collects(&self) -> bool {
+    /// A collection or a dead node would reach the other histories.
+    pub fn needs_own_cluster(&self) -> bool {
+        let is_wide = |event: &Event| matches!(event, Event::Collect | Event::KillNode(_));
         self.steps.iter().any(|step| match step {
-            Step::Run(run) => run.meanwhile.iter().any(|(_, events)| events.contains(&Event::Collect)),
+            Step::Run(run) => run.meanwhile.iter().any(|(_, events)| events.iter().any(is_wide)),
             Step::Register(_) => false,
-            Step::Between(event) => *event == Event::Collect,
+            Step::Between(event) => is_wide(event),
         })
     }
 }
@@ -172,8 +194,12 @@ impl std::fmt::Display for History {
 }
 
 impl Settings {
+    pub fn canary(&self) -> Canary {
+        self.update.map_or(Canary::None, |update| update.canary)
+    }
+
     pub fn has_manual_canary(&self) -> bool {
-        self.update.is_some_and(|update| update.canary == Canary::Manual)
+        self.canary() == Canary::Manual
     }
 }
 
@@ -212,6 +238,11 @@ impl Run {
     }
 
     pub fn may_promote(&self) -> bool {
-        matches!(self.command, Command::Promote | Command::Rollback) || self.has(Flag::CanaryPromote)
+        matches!(self.command, Command::Promote | Command::Rollback | Command::Restart)
+            || self.has(Flag::CanaryPromote)
+    }
+
+    pub fn hides_checks(&self) -> bool {
+        matches!(self.fault, Some(Fault::UnreadableChecks | Fault::ForbiddenChecks))
     }
 }

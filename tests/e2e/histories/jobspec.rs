@@ -1,6 +1,7 @@
 //! A history's job at one release.
 
 use super::history::{Canary, Flaw, HEALTHY_DEADLINE, Kind, Place, Release, Settings, Update};
+use crate::helpers::lifecycle;
 use crate::support::{Job, Scene};
 
 const TASK: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/histories/task.pl");
@@ -8,6 +9,27 @@ const TASK: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/histories/tas
 const NO_LOGS: &str = "logs {\ndisabled = true\n}";
 
 pub fn job(scene: &Scene, settings: &Settings, release: &Release) -> Job {
+    let mut job = group(scene, settings, release);
+    let update = settings.update.map(|update| Update { canary: Canary::None, ..update });
+    for (name, count, is_there) in
+        [("side", 1, settings.has_side_group), ("parked", 0, settings.has_parked_group)]
+    {
+        if is_there {
+            job = job.and_group(name, &group(scene, &Settings { count, update, ..*settings }, release));
+        }
+    }
+    job
+}
+
+pub fn first_job(scene: &Scene, release: &Release) -> Job {
+    Job::new(&first_id(scene), "service").release(&release.name()).in_task(NO_LOGS)
+}
+
+pub fn first_id(scene: &Scene) -> String {
+    format!("{}-first", scene.id)
+}
+
+fn group(scene: &Scene, settings: &Settings, release: &Release) -> Job {
     let mut job = Job::new(&scene.id, settings.kind.name()).count(settings.count).release(&release.name());
     if settings.has_check {
         job = job.checked("");
@@ -25,7 +47,20 @@ pub fn job(scene: &Scene, settings: &Settings, release: &Release) -> Job {
         Some(update) => with_update(job, settings.kind, update, release),
         None => job.without_update_block(),
     };
-    job.script(&script(scene, settings.kind, release)).in_task(NO_LOGS)
+    let hooked =
+        |hook: &str| format!("{NO_LOGS}\n{}\nenv {{\nRELEASE = {:?}\n}}", lifecycle(hook), release.name());
+    let hook = match release.flaw {
+        Some((Flaw::FailingPrestart, _)) => Some("prestart"),
+        Some((Flaw::FailingPoststart, _)) => Some("poststart"),
+        _ => None,
+    };
+    if let Some(hook) = hook {
+        job = job.task("hook", &script(scene, hook, release), &hooked(hook));
+    }
+    if release.is_untidy {
+        job = job.task("tidy", "exit 1", &hooked("poststop"));
+    }
+    job.script(&script(scene, settings.kind.name(), release)).in_task(NO_LOGS)
 }
 
 /// It writes the file `started`, and ends once there is a file `finish`.
@@ -40,8 +75,10 @@ fn with_update(job: Job, kind: Kind, update: Update, release: &Release) -> Job {
         .update("max_parallel", update.max_parallel)
         .update("min_healthy_time", "2s")
         .update("healthy_deadline", format!("{deadline}s"))
-        .update("progress_deadline", format!("{}s", deadline + 2))
-        .update("auto_revert", update.auto_revert);
+        .update("progress_deadline", format!("{}s", deadline + 2));
+    if let Some(auto_revert) = update.auto_revert {
+        job = job.update("auto_revert", auto_revert);
+    }
     if update.canary != Canary::None {
         // For a system job it is a percentage of the nodes.
         job = job.update("canary", if kind == Kind::System { 30 } else { 1 });
@@ -54,19 +91,21 @@ fn with_update(job: Job, kind: Kind, update: Update, release: &Release) -> Job {
     job
 }
 
-fn script(scene: &Scene, kind: Kind, release: &Release) -> String {
+fn script(scene: &Scene, role: &str, release: &Release) -> String {
     let flaw = match release.flaw {
         None => "none",
         Some((Flaw::Crash, _)) => "crash",
         Some((Flaw::FailingCheck, _)) => "sickness",
         Some((Flaw::LateCrash, _)) => "late-crash",
         Some((Flaw::LateFailingCheck, _)) => "late-sickness",
+        Some((Flaw::FailingPrestart | Flaw::FailingPoststart, _)) => "hook",
     };
     let place = match release.flaw {
         None | Some((_, Place::Everywhere)) => "all".to_owned(),
         Some((_, Place::Node(node))) => node.to_owned(),
         Some((_, Place::Index(index))) => format!("index{index}"),
+        Some((_, Place::SideGroup)) => "side".to_owned(),
     };
     let folder = scene.dir().display();
-    format!("exec perl '{TASK}' '{folder}' ${{node.unique.name}} {} {flaw} {place}", kind.name())
+    format!("exec perl '{TASK}' '{folder}' ${{node.unique.name}} {role} {flaw} {place}")
 }

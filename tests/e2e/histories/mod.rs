@@ -1,5 +1,5 @@
 //! Seeded random histories on three real nodes, with an oracle that has to agree with every run.
-//! docs/architecture.md says how to play more of them.
+//! CONTRIBUTING.md says how to play more of them.
 //!
 //! A new command is a `Command` in `history.rs`, a choice in `generate.rs`, its arguments in `play.rs`, and
 //! what makes its exit code true in `oracle/`.
@@ -75,8 +75,7 @@ fn try_seed(seed: u64, shared: &LazyLock<Cluster>) -> Result<(), String> {
     let started = Instant::now();
     let mut transcript = String::new();
     let played = panic::catch_unwind(AssertUnwindSafe(|| {
-        // Collection is cluster-wide, and would make other seeds unrepeatable.
-        let own = history.collects().then(|| Cluster::with_clients(NODES.len() as u16));
+        let own = history.needs_own_cluster().then(|| Cluster::with_clients(NODES.len() as u16));
         play::play(&history, own.as_ref().unwrap_or_else(|| shared), &mut transcript)
     }));
     let line = match played {

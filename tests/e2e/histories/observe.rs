@@ -5,9 +5,10 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::Value;
 
+use super::jobspec::first_id;
 use crate::support::Scene;
 
-/// What an allocation runs: the release's name, then `+` and the value that `--rerun` gave it, if any.
+/// What an allocation runs: the release's name, then `+GROUP=KEY` for each group, with its rerun key.
 /// Versions that differ only in their count, and a version and its revert, have the same one.
 pub type Spec = String;
 
@@ -18,19 +19,24 @@ pub struct Look {
     pub job: Option<JobState>,
     pub allocations: Vec<Allocation>,
     pub has_active_deployment: bool,
+    /// The release of the job that goes first.
+    pub first_job: Option<String>,
+    pub dead_node: Option<&'static str>,
 }
 
 #[derive(Debug)]
 pub struct JobState {
     pub version: u64,
     pub spec: Spec,
-    pub count: usize,
+    /// By group.
+    pub counts: BTreeMap<String, usize>,
     pub is_dead: bool,
     pub is_stopped: bool,
 }
 
 pub struct Allocation {
     pub id: String,
+    pub group: String,
     pub node: String,
     pub version: u64,
     pub spec: Spec,
@@ -42,6 +48,8 @@ pub struct Allocation {
     /// `None` unless its task is running.
     pub uptime: Option<Duration>,
     pub restarts: u64,
+    /// A prestart or poststart task has yet to succeed.
+    pub awaits_hook: bool,
     /// Whether Nomad marked it healthy, and at which index.
     pub mark: Option<(bool, u64)>,
     pub check: Check,
@@ -61,7 +69,9 @@ pub enum Check {
 /// A line of the ledger that the tasks keep.
 #[derive(Debug)]
 pub struct Entry {
-    pub spec: Spec,
+    pub release: String,
+    /// `GROUP=KEY`.
+    rerun: String,
     pub node: String,
     pub index: usize,
     /// Otherwise it crashed or failed its check.
@@ -81,11 +91,16 @@ pub struct Observer<'a> {
     scene: &'a Scene<'a>,
     has_check: bool,
     pub memory: Memory,
+    pub dead_node: Option<&'static str>,
 }
 
 impl<'a> Observer<'a> {
     pub fn new(scene: &'a Scene<'a>, has_check: bool) -> Self {
-        Self { scene, has_check, memory: Memory::default() }
+        Self { scene, has_check, memory: Memory::default(), dead_node: None }
+    }
+
+    pub fn job_id(&self) -> &str {
+        &self.scene.id
     }
 
     pub fn look(&mut self) -> Look {
@@ -94,8 +109,17 @@ impl<'a> Observer<'a> {
         let allocations = self.scene.allocations();
         let deployments = self.scene.api.list(&format!("/v1/job/{}/deployments", self.scene.id));
         let job = self.scene.job();
+        let first_job = self.scene.api.get(&format!("/v1/job/{}", first_id(self.scene)));
+        let (first_job, dead_node) = (release(&first_job).map(String::from), self.dead_node);
         if job.is_null() {
-            return Look { at, job: None, allocations: Vec::new(), has_active_deployment: false };
+            return Look {
+                at,
+                job: None,
+                allocations: Vec::new(),
+                has_active_deployment: false,
+                first_job,
+                dead_node,
+            };
         }
         self.remember(&job, &deployments);
         let is_active = |one: &Value| !["successful", "failed", "cancelled"].contains(&text(&one["Status"]));
@@ -104,12 +128,16 @@ impl<'a> Observer<'a> {
             job: Some(JobState {
                 version: number(&job["Version"]),
                 spec: spec_of(&job),
-                count: number(&job["TaskGroups"][0]["Count"]) as usize,
+                counts: groups(&job)
+                    .map(|group| (text(&group["Name"]).into(), number(&group["Count"]) as usize))
+                    .collect(),
                 is_dead: job["Status"] == "dead",
                 is_stopped: job["Stop"] == true,
             }),
             allocations: allocations.iter().map(|one| self.allocation(one)).collect(),
             has_active_deployment: deployments.iter().any(is_active),
+            first_job,
+            dead_node,
         }
     }
 
@@ -121,11 +149,17 @@ impl<'a> Observer<'a> {
     pub fn ledger(&self) -> Vec<Entry> {
         let lines = std::fs::read_to_string(self.scene.path("ledger")).unwrap_or_default();
         let entry = |line: &str| {
-            let [spec, node, index, what] = line.split(' ').collect::<Vec<_>>()[..] else {
+            let [release, rerun, node, index, what] = line.split(' ').collect::<Vec<_>>()[..] else {
                 panic!("the ledger has a torn line: {line:?}")
             };
             let index = index.parse().unwrap();
-            Entry { spec: spec.into(), node: node.into(), index, has_completed: what == "completed" }
+            Entry {
+                release: release.into(),
+                rerun: rerun.into(),
+                node: node.into(),
+                index,
+                has_completed: what == "completed",
+            }
         };
         lines.lines().map(entry).collect()
     }
@@ -153,18 +187,27 @@ impl<'a> Observer<'a> {
         let task = &listed["TaskStates"]["app"];
         let rollout = &listed["DeploymentStatus"];
         let is_wanted = listed["DesiredStatus"] == "run";
-        let is_running = listed["ClientStatus"] == "running" && task["State"] == "running";
+        let node = text(&listed["NodeName"]);
+        let is_running =
+            listed["ClientStatus"] == "running" && task["State"] == "running" && self.dead_node != Some(node);
+        let hook = &listed["TaskStates"]["hook"];
+        let is_only_untidy = !is_wanted
+            && listed["TaskStates"]["tidy"]["Failed"] == true
+            && task["Failed"] != true
+            && hook["Failed"] != true;
         Allocation {
-            node: text(&listed["NodeName"]).to_owned(),
+            group: text(&listed["TaskGroup"]).to_owned(),
+            node: node.to_owned(),
             version,
             spec: self.memory.specs.get(&version).cloned().unwrap_or_default(),
             is_wanted,
-            status: text(&listed["ClientStatus"]).to_owned(),
+            status: if is_only_untidy { "complete" } else { text(&listed["ClientStatus"]) }.to_owned(),
             is_replaced: !text(&listed["NextAllocation"]).is_empty(),
             is_canary: rollout["Canary"] == true,
             age: since(number(&listed["CreateTime"])),
             uptime: is_running.then(|| uptime(task)),
-            restarts: number(&task["Restarts"]),
+            restarts: number(&task["Restarts"]) + number(&hook["Restarts"]),
+            awaits_hook: !hook.is_null() && (hook["State"] != "dead" || hook["Failed"] == true),
             mark: rollout["Healthy"].as_bool().map(|healthy| (healthy, number(&rollout["ModifyIndex"]))),
             check: if self.has_check && is_running && is_wanted { self.check(&id) } else { Check::Absent },
             id,
@@ -179,6 +222,12 @@ impl<'a> Observer<'a> {
             Some(result) if result["StatusCode"] == 503 => Check::Failing,
             _ => Check::Unanswered,
         }
+    }
+}
+
+impl Entry {
+    pub fn is_of(&self, spec: &str) -> bool {
+        release_of(spec) == self.release && spec.split('+').any(|part| part == self.rerun)
     }
 }
 
@@ -213,12 +262,12 @@ impl std::fmt::Display for Look {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         writeln!(f, "{:?}, active deployment: {}", self.job, self.has_active_deployment)?;
         for one in &self.allocations {
-            let Allocation { id, node, version, spec, status, restarts, mark, check, .. } = one;
+            let Allocation { id, group, node, version, spec, status, restarts, mark, check, .. } = one;
             let desired = if one.is_wanted { "run" } else { "stop" };
             let canary = if one.is_canary { " canary," } else { "" };
             writeln!(
                 f,
-                "  {id:.8} {node} v{version} {spec}:{canary} {desired}, {status}, {restarts} restarts, mark {mark:?}, check {check:?}"
+                "  {id:.8} {group} {node} v{version} {spec}:{canary} {desired}, {status}, {restarts} restarts, mark {mark:?}, check {check:?}"
             )?;
         }
         Ok(())
@@ -229,12 +278,20 @@ pub fn release_of(spec: &str) -> &str {
     spec.split('+').next().unwrap()
 }
 
+fn groups(job: &Value) -> impl Iterator<Item = &Value> {
+    job["TaskGroups"].as_array().into_iter().flatten()
+}
+
+fn release(job: &Value) -> Option<&str> {
+    job["TaskGroups"][0]["Tasks"][0]["Env"]["RELEASE"].as_str()
+}
+
 fn spec_of(job: &Value) -> Spec {
-    let release = text(&job["TaskGroups"][0]["Tasks"][0]["Env"]["RELEASE"]);
-    match job["Meta"]["nomad_gate_rerun"].as_str() {
-        Some(rerun) => format!("{release}+{rerun}"),
-        None => release.to_owned(),
-    }
+    let rerun = |group: &Value| {
+        let key = [group, job].into_iter().find_map(|owner| owner["Meta"]["nomad_gate_rerun"].as_str());
+        format!("+{}={}", text(&group["Name"]), key.unwrap_or_default())
+    };
+    release(job).unwrap_or_default().to_owned() + &String::from_iter(groups(job).map(rerun))
 }
 
 fn uptime(task: &Value) -> Duration {

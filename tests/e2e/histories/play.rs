@@ -10,7 +10,7 @@ use super::jobspec;
 use super::observe::{Look, Observer};
 use super::oracle::{self, Disagreement, Past};
 use super::record::Record;
-use crate::support::{Cluster, Gate, Running, Scene};
+use crate::support::{Cluster, Gate, Request, Running, Scene, eventually};
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
 /// How long an event gets to show, before the next step starts or the next job ends. Nothing rests on it:
@@ -36,7 +36,7 @@ pub fn play(history: &History, cluster: &Cluster, transcript: &mut String) -> Re
                 let record = player.run(run, number);
                 *transcript += &format!("---- step {number}: {record}");
                 oracle::judge(&record, &player.observer.memory, &past)?;
-                past.learn(&record);
+                past.learn(&record, &player.observer.memory);
             }
         }
     }
@@ -56,6 +56,9 @@ impl<'a> Player<'a> {
     fn between(&mut self, event: Event) {
         self.observer.look();
         self.cause(event);
+        if let Event::KillNode(node) = event {
+            eventually("the node to be down", || self.scene.cluster.node(node)["Status"] == "down");
+        }
         let caused = Instant::now();
         // A run that follows a scaling at once meets its deployment, which is the harder case.
         while !matches!(event, Event::Scale(_)) && caused.elapsed() < TO_TAKE_EFFECT {
@@ -80,7 +83,12 @@ impl<'a> Player<'a> {
                     .send("POST", &format!("/v1/job/{}/scale", self.scene.id), &body)
                     .is_ok();
             }
-            Event::Outage => panic!("an outage needs a run"),
+            Event::KillNode(node) => {
+                self.scene.cluster.kill_agent(node);
+                self.scene.write(&format!("dead-{node}"), "");
+                self.observer.dead_node = Some(node);
+            }
+            Event::Outage | Event::Signal(_) => panic!("{event:?} needs a run"),
         }
         true
     }
@@ -99,7 +107,7 @@ impl<'a> Player<'a> {
         let mut next_job_since = None;
         while record.before().at.elapsed() < KILL_AFTER && is_running_after_pause(&mut running, &mut record) {
             // Read before the look, so that the look shows the cluster as the event finds it.
-            let is_soaking = running.has_said("soaking");
+            let is_soaking = running.has_said_both(&format!("{} v", self.scene.id), "soaking");
             if !is_soaking {
                 record.not_yet_soaking = record.last_seen_running;
             }
@@ -107,7 +115,9 @@ impl<'a> Player<'a> {
                 next_job_since.get_or_insert_with(Instant::now);
             }
             let has_come = |moment| match moment {
-                Moment::Watching => proxy.proxy.requests().iter().any(|request| request.is_long_poll()),
+                Moment::Watching => proxy.proxy.requests().iter().any(|request| {
+                    request.is_long_poll() && request.path().contains(&format!("{}/", self.scene.id))
+                }),
                 Moment::FirstFailure => has_new_failure(record.before(), record.after()),
                 Moment::Soak => is_soaking,
                 Moment::NextJob => next_job_since.is_some(),
@@ -115,10 +125,12 @@ impl<'a> Player<'a> {
             let due = to_come.take_if(|(moment, _)| has_come(*moment));
             record.looks.push(self.observer.look());
             for event in due.into_iter().flat_map(|(_, events)| events) {
-                if *event == Event::Outage {
-                    proxy.begin_outage();
-                } else if !self.cause(*event) {
-                    continue;
+                match *event {
+                    Event::Outage => proxy.begin_outage(),
+                    Event::Signal(signal) if !running.has_ended() => running.signal(signal),
+                    Event::Signal(_) => continue,
+                    other if !self.cause(other) => continue,
+                    _ => {}
                 }
                 record.events.push((Instant::now(), *event));
             }
@@ -129,8 +141,15 @@ impl<'a> Player<'a> {
                 self.scene.write(&finish, "");
             }
         }
-        let output = if running.has_ended() { running.finish() } else { running.kill() };
-        record.end(output, proxy.proxy.writes(), &mut self.observer);
+        let output =
+            if running.has_ended() && record.signal().is_none() { running.finish() } else { running.kill() };
+        let first = jobspec::first_id(self.scene);
+        let is_of_first = |request: &Request| {
+            request.path().contains(&first) || String::from_utf8_lossy(&request.body).contains(&first)
+        };
+        let writes =
+            proxy.proxy.requests().into_iter().filter(|request| request.is_write() && !is_of_first(request));
+        record.end(output, writes.map(|request| request.path().to_owned()).collect(), &mut self.observer);
         record
     }
 
@@ -138,7 +157,9 @@ impl<'a> Player<'a> {
         let mut gate = match run.command {
             Command::Deploy(release) => {
                 self.release = Some(release);
-                self.scene.deploy(&jobspec::job(self.scene, &self.history.job, &release))
+                let first = run.has(Flag::FirstJob).then(|| jobspec::first_job(self.scene, &release));
+                let jobs = first.into_iter().chain([jobspec::job(self.scene, &self.history.job, &release)]);
+                jobs.fold(self.scene.gate(&["deploy"]), |gate, job| gate.args(&[&self.scene.jobspec(&job)]))
             }
             Command::Wait => self.scene.gate(&["wait", &self.scene.id]),
             Command::Promote => self.scene.gate(&["promote", &self.scene.id]),
@@ -150,17 +171,21 @@ impl<'a> Player<'a> {
         };
         let timeout = format!("{}s", TIMEOUT.as_secs());
         gate = gate.args(&["--timeout", &timeout]);
+        if matches!(run.command, Command::Deploy(_) | Command::Promote) {
+            gate = gate.args(&["--rollback-timeout", &timeout]);
+        }
         if run.fault == Some(Fault::UnreadableChecks) {
             gate = gate.args(&["--retry-for", "6s"]);
         }
         for flag in &run.flags {
             gate = match flag {
-                Flag::Rollback => gate.args(&["--rollback", "--rollback-timeout", &timeout]),
+                Flag::Rollback => gate.args(&["--rollback"]),
+                Flag::NoRollback => gate.args(&["--rollback=false"]),
                 Flag::CanaryPromote => gate.args(&["--canary", "promote"]),
                 Flag::Soak => gate.args(&["--soak", &format!("{}s", SOAK.as_secs())]),
                 Flag::NoFailFast => gate.args(&["--no-fail-fast"]),
                 Flag::Rerun => gate.args(&["--rerun"]),
-                Flag::NextJob => gate,
+                Flag::NextJob | Flag::FirstJob => gate,
             };
         }
         gate

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use rustix::process::Signal;
 use serde_json::Value;
 
 use super::history::{Event, Run, Settings};
@@ -24,10 +25,11 @@ pub struct Record<'a> {
     /// From the history's start to the run's end.
     pub ledger: Vec<Entry>,
     entries_before: usize,
-    /// The paths that it wrote to.
+    /// The paths that it wrote to, but for those of the job that goes first.
     pub writes: Vec<String>,
     pub left_processes: bool,
     pub output: Output,
+    id: String,
 }
 
 impl<'a> Record<'a> {
@@ -46,6 +48,7 @@ impl<'a> Record<'a> {
             ledger: Vec::new(),
             entries_before,
             writes: Vec::new(),
+            id: observer.job_id().into(),
             left_processes: false,
             output: Output { code: None, stdout: String::new(), stderr: String::new(), result: Value::Null },
         }
@@ -86,13 +89,24 @@ impl<'a> Record<'a> {
         })
     }
 
+    pub fn signal(&self) -> Option<Signal> {
+        self.events
+            .iter()
+            .find_map(|(_, event)| if let Event::Signal(signal) = event { Some(*signal) } else { None })
+    }
+
+    pub fn has_lost_node(&self) -> bool {
+        self.before().dead_node != self.after().dead_node
+    }
+
     pub fn wrote_to(&self, part_of_path: &str) -> bool {
         self.writes.iter().any(|path| path.contains(part_of_path))
     }
 
     /// The history's job in the result file.
     pub fn claims(&self) -> &Value {
-        &self.output.result["jobs"][0]
+        let mut jobs = self.output.result["jobs"].as_array().into_iter().flatten();
+        jobs.find(|job| job["id"] == self.id.as_str()).unwrap_or(&Value::Null)
     }
 }
 

@@ -131,6 +131,11 @@ impl Running {
         self.times_said(wanted) > 0
     }
 
+    /// On one line.
+    pub fn has_said_both(&self, one: &str, other: &str) -> bool {
+        text(&self.stderr).lines().any(|line| line.contains(one) && line.contains(other))
+    }
+
     pub fn times_said(&self, wanted: &str) -> usize {
         text(&self.stderr).matches(wanted).count()
     }

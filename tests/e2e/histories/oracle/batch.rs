@@ -10,7 +10,7 @@ pub fn judge(record: &Record, spec: &str, code: i32) -> Judgement {
     let is_on_every_node = record.job.kind == Kind::Sysbatch;
     let slots = record.job.count * if is_on_every_node { NODES.len() } else { 1 };
     let mut last_attempts = BTreeMap::new();
-    for entry in record.ledger.iter().filter(|entry| entry.spec == spec) {
+    for entry in record.ledger.iter().filter(|entry| entry.is_of(spec)) {
         last_attempts.insert((is_on_every_node.then_some(&entry.node), entry.index), entry.has_completed);
     }
     let completed = last_attempts.values().filter(|has_completed| **has_completed).count();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{FALSE_GREEN, FALSE_RED, Judgement, WRONG_WRITE, health, require};
+use super::{FALSE_GREEN, FALSE_RED, Judgement, WRONG_WRITE, health, require, rollback};
 use crate::histories::history::{Command, Kind};
 use crate::histories::observe::{Memory, release_of};
 use crate::histories::record::Record;
@@ -19,10 +19,36 @@ pub struct Past {
     good: BTreeSet<String>,
     troubled: BTreeSet<String>,
     has_just_gone_back: bool,
+    /// Set if the last run was cancelled.
+    pub cancelled: Option<Cancelled>,
+}
+
+/// What there was before a run that its retry goes on with.
+pub struct Cancelled {
+    pub last_good: Option<String>,
+    pub first_job: Option<String>,
 }
 
 impl Past {
-    pub fn learn(&mut self, record: &Record) {
+    pub fn was_troubled(&self, spec: &str) -> bool {
+        self.troubled.contains(release_of(spec))
+    }
+
+    pub fn learn(&mut self, record: &Record, memory: &Memory) {
+        self.cancelled =
+            record.signal().filter(|_| record.output.code.is_none_or(|code| code > 128)).map(|_| Cancelled {
+                last_good: record
+                    .after()
+                    .job
+                    .as_ref()
+                    .and_then(|job| rollback::last_good(record, memory, self, &job.spec)),
+                first_job: record.before().first_job.clone(),
+            });
+        if record.has_lost_node() {
+            self.troubled.extend(
+                record.looks.iter().flat_map(|look| &look.job).map(|job| release_of(&job.spec).into()),
+            );
+        }
         for look in &record.looks {
             let Some(job) = &look.job else { continue };
             if look.of(&job.spec).any(|one| one.is_live()) && !look.runs_other_than(&job.spec) {
@@ -52,7 +78,7 @@ impl Past {
             && !record.follows_collection;
         let is_good = self.good.contains(previous)
             && !self.troubled.contains(previous)
-            && !record.ledger.iter().any(|entry| release_of(&entry.spec) == previous);
+            && !record.ledger.iter().any(|entry| entry.release == previous);
         (is_kept && has_records && is_good && !earlier.contains(current)).then_some(previous)
     }
 }
@@ -71,7 +97,7 @@ pub fn judge_refusal(record: &Record, memory: &Memory, past: &Past) -> Judgement
         health::is_whole(record, before, &job.spec)
             && !before.has_active_deployment
             && !memory.failed_deployments.contains_key(&job.version)
-            && !record.ledger.iter().any(|entry| entry.spec == job.spec)
+            && !record.ledger.iter().any(|entry| entry.is_of(&job.spec))
     });
     require(!is_settled, FALSE_RED, "it refused to restart a job that was rolled out and healthy")
 }
@@ -123,7 +149,7 @@ pub fn judge_version(record: &Record, memory: &Memory, past: &Past, spec: &str) 
 }
 
 pub fn judge_stop(record: &Record, purge: bool, code: i32) -> Judgement {
-    require(code == 0, FALSE_RED, format!("exit {code}, and every node is up"))?;
+    require(code == 0, FALSE_RED, format!("exit {code}, and every node that has a task is up"))?;
     require(!record.left_processes, FALSE_GREEN, "a task was still running")?;
     let after = record.after();
     let has_ended =

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::histories::history::{Command, Fault, HEALTHY_DEADLINE, Kind, NODES};
+use crate::histories::history::{Canary, Command, HEALTHY_DEADLINE, Kind, NODES};
 use crate::histories::observe::{Allocation, Check, Look, Memory};
 use crate::histories::record::Record;
 use crate::support::nomad_is_at_least;
@@ -13,11 +13,10 @@ pub const STALENESS: Duration = Duration::from_secs(4);
 const LEAST_UPTIME: Duration = Duration::from_secs(1);
 
 pub fn is_healthy(record: &Record, allocation: &Allocation) -> bool {
-    // A site that forbids reading checks gets a pass without them.
-    let is_checked = record.job.has_check && record.run.fault != Some(Fault::ForbiddenChecks);
     allocation.is_wanted
         && allocation.uptime.is_some_and(|uptime| uptime >= LEAST_UPTIME)
-        && (!is_checked || allocation.check == Check::Passing)
+        && (!record.job.has_check || allocation.check == Check::Passing)
+        && !allocation.awaits_hook
 }
 
 pub fn healthy(record: &Record, look: &Look, spec: &str) -> usize {
@@ -29,9 +28,13 @@ pub fn is_whole(record: &Record, look: &Look, spec: &str) -> bool {
     let Some(job) = look.job.as_ref().filter(|job| job.spec == spec) else { return false };
     let is_filled = match record.job.kind {
         Kind::System => NODES.iter().all(|node| {
-            look.of(spec).any(|one| one.node == *node && is_healthy(record, one)) || is_unseen(record, node)
+            look.of(spec).any(|one| one.node == *node && is_healthy(record, one))
+                || is_unseen(record, node)
+                || look.dead_node == Some(node)
         }),
-        _ => healthy(record, look, spec) >= job.count,
+        _ => job.counts.iter().all(|(group, count)| {
+            look.of(spec).filter(|one| one.group == *group && is_healthy(record, one)).count() >= *count
+        }),
     };
     is_filled && healthy(record, look, spec) > 0 && !look.runs_other_than(spec)
 }
@@ -55,7 +58,8 @@ pub fn is_held(record: &Record, look: &Look, spec: &str) -> bool {
     let version = look.job.as_ref().map_or(0, |job| job.version);
     let canaries: Vec<_> = look.of(spec).filter(is_canary).filter(|one| one.version == version).collect();
     let are_healthy = !canaries.is_empty() && canaries.iter().all(|one| is_healthy(record, one));
-    record.job.has_manual_canary() && is_current && is_unfinished && are_healthy
+    // A run with a gate holds those of `auto_promote` too.
+    record.job.canary() != Canary::None && is_current && is_unfinished && are_healthy
 }
 
 /// The looks that cover the run's last moments. A pass has to be true in one of them.
@@ -90,9 +94,9 @@ pub fn had_trouble(record: &Record, memory: &Memory, version: u64, spec: &str) -
     let was_mended = |one: &Allocation| before.of(spec).any(|old| old.id == one.id && old.is_replaced);
     let was_seen =
         record.looks.iter().any(|look| look.of(spec).any(|one| is_in_trouble(one) && !was_mended(one)));
-    let was_noted = record.new_entries().iter().any(|entry| entry.spec == spec);
+    let was_noted = record.new_entries().iter().any(|entry| entry.is_of(spec));
     let was_collected = record.follows_collection
-        && record.ledger.iter().any(|entry| entry.spec == spec)
+        && record.ledger.iter().any(|entry| entry.is_of(spec))
         && !is_whole(record, before, spec);
     // A deployment that the run itself failed is no evidence.
     let has_failed_deployment = memory
@@ -128,12 +132,13 @@ pub fn deserves(record: &Record, memory: &Memory, version: u64, spec: &str, outc
         return true;
     }
     match outcome {
+        "failed" | "unknown" if record.has_lost_node() => true,
         "failed" => had_trouble(record, memory, version, spec),
         "superseded" => {
             !memory.is_auto_revert(version + 1)
                 && memory.specs.range(version..).any(|(_, later)| later != spec)
         }
-        "unknown" => record.run.fault == Some(Fault::UnreadableChecks),
+        "unknown" => record.run.hides_checks(),
         _ => false,
     }
 }

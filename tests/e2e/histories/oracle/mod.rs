@@ -31,6 +31,10 @@ fn require(holds: bool, kind: &'static str, what: impl Into<String>) -> Judgemen
 }
 
 pub fn judge(record: &Record, memory: &Memory, past: &Past) -> Judgement {
+    if record.signal().is_some() {
+        // It may have been about to end by itself. The retry is what is judged.
+        return Ok(());
+    }
     require(record.output.code.is_some(), HANG, "it outlasted its own timeouts, or a signal ended it")?;
     let code = record.output.code.unwrap();
     let has_timed_out = code == 3 || record.claims()["rollback"]["outcome"] == "timed_out";
@@ -61,7 +65,8 @@ pub fn judge(record: &Record, memory: &Memory, past: &Past) -> Judgement {
         batch::judge(record, spec, code)?;
     } else {
         rollout::judge(record, memory, spec, code)?;
-        rollback::judge(record, memory, spec, code)?;
+        rollback::judge(record, memory, past, spec, code)?;
+        rollback::judge_first_job(record, past, code)?;
     }
     writes::judge(record, spec, code)
 }
@@ -87,5 +92,6 @@ fn judge_basis(record: &Record) -> Judgement {
 }
 
 fn claimed_healthy(record: &Record) -> usize {
-    record.claims()["groups"][0]["healthy"].as_u64().unwrap_or(0) as usize
+    let groups = record.claims()["groups"].as_array().into_iter().flatten();
+    groups.map(|group| group["healthy"].as_u64().unwrap_or(0) as usize).sum()
 }

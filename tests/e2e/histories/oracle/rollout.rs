@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::health::{self, STALENESS};
 use super::{FALSE_CLAIM, FALSE_GREEN, FALSE_RED, Judgement, claimed_healthy, require};
-use crate::histories::history::{Command, Event, Fault, Flag, Moment, OUTAGE, SOAK};
+use crate::histories::history::{Command, Event, Flag, Moment, OUTAGE, SOAK};
 use crate::histories::observe::{Allocation, Memory};
 use crate::histories::record::Record;
 
@@ -23,7 +23,7 @@ pub fn judge(record: &Record, memory: &Memory, spec: &str, code: i32) -> Judgeme
         require(is_deserved, FALSE_RED, format!("nothing that was seen makes {spec} {outcome}"))?;
     }
     // Where checks cannot be read, a count goes by Nomad's marks, which a later sickness does not undo.
-    if record.run.fault != Some(Fault::UnreadableChecks) {
+    if !record.run.hides_checks() {
         let most = record.looks.iter().map(|look| health::healthy(record, look, spec)).max().unwrap();
         let claimed = claimed_healthy(record);
         require(claimed <= most, FALSE_CLAIM, format!("it says {claimed} healthy, and {most} ever were"))?;
@@ -52,7 +52,7 @@ fn judge_pass(record: &Record, memory: &Memory, spec: &str) -> Judgement {
 
 /// Only a mark that Nomad made during the run stands in for a check that cannot be read, and never in a soak.
 fn judge_evidence(record: &Record, spec: &str) -> Judgement {
-    if record.run.fault != Some(Fault::UnreadableChecks) {
+    if !record.run.hides_checks() {
         return Ok(());
     }
     require(!record.run.has(Flag::Soak), FALSE_GREEN, "a soak passed with no check read")?;
@@ -78,6 +78,16 @@ fn judge_soak(record: &Record, spec: &str) -> Judgement {
         let lasted = record.after().at - record.not_yet_soaking;
         let is_extended = lasted + TO_NOTICE_AN_OUTAGE >= SOAK + OUTAGE;
         require(is_extended, FALSE_GREEN, "an outage counted toward the soak")?;
+    }
+    if let (true, Some(node)) = (record.has_lost_node(), record.after().dead_node) {
+        let killed = record.time_of(Event::KillNode(node)).unwrap();
+        let last = record.looks.iter().rfind(|look| look.at < killed).unwrap();
+        let was_soaked = last.of(spec).any(|one| one.node == node && one.is_live());
+        require(
+            !(was_soaked && killed < soaking_until),
+            FALSE_GREEN,
+            "a node died under it during the soak",
+        )?;
     }
     if let Some(broken) = record.time_of(Event::Break) {
         let was_healthy = |id: &str| {

@@ -7,12 +7,12 @@ use crate::support::nomad_is_at_least;
 
 pub fn judge(record: &Record, spec: &str, code: i32) -> Judgement {
     require(record.run.may_write() || record.writes.is_empty(), WRONG_WRITE, "wait wrote")?;
-    if code == 0 && !record.run.may_promote() {
+    if code == 0 && !record.run.may_promote() && record.job.has_manual_canary() {
         require(!record.wrote_to("/promote/"), WRONG_WRITE, "it promoted the canaries unasked")?;
     }
     // Nomad's own revert brings back the old count.
     if let Some(count) = record.scaled_to().filter(|_| record.claims()["rollback"]["by"] != "auto_revert") {
-        let is_kept = record.after().job.as_ref().is_some_and(|job| job.count == count);
+        let is_kept = record.after().job.as_ref().is_some_and(|job| job.counts["web"] == count);
         require(is_kept, WRONG_WRITE, format!("it undid the scaling to {count}"))?;
     }
     if record.job.kind == Kind::System && nomad_is_at_least(1, 11) {

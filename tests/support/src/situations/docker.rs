@@ -30,6 +30,18 @@ situations! {
         after: |_, output| drop(output.finds("driver-failure")),
         ..FAILS
     },
+    a_mistyped_tag_for_a_running_service: Situation {
+        truth: 5,
+        ground: Ground::Docker,
+        cause: &["no such tag", "manifest unknown"],
+        arrange: |scene| {
+            let job = running(scene, &shell("exec sleep 3600"));
+            scene.establish(&job, 1);
+            job.image(&Stack::shared().registry.name(&format!("{}:typo", scene.id)))
+        },
+        after: |scene, _| assert_eq!((scene.version(), scene.running(0)), (0, 1)),
+        ..FAILS
+    },
     a_private_image_with_no_login: Situation {
         ground: Ground::Docker,
         cause: &["no basic auth credentials"],
@@ -56,7 +68,6 @@ situations! {
     },
     a_broken_image_pushed_to_the_same_tag: Situation {
         ground: Ground::Docker,
-        flags: &["--pin-images"],
         arrange: |scene| {
             scene.establish(&running(scene, &shell("exec sleep 3600")).update("min_healthy_time", "5s"), 1);
             running(scene, &shell(&format!("sleep 2; echo {CRASH} >&2; sleep 1; exit 3"))).update("min_healthy_time", "5s")

@@ -25,6 +25,7 @@ mod batch;
 mod causes;
 mod consul;
 mod docker;
+mod groups;
 mod rivals;
 mod service;
 mod system;
@@ -32,9 +33,19 @@ mod system;
 use crate::{Cluster, ConsulCluster, Job, Output, Scene, Stack};
 
 pub fn all() -> impl Iterator<Item = &'static (&'static str, Situation)> {
-    [service::ALL, causes::ALL, rivals::ALL, system::ALL, batch::ALL, absences::ALL, consul::ALL, docker::ALL]
-        .into_iter()
-        .flatten()
+    [
+        service::ALL,
+        causes::ALL,
+        groups::ALL,
+        rivals::ALL,
+        system::ALL,
+        batch::ALL,
+        absences::ALL,
+        consul::ALL,
+        docker::ALL,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 /// What `Job::crashing` writes to stderr.
@@ -54,7 +65,7 @@ pub struct Situation {
     pub truth: i32,
     /// Output that names the cause has one of these, whichever tool wrote it.
     pub cause: &'static [&'static str],
-    /// For nomad-gate only; they shorten waits that have no other end, or turn on what the situation is about.
+    /// For the tests only, to shorten a wait. The scorecard gives neither tool a flag.
     pub flags: &'static [&'static str],
     pub ground: Ground,
     /// Sets the stage, and gives the job to deploy.

@@ -1,1 +1,0 @@
-instances = 3
