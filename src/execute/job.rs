@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::context::Context;
+use super::context::{Context, Release};
 use super::monitor::Monitor;
 use super::{old_version, rollout, stop, write};
 use crate::nomad::Nomad;
@@ -49,6 +49,18 @@ impl<'a> JobRun<'a> {
             self.end(ending);
         }
         self.outcome
+    }
+
+    /// A job that an earlier try at the release changed goes back with it, though this try never got to it.
+    pub fn join_if_resumed(&mut self) {
+        if self.outcome == Outcome::Skipped
+            && self.monitor.is_none()
+            && let Some(judged) = write::take_up(&self.context)
+        {
+            self.context.recorder.tell(Fact::Started);
+            self.monitor = Some(Monitor::new(self.context.clone(), judged));
+            self.end(Ok(Release::abandoned()));
+        }
     }
 
     pub fn reach_goal(&mut self) -> Result<Ending, Failure> {

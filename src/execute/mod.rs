@@ -57,6 +57,7 @@ pub fn run(plan: &Plan, cluster: &Cluster, writer: &Writer, events: &Events) -> 
         start_in_order(&mut runs, &waits, plan.keeps_going);
     }
     confirm(&mut runs);
+    runs.iter_mut().for_each(JobRun::join_if_resumed);
     rollback::run(&mut runs, &needs, release.goes_back());
     let outcomes = || runs.iter().filter(|run| !run.was_taken_back()).map(|run| run.outcome);
     let is_open = outcomes().any(leaves_release_open) && outcomes().all(|outcome| outcome != Outcome::Failed);

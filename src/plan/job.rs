@@ -181,12 +181,15 @@ impl PlannedJob {
         !matches!(self.write, Write::Leave | Write::None(_) | Write::Dispatch { .. })
     }
 
+    /// That of an earlier try at this release.
+    pub fn resumed_entry(&self) -> Option<&Entry> {
+        self.record.as_ref().filter(|record| record.resumes)?.earlier.as_ref()
+    }
+
     /// Or takes up one that an unfinished release made.
     pub fn makes_version(&self) -> bool {
         match &self.write {
-            Write::Submit(submission) => {
-                submission.registers() || self.record.as_ref().is_some_and(|record| record.resumes)
-            }
+            Write::Submit(submission) => submission.registers() || self.resumed_entry().is_some(),
             write => matches!(write, Write::Restart(_) | Write::Revert(_) | Write::Stop { .. }),
         }
     }

@@ -17,7 +17,11 @@ pub fn ship(scene: &Scene, job: &Job) -> Output {
 
 /// The `RELEASE` of the job's current version.
 pub fn registered_release(scene: &Scene) -> String {
-    scene.job()["TaskGroups"][0]["Tasks"][0]["Env"]["RELEASE"].as_str().unwrap().to_owned()
+    let tasks = scene.job()["TaskGroups"][0]["Tasks"].take();
+    tasks.as_array().unwrap().iter().find(|task| task["Name"] == "app").unwrap()["Env"]["RELEASE"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 /// The current version is this release, and it is all that runs.

@@ -5,6 +5,7 @@ mod dispatch;
 mod register;
 mod revert;
 
+pub(super) use self::register::take_up;
 use super::context::Context;
 use crate::http;
 use crate::nomad::model::{Deployment, Job};

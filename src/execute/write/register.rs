@@ -49,18 +49,18 @@ fn keep(submission: &Submission, context: &Context) -> Result<Option<JudgedVersi
         judged.watch.refresh()?;
     }
     context.keeper.take_over(&judged.target.job, context);
-    Ok(Some(
-        match context
-            .job
-            .record
-            .as_ref()
-            .filter(|record| record.resumes)
-            .and_then(|record| record.earlier.as_ref())
-        {
-            Some(entry) => resumed(judged, entry, context),
-            None => unchanged(judged, &submission.plan.warnings, submission, context),
-        },
-    ))
+    Ok(Some(match context.job.resumed_entry() {
+        Some(entry) => resumed(judged, entry, context),
+        None => unchanged(judged, &submission.plan.warnings, submission, context),
+    }))
+}
+
+/// The version that an earlier try at this release made, if that is still the job. It writes nothing.
+pub fn take_up(context: &Context) -> Option<JudgedVersion> {
+    let (entry, read) = (context.job.resumed_entry()?, context.job.submission()?.current_job()?);
+    let judged = judged::if_current(&context.cluster, read).ok()??;
+    context.keeper.take_over(&judged.target.job, context);
+    Some(resumed(judged, entry, context))
 }
 
 fn resumed(

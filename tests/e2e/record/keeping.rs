@@ -104,7 +104,7 @@ fn a_record_that_cannot_be_used_is_named_and_left_and_never_blocks_a_rollback() 
         ship(&scene, &scene.service().release(format)).says(said);
         assert_eq!(scene.api.get(&path(&scene))["Items"]["record"], text);
     }
-    scene.api.delete(&path(&scene));
+    put_record(&scene, "1", r#"{"job": "", "releases": []}"#);
     let proxy = Proxy::start(&scene.api.address, |request| {
         if request.is_of_record() && request.method != "GET" {
             Action::Reply(503, String::new())

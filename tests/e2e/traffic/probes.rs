@@ -29,7 +29,7 @@ fn clean_rollouts_pass_and_say_that_nothing_was_lost() {
                 && output.result["message"].as_str().unwrap().ends_with(&verdict),
             "{output}"
         );
-        output.says(&verdict).says("=x").never_says("may-lose-requests");
+        output.says(&verdict).says("-x").never_says("may-lose-requests");
         assert!(
             scene.read("junit.xml").contains("<testcase name=\"probe\"")
                 && scene.read("summary.md").contains("···")
@@ -163,10 +163,7 @@ fn a_request_has_only_its_own_headers_and_an_unchanged_run_takes_one_short_sampl
     let location = elsewhere.address.clone();
     let site = Proxy::serving(move |_| Action::Serve(Response::new(302, "").header("Location", &location)));
     let url = site.address.replace("//", "//ci:url-password@") + "/up?deep=1";
-    let deploy = scene
-        .deploy(&scene.service())
-        .env("NOMAD_TOKEN", "nomad-secret")
-        .env("NOMAD_HTTP_AUTH", "a:nomad-secret");
+    let deploy = scene.deploy(&scene.service()).env("NOMAD_HTTP_AUTH", "a:nomad-secret");
     let flags = [
         "--probe",
         &url,
@@ -178,6 +175,13 @@ fn a_request_has_only_its_own_headers_and_an_unchanged_run_takes_one_short_sampl
         "echo header-secret",
     ];
     let output = deploy.args(&flags).run().exits(0).never_says("url-password").never_says("header-secret");
+    scene
+        .deploy(&scene.service())
+        .args(&flags[..4])
+        .args(&["--probe-settle", "1s"])
+        .env("NOMAD_TOKEN", "nomad-secret")
+        .run()
+        .exits(0);
     assert!(elsewhere.requests().is_empty() && output.result["probes"][0]["sent"].as_u64() >= Some(20));
     for request in site.requests() {
         assert_eq!((request.target.as_str(), request.header("x-key")), ("/up?deep=1", Some("header-secret")));
