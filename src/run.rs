@@ -53,9 +53,9 @@ fn run_task(
         Task::Show(request, options) => match plan::make(&request, cluster, events) {
             Ok(plan) if plan.jobs.is_empty() => nothing_to_do(command, &request, events),
             Ok(Plan { jobs, pruned, .. }) => {
-                show::run(&Vec::from_iter(jobs.into_iter().chain(pruned)), options, cluster)
+                show::run(&Vec::from_iter(jobs.into_iter().chain(pruned)), &request, options, cluster)
             }
-            Err(Refusal::OfJobs(jobs)) => show::run(&jobs, options, cluster),
+            Err(Refusal::OfJobs(jobs)) => show::run(&jobs, &request, options, cluster),
             Err(Refusal::OfRun(failure)) => return Err(failure),
         },
         Task::Render(request) => render::run(&request, cluster, events)?,

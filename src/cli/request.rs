@@ -196,7 +196,6 @@ impl Flags<'_> {
         let show = show::Options {
             shows_diff: args.diff != Some(false),
             shows_values: self.shows_values,
-            is_of_several: false,
             fails_on_changes: args.fail_on_changes,
         };
         Task::Show(Request::new(action, RunOptions::default()), show)

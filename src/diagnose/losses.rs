@@ -77,7 +77,7 @@ pub fn bursts(traffic: Traffic, lives: &[&Life]) -> Vec<Burst> {
     runs.sort_by(|one, other| one.0.at.total_cmp(&other.0.at));
     let burst = |(first, end, lost): (Sample, f32, usize)| {
         let is_old = traffic.before.iter().any(|one| one.answer == first.answer && one.at >= first.at);
-        let cause = if is_old { ", as they did before the run".into() } else { cause(first, lives) };
+        let cause = if is_old { ", as they did before the run".into() } else { cause(first, traffic, lives) };
         let message = format!(
             "{} got {} for {}{cause}",
             words::count(lost, "request"),
@@ -100,7 +100,7 @@ pub fn rounded(time: f32) -> f64 {
     (f64::from(time) * 10.0).round() / 10.0
 }
 
-fn cause(Sample { at, answer }: Sample, lives: &[&Life]) -> String {
+fn cause(Sample { at, answer }: Sample, traffic: Traffic, lives: &[&Life]) -> String {
     let latest = |event: &dyn Fn(&Life) -> Option<f32>| {
         let recent = lives.iter().filter_map(|life| {
             Some((*life, event(life).filter(|time| (at - LONGEST_LAG..at + SLACK).contains(time))?))
@@ -120,7 +120,11 @@ fn cause(Sample { at, answer }: Sample, lives: &[&Life]) -> String {
     let name =
         |life: &Life| if has_jobs { format!("{}/{}", life.job_id, life.name) } else { life.name.clone() };
     let is_gone = matches!(answer, Answer::Status(502 | 504) | Answer::Silence | Answer::Unreachable);
-    let ended = ended.filter(|(_, time)| is_gone && (unstarted.is_none() || at - time < LONGEST_PAUSE));
+    // A proxy that still had the stopped one would have come round to it within a few turns.
+    let follows_at_once = |time: f32| {
+        traffic.since(time + SLACK / 2.0).iter().take_while(|one| one.at < at).count() <= 2 * lives.len()
+    };
+    let ended = ended.filter(|(_, time)| is_gone && (unstarted.is_none() || follows_at_once(*time)));
     let found = match answer {
         Answer::Status(404 | 503) if emptied.is_some() && (answer == Answer::Status(404) || warming.is_none()) => emptied.map(|(life, _)| {
             format!(" after {} left its service with no allocation: use a count of 2 or more, or a canary", name(life))
@@ -226,6 +230,11 @@ mod tests {
             ),
             (502, vec![stays.clone(), old(0, None, Some(10.0))], "after web[0] crashed"),
             (502, vec![stays.clone(), new(5.0, 21.0, 30.0)], "before web[0] was listening"),
+            (
+                502,
+                vec![stays.clone(), old(0, Some(3.0), Some(8.0)), new(3.0, 18.0, 20.0)],
+                "before web[0] was listening",
+            ),
             (503, vec![stays.clone(), new(5.0, 6.0, 30.0)], "while web[0] was warming up"),
             (
                 404,

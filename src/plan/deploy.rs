@@ -2,8 +2,8 @@
 //! token or a tag on its version, Nomad would make a new version of it, and run a batch job again.
 
 use super::context::Context;
-use super::job::{Decision, Keeping, WayBack, Write};
-use super::request::{Goal, Limits, Switch};
+use super::job::{Decision, Keeping, PlannedJob, WayBack, Write};
+use super::request::{Goal, Limits, RunOptions, Switch};
 use super::submission::{Needed, Registration, Submission, typed};
 use super::{checks, gates, go_back, images, preflight, saved};
 use crate::cluster::Cluster;
@@ -64,13 +64,13 @@ pub fn decide(registration: &Registration, context: &Context) -> Result<Decision
     } else if options.on_failure.rolls_back_release() {
         way_back.to = way_back_from_new(&submission, context)?;
     }
-    foresee(&submission, context);
     let decision = Decision::new(Write::Submit(Box::new(submission)), "parsed");
     Ok(Decision { way_back, holds_auto_promote, record: Some(record), ..decision })
 }
 
 /// `plan` has more warnings than these, and gives the outages among them.
-fn foresee(submission: &Submission, Context { options, recorder, .. }: &Context) {
+pub fn foresee(PlannedJob { write, recorder, .. }: &PlannedJob, options: &RunOptions) {
+    let Write::Submit(submission) = write else { return };
     let Some(running) = submission.current_job().filter(|_| submission.registers()) else { return };
     let (job, jobspec) = (&submission.typed(), Some(&*submission.registration.jobspec));
     let warnings = PlanWarnings { whole: &submission.job, job, plan: &submission.plan, jobspec };

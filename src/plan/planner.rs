@@ -48,6 +48,7 @@ pub fn make(request: &Request, cluster: &Cluster, events: &Events) -> Result<Pla
     resume::settle(&mut jobs, &records, cluster);
     let mut is_refused = false;
     for (job, subject) in jobs.iter().zip(&subjects) {
+        deploy::foresee(job, request.options_of(&subject.name));
         let required = subject.requires.iter().map(|position| &jobs[*position]);
         if let Err(failure) =
             checks::foresee(job, &cluster.consul).and_then(|()| held::refuse_follower(job, required))

@@ -1,6 +1,7 @@
 //! Showing a plan and carrying out none of it: `plan`, and `--dry-run`.
 
 use super::job::{PlannedJob, Write};
+use super::request::Request;
 use super::submission::{self, Registration, Submission};
 use super::{preflight, saved};
 use crate::cluster::Cluster;
@@ -18,16 +19,30 @@ pub struct Options {
     pub shows_diff: bool,
     pub shows_values: bool,
     pub fails_on_changes: bool,
-    pub is_of_several: bool,
 }
 
-pub fn run(jobs: &[PlannedJob], options: Options, cluster: &Cluster) {
+/// What else the plan is of.
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    OneJob,
+    SeveralJobs,
+    /// Its record tells which batch jobs have run.
+    Project,
+}
+
+pub fn run(jobs: &[PlannedJob], request: &Request, options: Options, cluster: &Cluster) {
+    let scope = match (&request.project, jobs) {
+        (Some(_), _) => Scope::Project,
+        (None, [_]) => Scope::OneJob,
+        (None, _) => Scope::SeveralJobs,
+    };
     parallel::map_all(jobs, |job| {
         job.recorder.run(|| match &job.write {
             _ if job.recorder.job().removed => removal(job, options),
             Write::Submit(submission) => review(
                 submission,
-                Options { is_of_several: options.is_of_several || jobs.len() > 1, ..options },
+                options,
+                scope,
                 &cluster.for_job(&job.key),
                 &job.recorder,
             ),
@@ -57,6 +72,7 @@ fn removal(job: &PlannedJob, options: Options) -> Result<Ending, Failure> {
 fn review(
     submission: &Submission,
     options: Options,
+    scope: Scope,
     cluster: &Cluster,
     recorder: &Recorder,
 ) -> Result<Ending, Failure> {
@@ -85,7 +101,7 @@ fn review(
         },
     });
     let job = submission.typed();
-    let actions = actions(submission);
+    let actions = actions(submission, scope);
     let what = recorder.job().plan_finding();
     let summary = actions.iter().fold(what.to_owned(), |what, actions| format!("{what}; {actions}"));
     recorder.tell(Fact::WouldDo(actions.map(Into::into)));
@@ -119,7 +135,7 @@ fn review(
         Status::Passed("it fits".into())
     }));
     recorder.tell(Fact::Resumable(
-        (!options.is_of_several).then_some(NextStep::Deploy { check_index: plan.job_modify_index }),
+        (scope == Scope::OneJob).then_some(NextStep::Deploy { check_index: plan.job_modify_index }),
     ));
     match drift {
         Some(drift) if options.fails_on_changes => {
@@ -171,9 +187,9 @@ fn foresee(submission: &Submission, nomad: &Nomad, recorder: &Recorder) {
     }
 }
 
-fn actions(submission: &Submission) -> Option<String> {
+fn actions(submission: &Submission, scope: Scope) -> Option<String> {
     match submission.typed().kind() {
-        Kind::Batch | Kind::Sysbatch => Some(whether_it_runs(submission).to_owned()),
+        Kind::Batch | Kind::Sysbatch => Some(whether_it_runs(submission, scope).to_owned()),
         // Nomad miscounts what a system job's plan would do.
         Kind::System | Kind::Periodic | Kind::Parameterized => None,
         Kind::Service | Kind::Other => {
@@ -183,11 +199,12 @@ fn actions(submission: &Submission) -> Option<String> {
 }
 
 /// Nomad's counts for a batch job include its old runs.
-fn whether_it_runs(submission: &Submission) -> &'static str {
+fn whether_it_runs(submission: &Submission, scope: Scope) -> &'static str {
     let (plan, job) = (&submission.plan, submission.typed());
     let places =
         plan.annotations.updates.values().any(|updates| updates.place + updates.destructive_update > 0);
     match (submission.current.is_some(), submission.is_already_registered) {
+        (false, _) if scope == Scope::Project => "will run",
         (false, _) => "will run, even if it ran before and Nomad has collected it",
         (true, true) if submission.registers() => "will run again, since it failed",
         (true, true) => "will not run again",

@@ -107,7 +107,8 @@ impl Console {
         }
     }
 
-    pub fn found(&mut self, finding: &Finding) {
+    /// `whose` is the title of its job or node, in a run that has several.
+    pub fn found(&mut self, whose: Option<&Line>, finding: &Finding) {
         let label = if finding.severity == Severity::Notice { "note" } else { finding.severity.name() };
         let headline = match &finding.aside {
             Some(aside) if finding.spread.is_none_or(|(affected, _)| affected == 1) => {
@@ -116,7 +117,8 @@ impl Console {
             _ => finding.headline(),
         };
         let mut evidence = rows::evidence(finding);
-        let mut rows = vec![(label, headline)];
+        let whose = whose.map(|title| format!("{title}: ")).unwrap_or_default();
+        let mut rows = vec![(label, whose + &headline)];
         if finding.allocation.is_some() {
             // The headline has said what the events say.
             let logs_start = evidence.iter().position(|(label, _)| !matches!(*label, "events" | ""));

@@ -98,6 +98,7 @@ impl Reporter {
     }
 
     fn take_fact(&mut self, id: SubjectId, fact: Fact) {
+        let has_several = self.records.len() > 1;
         let Some(record) = self.records.get_mut(&id) else { return };
         record.apply(fact.clone());
         self.unsaved_since.get_or_insert_with(Instant::now);
@@ -105,7 +106,7 @@ impl Reporter {
         let title = record.summary.title.clone();
         let outcome = record.summary.outcome();
         match narrate(&fact, record) {
-            Some(Narration::Finding(finding)) => self.console.found(finding),
+            Some(Narration::Finding(finding)) => self.console.found(has_several.then_some(&title), finding),
             Some(Narration::Step(text)) => {
                 self.add_to_timeline(&title, &text);
                 self.console.step(id, &title, &text.into());
@@ -135,7 +136,7 @@ impl Reporter {
             _ => return,
         };
         self.add_to_timeline(&title, &what);
-        if self.records.len() > 1 {
+        if has_several {
             self.console.ended(&title, &(what + &detail).into());
         }
     }

@@ -76,7 +76,7 @@ fn a_node_runs_an_image_that_it_has_though_the_registry_has_lost_it() {
     let (stack, scene, job) = scene();
     let digest = stack.registry.push("gone:1", &Image::busybox().file("gone", "x"));
     let job = job.image(&stack.registry.name("gone:1"));
-    scene.deploy(&job).run().exits(0);
+    scene.deploy(&job).args(&["--pin-images=false"]).run().exits(0);
     stack.registry.delete("gone", &digest);
     scene.deploy(&job.clone().release("cached")).run().exits(0);
     scene.deploy(&job.in_config("force_pull = true")).run().exits(1).says("found no image");

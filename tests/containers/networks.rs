@@ -1,6 +1,6 @@
 //! Port mappings, CNI and driver addresses, as checks and `--verify` meet them.
 
-use test_support::nomad_is_at_least;
+use test_support::{eventually, nomad_is_at_least};
 
 use crate::scene;
 
@@ -67,4 +67,33 @@ fn a_check_on_a_port_that_the_container_does_not_listen_on() {
     let running = scene.deploy(&job).spawn().until_it_says("fails its check");
     scene.steer_deployment(0, "fail");
     running.finish().hints("check-failing", "the check cannot connect");
+}
+
+/// BusyBox listens in Envoy's place. The sidecar's registration and checks are Consul's own.
+#[test]
+fn a_dead_connect_sidecar_fails_the_job_though_the_services_own_check_passes() {
+    let (stack, scene, job) = scene();
+    let name = &scene.id;
+    let listen = format!(
+        "httpd -f -p $NOMAD_PORT_connect_proxy_{name} & until [ -e /alloc/down ]; do sleep 1; done; kill $!; exec sleep 3600"
+    );
+    let sidecar = format!(
+        "sidecar_task {{\nkill_timeout = \"1s\"\nconfig {{\nimage = {:?}\ncommand = \"/bin/sh\"\nargs = [\"-c\", {listen:?}]\n}}\n}}",
+        stack.busybox()
+    );
+    let check = "check {\ntype = \"http\"\npath = \"/\"\ninterval = \"1s\"\ntimeout = \"10s\"\n}";
+    let service = format!(
+        "service {{\nname = {name:?}\nport = \"http\"\n{check}\nconnect {{\nsidecar_service {{}}\n{sidecar}\n}}\n}}"
+    );
+    let job = job.script(SERVE).on_node("node1").with_any_consul().in_group(&network("bridge")).in_group(&service);
+    scene.deploy(&job).envs(stack.consul.environment()).run().exits(0);
+
+    let allocation = scene.live()[0]["ID"].as_str().unwrap().to_owned();
+    std::fs::write(stack.nomad.dir.join(format!("node1/alloc/{allocation}/alloc/down")), "").unwrap();
+    eventually("the sidecar's check to fail", || {
+        stack.consul.statuses(&format!("{name}-sidecar-proxy")).contains(&"critical".into())
+    });
+    assert_eq!(stack.consul.statuses(name), ["passing"]);
+    let wait = scene.gate(&["wait", name, "--soak", "3s"]).envs(stack.consul.environment());
+    wait.run().exits(1).says("Connect Sidecar Listening");
 }

@@ -52,6 +52,11 @@ fn a_new_push_is_a_new_version_and_the_same_push_is_unchanged() {
     push(stack, &scene, "stable", &working(&scene, "two"));
     assert_eq!(deploy().subject()["version"], 1);
     assert_eq!(running_release(&scene), "two");
+
+    // Without a digest, the new allocation would start from the node's cache.
+    push(stack, &scene, "stable", &working(&scene, "three"));
+    scene.deploy(&job.release("next")).run().exits(0);
+    assert_eq!(running_release(&scene), "three");
 }
 
 #[test]
@@ -206,6 +211,9 @@ fn where_only_nodes_may_read_the_registry_a_version_goes_on_and_a_reused_tag_doe
         deploy(tag).exits(0);
     }
     deploy("main").exits(6).finds("could-not-tell");
+    push(stack, &scene, "latest", &working(&scene, "latest"));
+    deploy("latest").exits(0);
+    deploy("latest").exits(6).finds("could-not-tell");
     deploy("1.0").exits(0);
     deploy("1.0").exits(0);
     deploy("1.1").exits(1).finds("driver-failure");

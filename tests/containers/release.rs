@@ -20,11 +20,10 @@ fn a_release_is_planned_applied_and_undone() {
     let verify = fetch_each("NOMAD_GATE_ADDRESSES_HTTP");
     for release in ["a", "b"] {
         write(release);
-        gate(&["plan", "jobs", "--pin-images", "--result", "plan.json"]);
+        gate(&["plan", "jobs", "--result", "plan.json"]);
         gate(&[
             "deploy",
             "jobs",
-            "--pin-images",
             "--plan",
             "plan.json",
             "--parallel",
@@ -35,7 +34,7 @@ fn a_release_is_planned_applied_and_undone() {
         ]);
         assert_eq!([live(&api), live(&web)], [release; 2]);
     }
-    gate(&["plan", "jobs", "--pin-images", "--fail-on-changes"]);
+    gate(&["plan", "jobs", "--fail-on-changes"]);
 
     let undone = gate(&["rollback", "--from", "run.json", "--checks", "required"]);
     assert_eq!([live(&api), live(&web)], ["a"; 2]);

@@ -49,6 +49,13 @@ fn a_rollout_needs_no_access_and_a_soak_without_it_is_refused() {
 }
 
 #[test]
+fn a_mark_from_this_run_carries_the_first_job_to_the_end_of_the_second() {
+    let ((_, first, first_job), (_, second, second_job)) = (scene(), scene());
+    let output = first.deploy(&first_job).args(&[&second.jobspec(&second_job)]).run().exits(0);
+    assert_eq!([&output.result["jobs"][0]["basis"], &output.result["jobs"][1]["basis"]], ["checks"; 2]);
+}
+
+#[test]
 fn consuls_variables_do_not_disturb_a_job_without_its_checks_and_a_bad_flag_is_refused() {
     let (_, scene, _) = scene();
     let deploy = || scene.deploy(&scene.service());

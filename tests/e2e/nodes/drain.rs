@@ -312,3 +312,14 @@ fn with_no_deadline_given_a_drain_is_cancelled_before_it_kills_batch_work() {
     scene.gate(&["drain", "node1"]).run().exits(3).says("the drain was cancelled");
     assert_eq!((state(&cluster, "node1"), scene.live().len()), (IN_SERVICE, 1));
 }
+
+#[test]
+fn a_service_that_can_run_on_no_other_node_is_not_stopped_unless_by_force() {
+    let cluster = Cluster::with_clients(2);
+    let scene = Scene::on(&cluster);
+    scene.establish(&scene.service().on_node("node1"), 1);
+    let output = scene.gate(&["drain", "node1"]).run().exits(2).says("can run on no other eligible node");
+    assert_eq!((state(&cluster, "node1"), scene.running_on("node1")), (IN_SERVICE, 1), "{output}");
+    scene.gate(&["drain", "node1", "--force", "--placement-timeout", "0s"]).run().exits(2);
+    scene.until_running_no_more(0);
+}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Action, Cluster, ConsulCluster, Job, Proxy, Scene, Shape};
+use crate::support::{Action, Cluster, ConsulCluster, Job, Proxy, Response, Scene, Shape};
 
 const VALUE: &str = "a-value-to-keep-quiet";
 
@@ -156,4 +156,21 @@ fn a_periodic_job_in_no_datacenter_is_caught() {
     let scene = Scene::shared();
     let job = scene.batch().in_job(crate::helpers::PERIODIC).in_job("datacenters = [\"dc9\"]");
     scene.deploy(&job).args(&["--preflight"]).run().exits(2).says("dc9");
+}
+
+#[test]
+fn a_key_is_looked_for_in_the_nodes_datacenter_and_not_the_runners() {
+    let ConsulCluster { nomad, consul } = ConsulCluster::shared();
+    let scene = Scene::on(nomad);
+    consul.api.put(&format!("/v1/kv/{}", scene.id), VALUE.into());
+    let elsewhere = Proxy::start(&consul.api.address, |request| {
+        if request.path().starts_with("/v1/kv/") && !request.target.contains("dc=dc1") {
+            Action::Serve(Response::new(404, "").header("X-Consul-Index", 1))
+        } else {
+            Action::Pass
+        }
+    });
+    let job = reading(scene.service(), &format!("{{{{ key {:?} }}}}", scene.id));
+    let plan = scene.gate(&["plan", "--preflight", &scene.jobspec(&job)]).envs(consul.environment());
+    plan.env("CONSUL_HTTP_ADDR", &elsewhere.address).run().exits(0).never_says("could-not-tell");
 }

@@ -23,6 +23,7 @@ const REDACTIONS: &[(&str, &str)] = &[
     (r#""seconds": [\d.]+"#, r#""seconds": [time]"#),
     (r#"(--check-index |"(?:check|modify)_index": )\d+"#, "$1[index]"),
     (r"[0-9a-f]{64}", "[digest]"),
+    (r#""release": "[0-9a-f]+""#, r#""release": "[release]""#),
     (r"127\.0\.0\.1:\d+", "127.0.0.1:[port]"),
 ];
 

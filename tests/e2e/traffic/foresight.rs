@@ -16,7 +16,7 @@ fn only_a_routed_or_probed_service_that_the_run_replaces_is_warned_of() {
     let output = plan(&scene, &next).run().exits(0).hints("may-lose-requests", "add shutdown_delay");
     let line = next.hcl().lines().position(|line| line == "service {").unwrap() + 1;
     assert_eq!(output.finding("may-lose-requests")["line"], line);
-    plan(&scene, &next.in_group(DELAY)).run().exits(0).says("the running version has no shutdown_delay");
+    plan(&scene, &next.in_task(DELAY)).run().exits(0).says("the running version has no shutdown_delay");
     scene.gate(&["restart", &scene.id, "--dry-run"]).run().exits(0).finds("may-lose-requests");
     let node = scene.live()[0]["NodeName"].as_str().unwrap().to_owned();
     scene

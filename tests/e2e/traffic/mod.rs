@@ -11,7 +11,7 @@ const DELAY: &str = "shutdown_delay = \"5s\"";
 
 /// Two allocations, which lose nothing when they are replaced.
 fn site(scene: &Scene, fail_every: usize) -> Job {
-    scene.service().routed(fail_every).count(2).in_group(DELAY)
+    scene.service().routed(fail_every).count(2).in_task(DELAY)
 }
 
 fn open(scene: &Scene, job: &Job, door: &Door) {

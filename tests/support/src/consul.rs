@@ -76,6 +76,7 @@ impl Consul {
             "data_dir": self.sandbox.dir.join(&name),
             "bind_addr": "127.0.0.1",
             "ports": {"http": port, "serf_lan": port + 1, "server": port + 2, "serf_wan": -1, "dns": -1},
+            "connect": {"enabled": true},
             "disable_update_check": true,
             // The agents share a host, whose ID would otherwise be theirs.
             "disable_host_node_id": true,
@@ -98,6 +99,7 @@ impl Consul {
         } else {
             settings["retry_join"] = json!([format!("127.0.0.1:{}", self.port_of(0) + 1)]);
             settings["retry_interval"] = "1s".into();
+            settings["ports"]["grpc"] = (self.tls_port() - agent).into();
         }
         let file = self.sandbox.write(&format!("{name}.json"), settings.to_string());
         self.sandbox.start(&name, self.command().args(["agent", "-config-file"]).arg(file));

@@ -103,10 +103,10 @@ impl Job {
     /// Traefik serves it under its ID. Every nth request gets 500 while its check passes, unless that is 0.
     pub fn routed(self, fail_every: usize) -> Self {
         let service = format!(
-            "network {{\nport \"http\" {{}}\n}}\nservice {{\nname = {:?}\nprovider = \"nomad\"\nport = \"http\"\n\
+            "service {{\nname = {:?}\nprovider = \"nomad\"\nport = \"http\"\n\
              tags = [\"traefik.enable=true\"]\ncheck {{\ntype = \"http\"\npath = \"/health\"\ninterval = \"1s\"\ntimeout = \"10s\"\n}}\n}}",
             self.id
         );
-        self.script(&format!("exec perl {APP} {fail_every}")).in_group(&service)
+        self.script(&format!("exec perl {APP} {fail_every}")).in_group("network {\nport \"http\" {}\n}").in_task(&service)
     }
 }

@@ -64,7 +64,12 @@ impl Stack {
         let consul = Consul::start(2);
         docker.until_ready("dockerd", || UnixStream::connect(&socket).is_ok());
 
-        let mut shape = Shape { clients: 2, acl, agent_environment: libraries, ..Shape::default() };
+        // Nomad runs `consul connect envoy` for a Connect sidecar.
+        let path = format!("{}:{}", setting("PATH"), setting("CONSUL_BIN").trim_end_matches("/consul"));
+        let [_, (token_variable, token)] = consul.environment();
+        let agent_environment =
+            [libraries, vec![("PATH".into(), path), (token_variable.into(), token)]].concat();
+        let mut shape = Shape { clients: 2, acl, agent_environment, ..Shape::default() };
         shape.agent_settings.insert("server1".into(), vault.nomad_settings(true));
         for (client, cni_path) in [(1, setting("CNI_PATH")), (2, "/nonexistent".into())] {
             let options = client_options(&["consul", "vault"], "raw_exec,docker");
