@@ -61,7 +61,9 @@ fn run_task(
         Task::Render(request) => render::run(&request, cluster, events)?,
         Task::Status(request) => {
             if !status::run(&request, cluster, events)? {
-                pass(command, "there is no job", events);
+                let whose =
+                    if request.project.is_some() { " that this environment has deployed" } else { "" };
+                pass(command, &format!("there is no job{whose}"), events);
             }
         }
         Task::Drain(nodes, options) => drain::run(&nodes, &options, cluster, writer, events)?,
@@ -107,7 +109,14 @@ fn execute(
         permit,
         events,
     )?;
-    lease.hold(permit, || run(Some(&lease)))
+    lease.hold(permit, || {
+        if let (Some(stopped), Action::Rollback { jobs, .. }) = (&lease.taken_from, &request.action)
+            && jobs.is_empty()
+        {
+            plan::members::require_written(stopped, project, cluster)?;
+        }
+        run(Some(&lease))
+    })
 }
 
 fn nothing_to_do(command: &str, request: &Request, events: &Events) {

@@ -57,7 +57,7 @@ fn jobs(
     let nomad = &cluster.nomad;
     let mut all = Vec::new();
     if let Some(project) = project {
-        for one in members::owned(project.environment.read(nomad)?.jobs, project, cluster)? {
+        for one in members::owned(project.environment.read(nomad)?.jobs, &project.environment, cluster)? {
             let member = one.member;
             let is_removed = project
                 .jobs

@@ -11,7 +11,7 @@ use super::{Parsed, Task, metrics, settings, values};
 use crate::http::without_credentials;
 use crate::jobspec::Problem;
 use crate::jobspec::settings::Setting;
-use crate::plan::{Action, Goal, JobOptions, OnFailure, Project, Request};
+use crate::plan::{Action, Goal, JobOptions, OnFailure, Project, Request, may_be_jobspec};
 use crate::project::{FILE_NAME, Jobs, ProjectFile};
 use crate::record::Environment;
 use crate::result::Failure;
@@ -42,6 +42,12 @@ pub fn file(given: &ArgMatches, command: &Command) -> Result<Option<ProjectFile>
     let path = config.map_or(Path::new(FILE_NAME), PathBuf::as_path);
     if config.is_some() || environment.is_some() || (!has_operand && path.exists()) {
         return Ok(Some(ProjectFile::read(path, environment.map(String::as_str))?));
+    }
+    let mut paths = given.try_get_many::<String>("paths").ok().flatten().into_iter().flatten();
+    if let Some(name) = paths.find(|name| path.exists() && !may_be_jobspec(name) && !Path::new(name).exists())
+    {
+        return Err(Failure::usage(format!("cannot read the jobspec {name}: there is no such file"))
+            .hint(format!("for a job of the project, add --env NAME, or --config {FILE_NAME}")));
     }
     let needs_operand = !has_operand && command.get_name() != "status"
         || settings::is_flag(given, "first") && !settings::is_flag(given, "paths");
@@ -110,7 +116,13 @@ pub fn apply(
     }
     let namespace = parsed.settings.nomad.namespace.clone().unwrap_or_else(|| "default".into());
     let environment = Environment { project: file.name.clone(), name: file.environment.clone(), namespace };
-    let mut project = Project { environment, jobs: None, own, prunes: parsed.prunes };
+    let mut project = Project {
+        environment,
+        environments: file.environments.keys().cloned().collect(),
+        jobs: None,
+        own,
+        prunes: parsed.prunes,
+    };
     if let Task::Status(request) = &mut parsed.task {
         // They only show which jobs have been removed since the last deploy.
         request.project = Some(Project { jobs: Jobs::find(file).ok(), ..project });

@@ -7,9 +7,9 @@ use super::monitor::Monitor;
 use super::{old_version, rollout, stop, write};
 use crate::nomad::Nomad;
 use crate::nomad::model::Kind;
-use crate::plan::{Goal, Write, preflight};
+use crate::plan::{Canary, Goal, Write, preflight};
 use crate::record::State;
-use crate::result::{Basis, Ending, Fact, Failure, Outcome, Status, Step};
+use crate::result::{Basis, Check, Code, Ending, Fact, Failure, Outcome, Status, Step};
 use crate::verdict::Target;
 use crate::words;
 
@@ -127,11 +127,24 @@ impl<'a> JobRun<'a> {
 
     /// For canaries that were held until those of the whole release had passed.
     pub fn promote(&mut self) -> Outcome {
-        if let (Outcome::AwaitingPromotion, Some(monitor)) = (self.outcome, &mut self.monitor) {
+        if let (Outcome::AwaitingPromotion, Canary::PromoteTogether, Some(monitor)) =
+            (self.outcome, self.context.job.canary(), &mut self.monitor)
+        {
             let ending = rollout::promote_held(monitor);
             self.end(ending);
         }
         self.outcome
+    }
+
+    /// For errors that go on at a front door once every job has passed. Any version of the release may be the cause.
+    pub fn blame(&mut self, url: &str, errors: &str) {
+        let job = self.context.job;
+        if job.is_of_release() && job.write.kind().is_some_and(Kind::is_long_lived) {
+            let why = format!("{url}: {errors}");
+            let check = Check { step: Step::Probe, group: Some(url.into()), status: Status::failed(&why) };
+            self.context.recorder.check(check);
+            self.end(Err(Failure::new(Outcome::Failed, Code::ProbeFailed, why)));
+        }
     }
 
     pub fn end(&mut self, ending: Result<Ending, Failure>) {

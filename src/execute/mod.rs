@@ -56,13 +56,18 @@ pub fn run(plan: &Plan, cluster: &Cluster, writer: &Writer, events: &Events) -> 
     } else {
         start_in_order(&mut runs, &waits, plan.keeps_going);
     }
+    let deadline = plan.jobs.first().map_or(Deadline::NONE, |job| job.limits.deadline);
+    if runs.iter().all(|run| run.outcome.is_pass())
+        && let Some((url, errors)) = probes.steady_errors(deadline)
+    {
+        runs.iter_mut().for_each(|run| run.blame(&url, &errors));
+    }
     confirm(&mut runs);
     runs.iter_mut().for_each(JobRun::join_if_resumed);
     rollback::run(&mut runs, &needs, release.goes_back());
     let outcomes = || runs.iter().filter(|run| !run.was_taken_back()).map(|run| run.outcome);
     let is_open = outcomes().any(leaves_release_open) && outcomes().all(|outcome| outcome != Outcome::Failed);
     let has_passed = runs.iter().all(|run| run.outcome == Outcome::Passed);
-    let deadline = plan.jobs.first().map_or(Deadline::NONE, |job| job.limits.deadline);
     let is_red = runs.iter().any(|run| !run.outcome.is_pass());
     let spares =
         is_red || (plan.pruned.iter().any(PlannedJob::makes_version) && !probes.would_pass(deadline));

@@ -42,7 +42,9 @@ impl<'a> Context<'a> {
         let mut history = history::read(&self.cluster, self.id)?;
         let versions = &history.versions;
         let has_failed = |version: &&Version| {
-            self.record().is_some_and(|record| record.failure_of(version, versions).is_some())
+            self.record().is_some_and(|record| {
+                record.failure_of(version, versions).is_some() || record.was_rolled_back(version)
+            })
         };
         history.failed = versions.iter().filter(has_failed).map(|version| version.job.version).collect();
         Ok(history)

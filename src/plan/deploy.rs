@@ -5,7 +5,7 @@ use super::context::Context;
 use super::job::{Decision, Keeping, PlannedJob, WayBack, Write};
 use super::request::{Goal, Limits, RunOptions, Switch};
 use super::submission::{Needed, Registration, Submission, typed};
-use super::{checks, gates, go_back, images, preflight, saved};
+use super::{checks, gates, go_back, images, members, preflight, saved};
 use crate::cluster::Cluster;
 use crate::diagnose::{self, PlanWarnings};
 use crate::nomad::model::{Allocation, Job, Kind};
@@ -31,6 +31,7 @@ pub fn decide(registration: &Registration, context: &Context) -> Result<Decision
         },
     );
     let (mut submission, holds_auto_promote) = submission?;
+    submission.current_job().map_or(Ok(()), |current| members::require_own(current, context))?;
     let is_troubled = allocations?.value.unwrap_or_default().0.iter().any(shows_trouble);
     let has_failed = settle_same_job(&mut submission, is_troubled, &options.limits, cluster)?;
     if has_completed(&submission, context) {
@@ -174,7 +175,7 @@ fn has_completed(submission: &Submission, context: &Context) -> bool {
     let owner =
         || {
             context.record()?.owner.as_ref().filter(|owner| {
-                Some(&owner.environment) == context.project.map(|project| &project.environment)
+                context.project.is_some_and(|project| project.inherits_from(&owner.environment))
             })
         };
     let now = || submission.as_completed();

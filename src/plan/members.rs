@@ -1,5 +1,6 @@
 //! A project's jobs as its record has them. A command that takes them from there needs no jobspec.
 
+use super::context::Context;
 use super::job::Claim;
 use super::order;
 use super::request::{Action, Project, Request, Stop};
@@ -8,8 +9,8 @@ use crate::cluster::Cluster;
 use crate::http::SHARED_CONNECTIONS;
 use crate::nomad::model::Job;
 use crate::parallel;
-use crate::record::{Command, Entry, JobRecord, Member, State};
-use crate::result::{Code, Events, Failure, JobFacts, JobKey, Outcome};
+use crate::record::{Command, Entry, Environment, Holder, JobRecord, Member, State};
+use crate::result::{Code, Events, Failure, Finding, JobFacts, JobKey, Outcome};
 
 /// A member that the job's own record gives to the project too.
 pub struct Owned {
@@ -17,17 +18,24 @@ pub struct Owned {
     /// `None` once Nomad has collected it.
     pub job: Option<Job>,
     record: JobRecord,
+    /// Why that record cannot be used. It is then empty, and nothing shows whose the job is.
+    doubt: Option<Failure>,
 }
 
-pub fn owned(members: Vec<Member>, project: &Project, cluster: &Cluster) -> Result<Vec<Owned>, Failure> {
+pub fn owned(
+    members: Vec<Member>,
+    environment: &Environment,
+    cluster: &Cluster,
+) -> Result<Vec<Owned>, Failure> {
     let read = |member: Member| {
         let nomad = cluster.for_job(&member.key).nomad;
-        let (job, record) = (nomad.job(&member.key.id)?, cluster.records.require(&member.key.id, &nomad)?);
-        Ok::<_, Failure>(record.belongs_to(&project.environment, job.as_ref()).then_some(Owned {
-            member,
-            job,
-            record,
-        }))
+        let job = nomad.job(&member.key.id)?;
+        let (record, doubt) = match cluster.records.require(&member.key.id, &nomad)? {
+            Ok(record) => (record, None),
+            Err(doubt) => (JobRecord::default(), Some(doubt)),
+        };
+        let is_owned = doubt.is_some() || record.belongs_to(environment, job.as_ref());
+        Ok::<_, Failure>(is_owned.then_some(Owned { member, job, record, doubt }))
     };
     parallel::map(members, SHARED_CONNECTIONS, read).into_iter().filter_map(Result::transpose).collect()
 }
@@ -40,9 +48,14 @@ pub fn removed(project: &Project, present: &[Subject], cluster: &Cluster) -> Res
         !present.iter().any(|key| key.id == member.key.id && key.namespace == member.key.namespace)
     });
     let runs = |one: &Owned| {
-        one.job.as_ref().is_some_and(|job| !(job.stop || (job.kind().is_batch() && job.is_dead())))
+        one.doubt.is_none()
+            && one.job.as_ref().is_some_and(|job| !(job.stop || (job.kind().is_batch() && job.is_dead())))
     };
-    Ok(owned(members, project, cluster)?.into_iter().filter(runs).map(|one| one.member.key).collect())
+    Ok(owned(members, &project.environment, cluster)?
+        .into_iter()
+        .filter(runs)
+        .map(|one| one.member.key)
+        .collect())
 }
 
 /// `None` for a command that names its jobs in another way.
@@ -66,7 +79,18 @@ pub fn subjects(
     };
     let record = project.environment.read(&cluster.nomad)?;
     let mut chosen: Vec<(Member, Wanted)> = if named.is_empty() {
-        of_whole_project(&wanted, &owned(record.jobs, project, cluster)?, &record.releases, request)?
+        if record.jobs.is_empty() {
+            require_no_unnamed_jobs(project, cluster)?;
+        }
+        let mut jobs = owned(record.jobs, &project.environment, cluster)?;
+        for doubt in jobs.iter_mut().filter_map(|one| one.doubt.take()) {
+            // One job's record must not keep the others from going back.
+            match wanted {
+                Wanted::Rollback(_) => events.warn(format!("{}; its job is left out", doubt.message())),
+                _ => return Err(doubt.hint("name the jobs")),
+            }
+        }
+        of_whole_project(&wanted, &jobs, &record.releases, request)?
     } else {
         let is_called = |member: &Member, name: &String| member.name == *name || member.key.id == *name;
         let mut members = record.jobs;
@@ -95,6 +119,59 @@ pub fn subjects(
         ..subjects::open(member.key, wanted, needs, cluster, events)
     };
     Ok(Some(chosen.into_iter().zip(needs).map(subject).collect()))
+}
+
+/// What a project shipped before it had environments is no environment's until that has deployed it.
+fn require_no_unnamed_jobs(project: &Project, cluster: &Cluster) -> Result<(), Failure> {
+    let unnamed = Environment { name: None, ..project.environment.clone() };
+    let members = unnamed.read(&cluster.nomad)?.jobs;
+    match owned(members, &unnamed, cluster)?.iter().find(|one| one.job.is_some()) {
+        Some(one) => Err(Failure::usage(format!(
+            "{} was deployed before the project had environments",
+            one.member.name
+        ))
+        .hint("deploy this environment once, or name the jobs")),
+        None => Ok(()),
+    }
+}
+
+/// For a rollback that has taken the lease from a deploy. It was meant for that release, and not the one before.
+pub fn require_written(stopped: &Holder, project: &Project, cluster: &Cluster) -> Result<(), Failure> {
+    let jobs = owned(project.environment.read(&cluster.nomad)?.jobs, &project.environment, cluster)?;
+    if stopped.command != "deploy"
+        || jobs.iter().any(|one| entry_of(one, &[&stopped.origin.release]).is_some())
+    {
+        return Ok(());
+    }
+    let message =
+        format!("{stopped} has been stopped before it changed a job, so there is nothing to take back");
+    Err(Failure::new(Outcome::Invalid, Code::NowhereToGo, message)
+        .hint("another rollback undoes the release before it"))
+}
+
+/// A job of another environment in the same file is a slip, such as a forgotten `--namespace`. One of another
+/// project has moved here.
+pub fn require_own(job: &Job, context: &Context) -> Result<(), Failure> {
+    let Some((project, record)) = context.project.and_then(|project| Some((project, context.record()?)))
+    else {
+        return Ok(());
+    };
+    let owner = record.owner.as_ref().map(|owner| &owner.environment);
+    let Some(owner) = owner
+        .filter(|owner| !project.inherits_from(owner) && record.belongs_to(owner, Some(job)) && !job.stop)
+    else {
+        return Ok(());
+    };
+    if owner.project != project.environment.project {
+        let message =
+            format!("{} was the project {}'s, and a deploy makes it this one's", job.id, owner.project);
+        context.recorder.found(Finding::warning(Code::OtherOwner, message));
+    } else if let Some(name) = owner.name.as_ref().filter(|_| owner.name != project.environment.name) {
+        let message = format!("{} in the namespace {} is the environment {name}'s", job.id, job.namespace);
+        return Err(Failure::new(Outcome::Invalid, Code::OtherOwner, message)
+            .hint("give each environment a namespace of its own, in the file or with --namespace"));
+    }
+    Ok(())
 }
 
 /// A removed job is stopped after all the others have passed.
@@ -155,6 +232,16 @@ fn of_whole_project(
                 let message = format!("the held release is not whole: {} did not pass", broken.member.name);
                 return Err(Failure::usage(message).hint("deploy it again, or name the jobs to promote"));
             }
+            let is_unfinished = |one: &&Owned| {
+                one.record.releases.first().zip(one.job.as_ref()).is_some_and(|(last, job)| {
+                    last.state == State::Open && last.modify_index == Some(job.job_modify_index)
+                })
+            };
+            if let Some(open) = jobs.iter().find(is_unfinished).filter(|_| held.is_empty()) {
+                let message =
+                    format!("the last release is not held: it ended before {} had passed", open.member.name);
+                return Err(Failure::usage(message).hint("deploy it again, or name the jobs to promote"));
+            }
             if held.is_empty() && request.options.has_gates() {
                 return Ok(each(&is_live, &Wanted::Wait(None)));
             }
@@ -200,6 +287,7 @@ fn facts(one: &Owned, entry: &Entry) -> JobFacts {
         version: entry.version,
         modify_index: entry.modify_index,
         sent: entry.sent.clone(),
+        removed: one.member.is_removed,
         ..JobFacts::default()
     }
 }
@@ -222,6 +310,6 @@ pub fn claim(request: &Request, subjects: &[Subject], cluster: &Cluster) -> Opti
         jobs: subjects.iter().filter_map(declared).collect(),
         is_whole: matches!(&request.action, Action::Deploy(deploy) if deploy.sources.paths.is_empty()),
         purges_all: matches!(&request.action, Action::Stop(jobs, stop) if stop.purge && jobs.paths.is_empty()),
-        is_release: matches!(request.action, Action::Deploy(_) | Action::Restart(_)),
+        is_release: matches!(request.action, Action::Deploy(_)),
     })
 }

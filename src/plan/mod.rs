@@ -29,6 +29,7 @@ mod undo;
 pub use deploy::replan;
 pub use job::{Claim, GateSpec, Keeping, Plan, PlannedJob, Revert, WayBack, Write};
 pub use metric::{Metric, MetricQuery};
+pub use operands::may_be_jobspec;
 pub use planner::{Refusal, make};
 pub use request::{
     Action, Canary, Deploy, Dispatch, Goal, JobOptions, Limits, OnFailure, Project, RegisterOptions, Request,

@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use super::job::{Decision, Keeping, Plan, PlannedJob};
-use super::request::{Action, Goal, Request, RunOptions};
+use super::request::{Action, Canary, Goal, Request, RunOptions};
 use super::subjects::{self, Subject, Wanted};
 use super::{checks, deploy, dispatch, existing, gates, go_back, held, members, resume, undo};
 use crate::cluster::Cluster;
@@ -112,6 +112,13 @@ fn plan_job(
         decided.map_err(refuse).ok()?;
     recorder.tell(Fact::Queued);
     let RunOptions { goal, on_failure, limits, .. } = *options;
+    // A job that the run only looks at keeps its canaries, whatever the others do.
+    let goal = match (wanted, goal) {
+        (Wanted::Wait(_), Goal::HealthyOrCompleted(Canary::Promote | Canary::PromoteTogether)) => {
+            Goal::HealthyOrCompleted(Canary::Hold)
+        }
+        _ => goal,
+    };
     let job = PlannedJob {
         key: key.clone(),
         needs: needs.clone(),

@@ -21,11 +21,22 @@ pub struct Request {
 
 pub struct Project {
     pub environment: Environment,
+    /// The names of all that its file has.
+    pub environments: Vec<String>,
     /// `None` for a command that takes its jobs from the record.
     pub jobs: Option<Jobs>,
     /// For each job that has settings of its own.
     pub own: BTreeMap<String, JobOptions>,
     pub prunes: bool,
+}
+
+impl Project {
+    /// Whether that is this environment, perhaps under a name that the file no longer has.
+    pub fn inherits_from(&self, other: &Environment) -> bool {
+        let is_gone = other.name.as_ref().is_none_or(|name| !self.environments.contains(name));
+        let own = &self.environment;
+        other == own || (is_gone && other.project == own.project && other.namespace == own.namespace)
+    }
 }
 
 pub struct JobOptions {

@@ -39,13 +39,9 @@ pub fn run(jobs: &[PlannedJob], request: &Request, options: Options, cluster: &C
     parallel::map_all(jobs, |job| {
         job.recorder.run(|| match &job.write {
             _ if job.recorder.job().removed => removal(job, options),
-            Write::Submit(submission) => review(
-                submission,
-                options,
-                scope,
-                &cluster.for_job(&job.key),
-                &job.recorder,
-            ),
+            Write::Submit(submission) => {
+                review(submission, options, scope, &cluster.for_job(&job.key), &job.recorder)
+            }
             Write::Leave => Ok(Ending::new(Outcome::Passed, &job.description)),
             _ => Ok(Ending::new(Outcome::Passed, format!("dry run: would {}", job.description))),
         })

@@ -194,7 +194,7 @@ pub fn load(
     let Some(jobs) = load::jobs(&entries, sources, &all.variables, cluster, events) else { return Ok(None) };
     tell_left_out(
         &Vec::from_iter(left_out.iter().map(|job| job.name.clone())),
-        "with no operand, the whole project is taken",
+        "only a run with no operand takes the whole project, and prunes",
         &jobs,
     );
     Ok(Some(Loaded {

@@ -21,6 +21,9 @@ pub fn decide(earlier: &JobFacts, context: &Context) -> Result<Decision, Failure
     if is_plain_batch(earlier, &history) {
         return leave("reverting a batch job would run old work again".into());
     }
+    if earlier.removed && history.versions.is_empty() {
+        return leave("Nomad has collected it since it was pruned, so only a deploy brings it back".into());
+    }
     let ours = match (earlier.version, &earlier.sent) {
         (Some(_), _) => made_by(earlier, &history)?,
         (None, Some(sent)) => match landed(id, sent, &history, cluster)? {

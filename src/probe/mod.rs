@@ -11,6 +11,8 @@ pub use session::{Probes, Purpose};
 use url::Url;
 
 use crate::http::without_credentials;
+use crate::secrets::MASK;
+use crate::secrets::guess::is_secret_name;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Probe {
@@ -26,6 +28,14 @@ pub struct Probe {
 impl Probe {
     /// Its URL, as reports show it.
     pub fn name(&self) -> String {
-        without_credentials(self.url.as_str())
+        let mask = |pair: &str| match pair.split_once('=') {
+            Some((name, _)) if is_secret_name(name) || name == "sig" => format!("{name}={MASK}"),
+            _ => pair.to_owned(),
+        };
+        let mut url = self.url.clone();
+        url.set_query(
+            self.url.query().map(|query| Vec::from_iter(query.split('&').map(mask)).join("&")).as_deref(),
+        );
+        without_credentials(url.as_str())
     }
 }

@@ -13,7 +13,7 @@ use crate::diagnose::losses::{self, Life};
 use crate::nomad::model::Moment;
 use crate::nomad::{Nomad, Query};
 use crate::result::{
-    Ending, Events, Fact, Failure, JobKey, Outcome, ProbeFacts, Record, Recorder, Status, Step,
+    Code, Ending, Events, Fact, Failure, JobKey, Outcome, ProbeFacts, Record, Recorder, Status, Step,
 };
 use crate::verdict::traffic::{self, Calm, Flow, Traffic};
 
@@ -140,6 +140,16 @@ impl Probes {
                 .running
                 .iter()
                 .all(|one| session.judge(one, deadline).is_ok_and(|ending| ending.outcome.is_pass()))
+        })
+    }
+
+    /// Waits likewise, and gives a URL whose errors go on, with words for them. A rollback is never blamed.
+    pub fn steady_errors(&self, deadline: Deadline) -> Option<(String, String)> {
+        let session = self.0.as_ref().filter(|session| session.purpose != Purpose::Rollback)?;
+        session.running.iter().find_map(|one| {
+            let failure = session.judge(one, deadline).err()?;
+            let is_steady = failure.findings.iter().any(|cause| cause.code == Code::ProbeFailed);
+            is_steady.then(|| (one.probe.name(), failure.message().to_string()))
         })
     }
 

@@ -24,13 +24,13 @@ pub fn run(recorder: &Recorder) -> Result<Ending, Failure> {
         };
         recorder.note(Finding::warning(Code::LeftOut, format!("{} is left out: {left_out}", path.display())));
     }
-    let Some(example) = jobs.keys().next_back() else {
+    if jobs.is_empty() {
         return Err(Failure::usage("there is no jobspec under the working directory")
             .hint("run init at the top of the repository"));
-    };
+    }
     let folder = std::env::current_dir().unwrap_or_default();
     let name = folder.file_name().map_or("project".into(), |name| name.to_string_lossy());
-    let text = text(&name, &patterns(&jobs.values().cloned().collect()), example);
+    let text = text(&name, &patterns(&jobs.values().cloned().collect()));
     File::create_new(FILE_NAME).and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
         match error.kind() {
             ErrorKind::AlreadyExists => {
@@ -63,7 +63,7 @@ fn patterns(paths: &BTreeSet<PathBuf>) -> BTreeSet<String> {
     paths.iter().map(|path| of_path(path).unwrap_or_else(|| spell(path))).collect()
 }
 
-fn text(name: &str, patterns: &BTreeSet<String>, job: &str) -> String {
+fn text(name: &str, patterns: &BTreeSet<String>) -> String {
     let quote =
         |text: &str| serde_json::Value::from(text).to_string().replace("${", "$${").replace("%{", "%%{");
     let patterns: String = patterns.iter().map(|pattern| format!("  {},\n", quote(pattern))).collect();
@@ -81,13 +81,12 @@ jobspecs = [
 # }}
 
 # A job's own settings, and the jobs that have to pass before it.
-# job {} {{
+# job "web" {{
 #   needs  = ["migrate"]
 #   verify = ["./smoke.sh"]
 #   soak   = "2m"
 # }}
 "#,
-        quote(name),
-        quote(job)
+        quote(name)
     )
 }

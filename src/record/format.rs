@@ -182,6 +182,15 @@ impl JobRecord {
         self.releases.iter().find(|entry| entry.version.is_some()).filter(|entry| entry.is_current(versions))
     }
 
+    /// Whether the version is of a release that was taken back. A later return to the same job is not.
+    pub fn was_rolled_back(&self, version: &Version) -> bool {
+        self.releases.windows(2).any(|pair| {
+            let span = pair[1].modify_index.zip(pair[0].modify_index);
+            pair[1].state == State::RolledBack
+                && span.is_some_and(|(from, to)| (from..to).contains(&version.job.job_modify_index))
+        })
+    }
+
     /// The last word on this job, if that is a failure.
     pub fn failure_of(&self, version: &Version, versions: &[Version]) -> Option<&Entry> {
         let mut judged = self.releases.iter().filter(|entry| entry.has_failed || entry.has_passed);

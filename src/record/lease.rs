@@ -27,10 +27,12 @@ pub struct Lease {
     renewed: Mutex<Instant>,
     /// Who has taken it from us.
     lost_to: OnceLock<String>,
+    /// Whom a rollback has taken it from.
+    pub taken_from: Option<Holder>,
 }
 
 enum Turn {
-    Taken,
+    TakenFrom(Option<Holder>),
     Waiting(Holder),
     Overtaken,
 }
@@ -58,6 +60,7 @@ impl Lease {
             clock: (nomad.server_time()?, Instant::now()),
             renewed: Mutex::new(Instant::now()),
             lost_to: OnceLock::new(),
+            taken_from: None,
         };
         let mut awaited: Option<Holder> = None;
         loop {
@@ -65,7 +68,7 @@ impl Lease {
             match environment
                 .update(nomad, permit, |record| lease.try_turn(record, ticket, follows_rollback))?
             {
-                Turn::Taken => return Ok(lease),
+                Turn::TakenFrom(taken_from) => return Ok(Self { taken_from, ..lease }),
                 Turn::Overtaken => {
                     let what =
                         if follows_rollback { "a rollback" } else { "a run that began after this one" };
@@ -76,15 +79,12 @@ impl Lease {
                     return Err(Failure::new(
                         Outcome::TimedOut,
                         Code::TimedOut,
-                        Ending::timed_out(describe(&holder)).reason,
+                        Ending::timed_out(holder.to_string()).reason,
                     ));
                 }
                 Turn::Waiting(holder) => {
                     if awaited.as_ref().is_none_or(|known| known.origin != holder.origin) {
-                        events.warn(format!(
-                            "waiting for {}, which holds this environment's lease",
-                            describe(&holder)
-                        ));
+                        events.warn(format!("waiting for {holder}, which holds this environment's lease"));
                     }
                     awaited = Some(holder);
                 }
@@ -106,8 +106,7 @@ impl Lease {
             _ => {}
         }
         record.served = record.served.max(ticket);
-        record.holder = Some(self.holder());
-        Turn::Taken
+        Turn::TakenFrom(record.holder.replace(self.holder()).filter(|holder| is_live(&holder)))
     }
 
     fn now(&self) -> Moment {
@@ -147,7 +146,7 @@ impl Lease {
                     edit(record);
                 }
                 other => {
-                    let who = other.as_ref().map_or("another run".into(), describe);
+                    let who = other.as_ref().map_or("another run".into(), Holder::to_string);
                     self.lost_to.get_or_init(|| format!("{who} has taken this environment's lease"));
                 }
             })?;
@@ -182,6 +181,9 @@ impl Lease {
     }
 }
 
-fn describe(Holder { origin, command, .. }: &Holder) -> String {
-    format!("a {command} ({})", origin.words().unwrap_or_else(|| format!("release {}", origin.release)))
+impl std::fmt::Display for Holder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { origin, command, .. } = self;
+        write!(f, "a {command} ({})", origin.words().unwrap_or_else(|| format!("release {}", origin.release)))
+    }
 }

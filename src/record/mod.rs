@@ -7,5 +7,5 @@ mod store;
 
 pub use format::{Command, Completed, Entry, JobRecord, Owner, State};
 pub use lease::Lease;
-pub use project::{Environment, Member, ProjectRecord};
+pub use project::{Environment, Holder, Member, ProjectRecord};
 pub use store::Records;

@@ -19,6 +19,8 @@ const FORMAT: &str = "1";
 const LONGEST_NAME: usize = 50;
 const MAX_CONFLICTS: usize = 20;
 
+type Required<T> = std::result::Result<T, Failure>;
+
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct Records(Arc<Shared>);
@@ -64,14 +66,18 @@ impl Records {
             .map(|(record, _)| record)
     }
 
-    /// For a project, which cannot tell its jobs without them.
-    pub fn require(&self, id: &str, nomad: &Nomad) -> std::result::Result<JobRecord, Failure> {
-        match read(&path(id), nomad) {
+    /// For a project, which cannot tell its jobs without them. The inner error is of a damaged or newer record.
+    pub fn require(&self, id: &str, nomad: &Nomad) -> Required<Required<JobRecord>> {
+        let failure = |error: Error| {
+            let message = format!("the release record {} could not be read: {error}", path(id));
+            Failure::new(Outcome::Unknown, Code::NoRecord, message)
+        };
+        match nomad.variable(&path(id)) {
+            Ok(variable) => {
+                Ok(variable.map_or(Ok(JobRecord::default()), |one| decode(&one.items).map_err(failure)))
+            }
             Err(error) if error.kind == ErrorKind::Denied => Err(denial(&error, nomad)),
-            stored => stored.map(|(record, _)| record).map_err(|error| {
-                let message = format!("the release record {} could not be read: {error}", path(id));
-                Failure::new(Outcome::Unknown, Code::NoRecord, message)
-            }),
+            Err(error) => Err(failure(error)),
         }
     }
 

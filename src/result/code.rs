@@ -77,6 +77,7 @@ pub enum Code {
     TooManyNodes,
     LeftOut,
     Removed,
+    OtherOwner,
     NoRecord,
     NotRolledBack,
     Withdrawn,

@@ -21,7 +21,7 @@ pub struct History {
     pub snapshot: Snapshot,
     /// Newest first.
     pub versions: Vec<Version>,
-    /// The versions that the release record says have failed.
+    /// The versions that the release record says have failed, or were taken back.
     pub failed: Vec<u64>,
 }
 
@@ -50,7 +50,7 @@ impl VersionHealth {
         match self {
             Self::Good => "was healthy".into(),
             Self::Failing(node) => format!("was failing on {node}"),
-            Self::Failed => "failed when it was released".into(),
+            Self::Failed => "failed when it was released, or was taken back".into(),
             Self::Unfinished(why) => format!("never rolled out: {why}"),
             Self::Unrecorded => "is not known to have been healthy".into(),
         }

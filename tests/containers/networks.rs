@@ -85,7 +85,8 @@ fn a_dead_connect_sidecar_fails_the_job_though_the_services_own_check_passes() {
     let service = format!(
         "service {{\nname = {name:?}\nport = \"http\"\n{check}\nconnect {{\nsidecar_service {{}}\n{sidecar}\n}}\n}}"
     );
-    let job = job.script(SERVE).on_node("node1").with_any_consul().in_group(&network("bridge")).in_group(&service);
+    let job =
+        job.script(SERVE).on_node("node1").with_any_consul().in_group(&network("bridge")).in_group(&service);
     scene.deploy(&job).envs(stack.consul.environment()).run().exits(0);
 
     let allocation = scene.live()[0]["ID"].as_str().unwrap().to_owned();

@@ -27,7 +27,8 @@ fn push(stack: &Stack, scene: &Scene, tag: &str, image: &Image) -> String {
 
 fn running_release(scene: &Scene) -> String {
     let id = scene.live()[0]["ID"].as_str().unwrap().to_owned();
-    scene.api.get(&format!("/v1/client/fs/cat/{id}?path=app/local/release")).as_str().unwrap().trim().into()
+    let release = scene.api.get(&format!("/v1/client/fs/cat/{id}?path=app/local/release"));
+    release.as_str().map_or_else(|| release.to_string(), |text| text.trim().into())
 }
 
 fn image_of(job: &Value) -> &str {
@@ -121,7 +122,7 @@ fn without_it_a_rollback_says_that_it_cannot_bring_the_old_image_back() {
         .run()
         .exits(1)
         .finds("rollback-failed");
-    output.says("cannot bring the old image back: v0 names").hints("mutable-image", "--pin-images");
+    output.says("cannot bring the old image back: v0 names").hints("mutable-image", "push the old image");
 }
 
 #[test]

@@ -3,6 +3,8 @@
 mod file;
 mod lease;
 mod month;
+mod owners;
+mod unfinished;
 
 use serde_json::Value;
 

@@ -107,6 +107,8 @@ impl Job {
              tags = [\"traefik.enable=true\"]\ncheck {{\ntype = \"http\"\npath = \"/health\"\ninterval = \"1s\"\ntimeout = \"10s\"\n}}\n}}",
             self.id
         );
-        self.script(&format!("exec perl {APP} {fail_every}")).in_group("network {\nport \"http\" {}\n}").in_task(&service)
+        self.script(&format!("exec perl {APP} {fail_every}"))
+            .in_group("network {\nport \"http\" {}\n}")
+            .in_task(&service)
     }
 }
