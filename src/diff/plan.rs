@@ -130,8 +130,9 @@ impl Printer<'_> {
                 continue;
             }
             let is_users = field.name.contains('[') || self.is_in_free_block;
-            let is_free_text =
-                (is_users && field.name != "image") || FREE_TEXT.iter().any(|end| field.name.ends_with(end));
+            let is_free_text = (is_users && field.name != "image")
+                || field.name == "Path"
+                || FREE_TEXT.iter().any(|end| field.name.ends_with(end));
             let is_replaced = field.change == "Deleted" && (self.has_new_secret || gains_secret_name);
             let context = Context {
                 depth,

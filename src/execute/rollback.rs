@@ -53,7 +53,7 @@ fn way_back<'a>(run: &'a JobRun, goes_back: bool) -> Option<Rollback<'a>> {
     }
     match job.way_back.to.as_ref()? {
         Ok(to) if *to >= target.first.version => decline("this run did not change the job", None, recorder),
-        Ok(to) => match exception(monitor) {
+        Ok(to) => match exception(monitor, *to) {
             Some(why) => decline(&why, Some(NextStep::Rollback((&target.job).into(), Some(*to))), recorder),
             None => {
                 recorder.tell(Fact::RollbackDue { to_version: *to });
@@ -66,12 +66,16 @@ fn way_back<'a>(run: &'a JobRun, goes_back: bool) -> Option<Rollback<'a>> {
 }
 
 /// Why going back unasked could do more harm than staying.
-fn exception(monitor: &Monitor) -> Option<String> {
-    let job = monitor.context.job;
+fn exception(monitor: &Monitor, to: u64) -> Option<String> {
+    let (Context { job, cluster, .. }, view) = (&monitor.context, monitor.view());
+    let touched_earlier =
+        || data::touched_since(to, &cluster.nomad.for_evidence().versions(&job.key.id).ok()?, &view);
     match job.way_back.auto_revert_is_off {
         _ if job.on_failure.is_asked_for() => None,
         true => Some("the jobspec says auto_revert = false".into()),
-        false => data::touched(&monitor.view()).map(|what| format!("{what}, and may have changed its data")),
+        false => data::touched(&view)
+            .or_else(touched_earlier)
+            .map(|what| format!("{what}, and may have changed its data")),
     }
 }
 

@@ -83,9 +83,8 @@ pub fn withdraw(ours: &Job, context @ Context { job, cluster, recorder, .. }: &C
     };
     let is_waiting =
         now.job.as_ref().is_some_and(|now| now.job_modify_index == ours.job_modify_index && !now.is_dead());
-    let has_started = |one: &Allocation| {
-        one.has_started() && (one.still_runs() || one.create_index >= ours.job_modify_index)
-    };
+    let has_started =
+        |one: &Allocation| one.has_started() && (one.is_live() || one.create_index >= ours.job_modify_index);
     if !is_waiting || now.allocations.iter().any(has_started) {
         return false;
     }

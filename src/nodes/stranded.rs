@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::nomad::Nomad;
 use crate::nomad::model::Node;
+use crate::nomad::{Nomad, Query};
 use crate::result::{Code, Failure, Finding, Outcome};
 use crate::verdict::constraints;
 use crate::verdict::drain::{self, Inventory, NodeSnapshot};
@@ -21,7 +21,18 @@ pub fn refuse(inventory: &Inventory, seen: &NodeSnapshot, nomad: &Nomad) -> Resu
             continue;
         };
         let Some(group) = version.job.group(&affected.group) else { continue };
-        for listed in others.iter().filter(|node| constraints::takes_work_of(node, &version.job)) {
+        let peers = nomad
+            .in_namespace(&affected.job.0)
+            .read(&Query::allocations(&affected.job.1))?
+            .value
+            .unwrap_or_default()
+            .0;
+        let is_repelled = |node: &Node| {
+            peers.iter().any(|one| one.node_id == node.id && constraints::repels(one, &version, group))
+        };
+        for listed in
+            others.iter().filter(|node| constraints::takes_work_of(node, &version.job) && !is_repelled(node))
+        {
             if !read.contains_key(listed.id.as_str()) {
                 read.insert(&listed.id, nomad.node(&listed.id)?);
             }

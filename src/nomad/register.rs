@@ -17,8 +17,8 @@ pub struct RegisterRequest<'a> {
     pub submission: Option<Value>,
     pub eval_priority: Option<u16>,
     pub policy_override: bool,
-    /// The write is conditional on this modify index, which is 0 for a new job.
-    pub previous_index: u64,
+    /// The write is conditional on this being the job, or on there being none.
+    pub previous: Option<&'a Job>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -47,14 +47,20 @@ impl Registered {
 
 impl Nomad {
     pub fn register(&self, permit: &Permit, registration: &RegisterRequest) -> Result<Registered> {
-        let RegisterRequest { job, previous_index, .. } = *registration;
+        let RegisterRequest { job, previous, .. } = *registration;
+        let previous_index = previous.map_or(0, |previous| previous.job_modify_index);
+        // Nomad gives a version that has no source the one before, and its UI would start the job from that.
+        let submission = registration.submission.clone().or_else(|| {
+            self.for_evidence().submission(previous?).ok()??;
+            Some(json!({"Source": json!({"Job": job}).to_string(), "Format": "json"}))
+        });
         let id = job["ID"].as_str().unwrap_or_default();
         // The regions of a multiregion job each have an index of their own, so its caller has to read first.
         let is_multiregion = !job["Multiregion"].is_null();
         let request = |is_repeat: bool| {
             let body = json!({
                 "Job": job,
-                "Submission": registration.submission,
+                "Submission": submission,
                 "EnforceIndex": is_repeat || !is_multiregion,
                 "JobModifyIndex": previous_index,
                 "EvalPriority": registration.eval_priority.unwrap_or(0),

@@ -1,13 +1,18 @@
 //! Whether a submitted job is the one that Nomad has. Nomad's diff has the first word, since only the server
 //! knows what it fills in. But it leaves out whole blocks, so the two jobs are also compared here.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
 
 use super::model::{Diff, FieldDiff};
 use crate::digest;
 
-/// Compared at another level, or wholly covered by Nomad's diff.
-const PASSED_OVER: &[&str] = &["TaskGroups", "Tasks", "Config", "Env", "Meta", "VersionTag"];
+/// Compared at another level, or no part of what runs.
+const PASSED_OVER: &[&str] = &["TaskGroups", "Tasks", "VersionTag"];
+
+/// The server stores these as they are. Its diff compares them as text, so it misses an empty value and a type.
+const USERS_OWN: &[&str] = &["CanaryMeta", "Env", "Meta"];
 
 /// The server makes these blocks, or adds to them, where a job has none.
 const FILLED_IN: &[&str] = &[
@@ -72,7 +77,9 @@ pub fn diff(nomads: &Diff, job: &Value, stored: &Value) -> Diff {
         let of_group = part(&mut diff.groups, group);
         add_blocks(of_group, &group_as_stored(group, job, old_group), old_group);
         for (task, old_task) in by_name(group, old_group, "Tasks") {
-            add_blocks(part(&mut of_group.tasks, task), task, old_task);
+            let of_task = part(&mut of_group.tasks, task);
+            add_blocks(of_task, task, old_task);
+            add_restart_policy(of_task, task, old_task, old_group);
         }
     }
     mark_edited(&mut diff);
@@ -81,8 +88,9 @@ pub fn diff(nomads: &Diff, job: &Value, stored: &Value) -> Diff {
 
 fn mark_edited(diff: &mut Diff) {
     diff.groups.iter_mut().chain(&mut diff.tasks).for_each(mark_edited);
+    let has_field = diff.fields.iter().any(|field| field.change != "None");
     if diff.change == "None"
-        && !diff.objects.iter().chain(&diff.groups).chain(&diff.tasks).all(Diff::is_empty)
+        && (has_field || !diff.objects.iter().chain(&diff.groups).chain(&diff.tasks).all(Diff::is_empty))
     {
         diff.change = "Edited".into();
     }
@@ -162,20 +170,69 @@ fn add_blocks(diff: &mut Diff, new: &Value, old: &Value) {
             continue;
         }
         let mut fields = Vec::new();
-        compare(block, "", &new[block], old, false, &mut fields);
-        if !fields.is_empty() {
-            diff.objects.push(Diff {
-                change: "Edited".into(),
-                name: block.clone(),
-                fields,
-                ..Diff::default()
+        if block == "Config" || USERS_OWN.contains(&block.as_str()) {
+            compare_entries(block, &new[block], old, &mut fields);
+            fields.retain(|own| {
+                diff.fields.iter().all(|known| known.name != own.name || known.change == "None")
             });
+            diff.fields.extend(fields);
+        } else {
+            compare(block, "", &new[block], old, false, &mut fields);
+            add_block(diff, block, fields);
         }
+    }
+}
+
+fn add_block(diff: &mut Diff, name: &str, fields: Vec<FieldDiff>) {
+    if !fields.is_empty() {
+        diff.objects.push(Diff { change: "Edited".into(), name: name.into(), fields, ..Diff::default() });
+    }
+}
+
+/// A task has its group's value of each setting that it leaves out, and a zero that it gives is its own.
+fn add_restart_policy(diff: &mut Diff, task: &Value, old_task: &Value, old_group: &Value) {
+    const BLOCK: &str = "RestartPolicy";
+    let mut fields = Vec::new();
+    for (name, old) in old_task[BLOCK].as_object().into_iter().flatten() {
+        let new = Some(&task[BLOCK][name]).filter(|own| !own.is_null()).unwrap_or(&old_group[BLOCK][name]);
+        compare(name, name, new, old, true, &mut fields);
+    }
+    if diff.objects.iter().all(|object| object.name != BLOCK || object.is_empty()) {
+        add_block(diff, BLOCK, fields);
+    }
+}
+
+/// An entry that is empty is not one that is missing.
+fn compare_entries(path: &str, new: &Value, old: &Value, found: &mut Vec<FieldDiff>) {
+    let keys = [new, old].into_iter().filter_map(Value::as_object).flat_map(Map::keys);
+    for key in BTreeSet::from_iter(keys) {
+        let is_stored_as_null = old.get(key).is_some_and(Value::is_null) && is_unset(&new[key]);
+        if !is_stored_as_null && !is_identical(&new[key], &old[key]) {
+            found.push(field(&format!("{path}[{key}]"), &old[key], &new[key]));
+        }
+    }
+}
+
+/// The server keeps every number as a float, and an empty list or block may come back as null.
+fn is_identical(new: &Value, old: &Value) -> bool {
+    match (new, old) {
+        (Value::Array(new), Value::Array(old)) => {
+            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| is_identical(new, old))
+        }
+        (Value::Object(_), Value::Object(_)) => {
+            let mut found = Vec::new();
+            compare_entries("", new, old, &mut found);
+            found.is_empty()
+        }
+        _ => new == old || (new.is_number() && new.as_f64() == old.as_f64()),
     }
 }
 
 /// `key` is the last name in `path`. With `is_exact`, Nomad's diff cannot be relied on for what was left out.
 fn compare(key: &str, path: &str, new: &Value, old: &Value, is_exact: bool, found: &mut Vec<FieldDiff>) {
+    if USERS_OWN.contains(&key) {
+        return compare_entries(path, new, old, found);
+    }
     let is_exact = is_exact || UNDIFFED.contains(&key);
     let is_filled_in = FILLED_IN.contains(&key) && !is_exact;
     if is_unset(new) && is_filled_in {

@@ -27,7 +27,7 @@ pub fn decide(registration: &Registration, context: &Context) -> Result<Decision
         || cluster.nomad.read(&Query::allocations(context.id)),
         || {
             submit(registration, has_gates, cluster)
-                .map_err(|failure| preflight::with_misses(failure, registration, cluster))
+                .map_err(|failure| preflight::with_misses(failure, registration, context))
         },
     );
     let (mut submission, holds_auto_promote) = submission?;
@@ -49,6 +49,9 @@ pub fn decide(registration: &Registration, context: &Context) -> Result<Decision
     tell_of_images(&submission, context);
     let mut way_back =
         WayBack { to: None, auto_revert_is_off: submission.auto_revert_is_off(), was_failing: has_failed };
+    if way_back.auto_revert_is_off {
+        recorder.tell(Fact::AutoRevertOff);
+    }
     let mut record = Keeping::new(Command::Deploy);
     if let Some(current) = &submission.current_job().filter(|_| options.goal != Goal::Planned).cloned() {
         if !submission.is_already_registered || registration.options.rerun {
@@ -306,8 +309,8 @@ fn way_back_from_same(
         Some(Unfinished::Held | Unfinished::UnderWay) => true,
         None => false,
     };
-    way_back.was_failing &= !answers;
     let is_open = earlier.is_some_and(|entry| entry.state == State::Open);
+    way_back.was_failing &= !answers || (rollout == Some(Unfinished::Failed) && !is_open);
     if on_failure.rolls_back() && (answers || is_open) {
         way_back.to = Some(go_back::from_release(current, earlier, history));
     } else if on_failure.is_asked_for()

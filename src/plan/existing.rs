@@ -4,6 +4,7 @@ use super::context::Context;
 use super::job::{Decision, Keeping, WayBack, Write};
 use super::request::{Stop, Switch};
 use super::{checks, gates, go_back};
+use crate::nomad::model::Job;
 use crate::record::{Command, State};
 use crate::result::{Code, Fact, Failure, Finding, NextStep, Outcome};
 use crate::verdict::Target;
@@ -46,7 +47,10 @@ pub fn take_over(target: Box<Target>, is_ours: bool, history: &History, context:
         }
         on_failure => on_failure.is_asked_for().then(|| Err("this run did not change the job".into())),
     };
-    let auto_revert_is_off = earlier.is_some_and(|entry| entry.auto_revert_is_off);
+    let auto_revert_is_off = earlier.map_or_else(
+        || takes_over && source_turns_auto_revert_off(&target.job, context),
+        |entry| entry.auto_revert_is_off,
+    );
     let was_failing = !takes_over && version_health::is_unwell(&target.job, history);
     let description = format!("promote v{}", target.job.version);
     Decision {
@@ -56,6 +60,13 @@ pub fn take_over(target: Box<Target>, is_ours: bool, history: &History, context:
         record: Some(Keeping { earlier: earlier.cloned(), takes_over, ..Keeping::new(Command::Promote) }),
         ..Decision::new(Write::Promote(target), description)
     }
+}
+
+/// For a version that has no record. Its stored source may be HCL or JSON.
+fn source_turns_auto_revert_off(job: &Job, context: &Context) -> bool {
+    let stored = context.cluster.nomad.for_evidence().submission(job).ok().flatten().unwrap_or_default();
+    let letters = stored["Source"].as_str().unwrap_or_default().chars().filter(char::is_ascii_alphabetic);
+    String::from_iter(letters).to_ascii_lowercase().contains("autorevertfalse")
 }
 
 fn target(version: Option<u64>, context: &Context) -> Result<Box<Target>, Failure> {

@@ -44,12 +44,22 @@ pub fn may_be_jobspec(operand: &str) -> bool {
     let path = Path::new(operand);
     let is_named_so = operand == "-"
         || operand.contains("://")
+        || (operand.contains('/') && operand.contains('*'))
         || [".nomad", ".hcl", ".json", "/"].iter().any(|end| operand.ends_with(end));
     let is_spelt_as_path = operand.contains('/') && path.exists();
     is_named_so
         || is_spelt_as_path
         || jobspecs_in(operand).is_ok_and(|found| !found.is_empty())
         || (path.is_file() && jobspec::holds_job(path))
+        || (path.is_dir() && has_only_other_jobs(operand))
+}
+
+/// The folder `api` often has the jobspec of the job `api` somewhere in it, and the job is then what is meant.
+fn has_only_other_jobs(folder: &str) -> bool {
+    let found = jobspec::search(Path::new(folder));
+    let is_namesake =
+        |path: &PathBuf| jobspec::glance(&path.to_string_lossy()).is_ok_and(|(name, _)| name == folder);
+    !found.is_empty() && !found.iter().any(is_namesake)
 }
 
 /// The same for `jobs/a.nomad` and `./jobs/a.nomad`.

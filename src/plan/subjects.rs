@@ -14,6 +14,9 @@ use crate::result::{
 };
 use crate::words;
 
+const FOLDER_RULE: &str =
+    "a folder stands for its own *.nomad, *.nomad.hcl and *.nomad.json files; `nomad-gate init` takes any";
+
 pub struct Subject {
     pub key: JobKey,
     /// What a project file calls it.
@@ -91,15 +94,18 @@ fn of_operands(
     events: &Events,
 ) -> Result<Option<Vec<Subject>>, Failure> {
     let mut keys = Vec::new();
+    let mut left_out = Vec::new();
     for operand in &sources.paths {
         if !operands::may_be_jobspec(operand) || cluster.nomad.job(operand)?.is_some() {
             keys.push(JobKey::new(operand));
             continue;
         }
-        let defined =
-            load::keys(&operands::expand(&[], std::slice::from_ref(operand))?.paths, sources, cluster)?;
+        let operand_alone = std::slice::from_ref(operand);
+        let paths = operands::expand(&[], operand_alone)?.paths;
+        let defined = load::keys(&paths, sources, cluster)?;
         // The job `api` has been purged, and the others in the folder `api` were never meant.
         let is_of_one = defined.iter().any(|key| key.id == *operand);
+        left_out.extend(operands::left_out(operand_alone, &paths).into_iter().filter(|_| !is_of_one));
         keys.extend(defined.into_iter().filter(|key| !is_of_one || key.id == *operand));
     }
     let mut seen = Vec::new();
@@ -113,12 +119,10 @@ fn of_operands(
         return Err(Failure::usage("--job-version is about one job, and there are several"));
     }
     let needs = order::fill(keys.len(), 0, options.is_parallel);
-    Ok(Some(
-        keys.into_iter()
-            .zip(needs)
-            .map(|(key, needs)| open(key, wanted.clone(), needs, cluster, events))
-            .collect(),
-    ))
+    let subject = |(key, needs)| open(key, wanted.clone(), needs, cluster, events);
+    let subjects = Vec::from_iter(keys.into_iter().zip(needs).map(subject));
+    tell_left_out(&left_out, FOLDER_RULE, subjects.first().map(|first| &first.recorder));
+    Ok(Some(subjects))
 }
 
 #[derive(Default)]
@@ -152,11 +156,7 @@ pub fn load(
             return Ok(None);
         };
         let left_out = operands::left_out(&sources.paths, &operands.paths);
-        tell_left_out(
-            &left_out,
-            "a folder stands for its own *.nomad, *.nomad.hcl and *.nomad.json files; `nomad-gate init` takes any",
-            &jobs,
-        );
+        tell_left_out(&left_out, FOLDER_RULE, jobs.first().map(|first| &first.recorder));
         let requires = (0..jobs.len()).map(|position| (0..position.min(operands.first)).collect()).collect();
         return Ok(Some(Loaded {
             names: jobs.iter().map(|job| job.key.id.clone()).collect(),
@@ -195,7 +195,7 @@ pub fn load(
     tell_left_out(
         &Vec::from_iter(left_out.iter().map(|job| job.name.clone())),
         "only a run with no operand takes the whole project, and prunes",
-        &jobs,
+        jobs.first().map(|first| &first.recorder),
     );
     Ok(Some(Loaded {
         jobs,
@@ -213,10 +213,10 @@ fn require_one_job(deploy: &Deploy, jobs: usize) -> Result<(), Failure> {
     Ok(())
 }
 
-fn tell_left_out(names: &[String], hint: &str, jobs: &[LoadedJob]) {
-    if let Some(first) = jobs.first().filter(|_| !names.is_empty()) {
+fn tell_left_out(names: &[String], hint: &str, recorder: Option<&Recorder>) {
+    if let Some(recorder) = recorder.filter(|_| !names.is_empty()) {
         let message = format!("this run leaves out {}", words::some_of(names, 10));
-        first.recorder.note(Finding::notice(Code::LeftOut, message).hint(hint));
+        recorder.note(Finding::notice(Code::LeftOut, message).hint(hint));
     }
 }
 

@@ -61,7 +61,9 @@ pub fn adopt(earlier: &JobFacts, context: &Context) -> Result<Decision, Failure>
     }
     let version = ours.job.version;
     let target = judged::existing(cluster, id, Some(version))?.target;
-    Ok(existing::take_over(Box::new(target), true, &history, context))
+    let mut decision = existing::take_over(Box::new(target), true, &history, context);
+    decision.way_back.auto_revert_is_off |= earlier.auto_revert_is_off;
+    Ok(decision)
 }
 
 /// The version that a register made, though the run never heard so. The register was conditional, so that

@@ -57,6 +57,8 @@ pub enum Fact {
     Needs(Vec<String>),
     /// It is a project's, and no longer in its repository.
     Removed,
+    /// Its jobspec writes `auto_revert = false`.
+    AutoRevertOff,
     /// It is a batch job that the record shows as completed, and Nomad has collected.
     RanEarlier,
     StatusRead(Box<JobStatus>),

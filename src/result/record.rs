@@ -245,6 +245,7 @@ fn apply_to_job(job: &mut JobFacts, fact: &Fact) {
         Fact::OldVersionSeen(old) => job.old_version = Some(old.clone()),
         Fact::Purged | Fact::ChildStopped(_) => job.changed = true,
         Fact::Removed => job.removed = true,
+        Fact::AutoRevertOff => job.auto_revert_is_off = true,
         Fact::RanEarlier => (job.was_unchanged, job.basis) = (true, Some(Basis::Completed)),
         Fact::StatusRead(status) => {
             job.version = status.version;

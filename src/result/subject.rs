@@ -82,6 +82,9 @@ pub struct JobFacts {
     /// It is a project's, and no longer in its repository.
     #[serde(default)]
     pub removed: bool,
+    /// Nomad's copy cannot tell that from a jobspec that leaves it out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub auto_revert_is_off: bool,
     /// From the `status` command.
     #[serde(skip_deserializing)]
     pub status: Option<Box<JobStatus>>,

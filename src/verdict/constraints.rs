@@ -1,9 +1,11 @@
 //! Whether work may be placed on a node, as far as can be told without Nomad's scheduler.
 
+use std::cmp::Ordering;
+
 use serde_json::Value;
 
 use crate::nomad::Version;
-use crate::nomad::model::{Group, Job, Node, Volume};
+use crate::nomad::model::{Allocation, Group, Job, Node, Volume};
 
 const ARCHITECTURE: &str = "${attr.cpu.arch}";
 
@@ -53,8 +55,57 @@ fn is_met(constraint: &Value, node: &Node) -> Option<bool> {
         "!=" | "not" => left != right,
         "is_set" => left.is_some(),
         "is_not_set" => left.is_none(),
+        "distinct_hosts" | "distinct_property" => return None,
+        operator => match left.zip(right) {
+            Some((left, right)) => holds(left, operator, right)?,
+            None => false,
+        },
+    })
+}
+
+fn holds(left: &str, operator: &str, right: &str) -> Option<bool> {
+    let has = |wanted: &str| left.split(',').any(|item| item.trim() == wanted.trim());
+    let numbers = || left.parse::<f64>().ok()?.partial_cmp(&right.parse().ok()?);
+    match operator {
+        "regexp" => Some(regex_lite::Regex::new(right).ok()?.is_match(left)),
+        "set_contains" | "set_contains_all" => Some(right.split(',').all(has)),
+        "set_contains_any" => Some(right.split(',').any(has)),
+        "version" | "semver" => right.split(',').try_fold(true, |all, bound| {
+            let (operator, version) = bound.split_at(bound.find(|c: char| c.is_ascii_digit())?);
+            Some(all & is_in_order(operator.trim(), plain_version(left)?.cmp(&plain_version(version)?))?)
+        }),
+        _ => is_in_order(operator, numbers().unwrap_or_else(|| left.cmp(right))),
+    }
+}
+
+fn is_in_order(operator: &str, order: Ordering) -> Option<bool> {
+    Some(match operator {
+        "" | "=" => order.is_eq(),
+        "!=" => order.is_ne(),
+        "<" => order.is_lt(),
+        "<=" => order.is_le(),
+        ">" => order.is_gt(),
+        ">=" => order.is_ge(),
         _ => return None,
     })
+}
+
+/// `None` for a pre-release, which Nomad's two operators order differently.
+fn plain_version(text: &str) -> Option<Vec<u64>> {
+    let mut numbers: Vec<u64> =
+        text.trim().split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
+    numbers.resize(numbers.len().max(4), 0);
+    Some(numbers)
+}
+
+/// Whether `distinct_hosts` keeps the group off a node that has this allocation.
+pub fn repels(allocation: &Allocation, version: &Version, group: &Group) -> bool {
+    let is_distinct = |owner| {
+        constraints([owner]).any(|one| one["Operand"] == "distinct_hosts" && one["RTarget"] != "false")
+    };
+    let of_group =
+        allocation.group == group.name && is_distinct(named(&version.whole["TaskGroups"], &group.name));
+    allocation.is_live() && (of_group || is_distinct(&version.whole))
 }
 
 fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
@@ -76,4 +127,29 @@ fn resolve<'a>(target: &'a str, node: &'a Node) -> Option<&'a str> {
         _ => return None,
     };
     Some(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_operator_is_worked_out_or_left_to_nomad() {
+        for (left, operator, right, expected) in [
+            ("node2", "regexp", "1$", Some(false)),
+            ("node1", "regexp", "1$", Some(true)),
+            ("node1", "regexp", "(", None),
+            ("a, b", "set_contains", "b,a", Some(true)),
+            ("a, b", "set_contains", "b,c", Some(false)),
+            ("a, b", "set_contains_any", "b,c", Some(true)),
+            ("10", ">", "9", Some(true)),
+            ("a10", ">", "a9", Some(false)),
+            ("1.10", "version", ">= 1.9.7, < 2", Some(true)),
+            ("1.6.3", "semver", ">= 1.8.0", Some(false)),
+            ("1.8.0-beta", "semver", ">= 1.8.0", None),
+            ("1.8.0", "version", "~> 1.8", None),
+        ] {
+            assert_eq!(holds(left, operator, right), expected, "{left} {operator} {right}");
+        }
+    }
 }

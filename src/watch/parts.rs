@@ -42,6 +42,12 @@ fn note_secrets(job: &Job) {
     {
         secrets::logs::note(name, value);
     }
+    let templates = job.groups.iter().flat_map(|group| &group.tasks).flat_map(|task| &task.templates);
+    for (name, value) in
+        templates.flat_map(|one| one.text.lines()).filter_map(|line| line.split_once(['=', ':']))
+    {
+        secrets::logs::note(name, value.trim().trim_matches(['"', '\'', ',']));
+    }
 }
 
 fn list<T: DeserializeOwned>(nomad: &Nomad, query: Query<List<T>>) -> Result<Indexed<Vec<T>>> {

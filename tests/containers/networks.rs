@@ -77,13 +77,15 @@ fn a_dead_connect_sidecar_fails_the_job_though_the_services_own_check_passes() {
     let listen = format!(
         "httpd -f -p $NOMAD_PORT_connect_proxy_{name} & until [ -e /alloc/down ]; do sleep 1; done; kill $!; exec sleep 3600"
     );
+    // One that Nomad makes asks for a newer Consul.
     let sidecar = format!(
-        "sidecar_task {{\nkill_timeout = \"1s\"\nconfig {{\nimage = {:?}\ncommand = \"/bin/sh\"\nargs = [\"-c\", {listen:?}]\n}}\n}}",
+        "task \"connect-proxy-{name}\" {{\ndriver = \"docker\"\nkind = \"connect-proxy:{name}\"\nkill_timeout = \"1s\"\n\
+         config {{\nimage = {:?}\ncommand = \"/bin/sh\"\nargs = [\"-c\", {listen:?}]\n}}\n}}",
         stack.busybox()
     );
     let check = "check {\ntype = \"http\"\npath = \"/\"\ninterval = \"1s\"\ntimeout = \"10s\"\n}";
     let service = format!(
-        "service {{\nname = {name:?}\nport = \"http\"\n{check}\nconnect {{\nsidecar_service {{}}\n{sidecar}\n}}\n}}"
+        "service {{\nname = {name:?}\nport = \"http\"\n{check}\nconnect {{\nsidecar_service {{}}\n}}\n}}\n{sidecar}"
     );
     let job =
         job.script(SERVE).on_node("node1").with_any_consul().in_group(&network("bridge")).in_group(&service);

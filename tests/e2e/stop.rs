@@ -205,6 +205,10 @@ fn it_never_passes_while_the_job_runs_however_that_is_named() {
         ship(&scene, &job);
         stop(&scene).args(&["--if-exists"]).run().exits(5).says(&format!("--namespace {}", scene.id));
         stop(&scene).args(&["--if-exists", "--namespace", "*"]).run().exits(5);
+        scene.write("nest/deep/web.hcl", job.hcl());
+        for unusable in ["nest", "jobs/*"] {
+            scene.gate(&["stop", unusable, "--if-exists"]).run().exits(5);
+        }
         scene.gate(&["wait", operand]).run().exits(0);
         scene.gate(&["stop", operand, "--if-exists"]).run().exits(0);
         assert!(scene.live().is_empty());

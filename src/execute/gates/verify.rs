@@ -17,6 +17,7 @@ use crate::{http, words};
 const PREFIX: &str = "NOMAD_GATE_";
 /// Linux allows one variable 128 KiB.
 const MAX_ALLOCATIONS: usize = 500;
+const SINGLE_VALUES: [&str; 5] = ["JOB", "NAMESPACE", "VERSION", "DEPLOYMENT_ID", "STAGE"];
 const LINES_IN_FINDING: usize = 30;
 
 pub struct Verify {
@@ -101,14 +102,19 @@ impl Drop for Verify {
     }
 }
 
-/// The lists that a command reads, as `$NAME`, `${NAME}` or on Windows `%NAME%`.
+/// The lists that a command reads, and the names that are likely to be a list misspelt, as `$NAME`, `${NAME}` or on Windows `%NAME%`.
 fn lists_in(command: &str) -> impl Iterator<Item = &str> {
     let used = command
         .match_indices(PREFIX)
         .filter(|(at, _)| command[..*at].trim_end_matches('{').ends_with(['$', '%']));
     let names = used
         .filter_map(|(at, _)| command[at..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next());
-    names.filter(|name| is_list(name))
+    let is_known = |name: &str| {
+        SINGLE_VALUES.contains(&name.trim_start_matches(PREFIX))
+            || std::env::var_os(name).is_some()
+            || command.contains(&format!("{name}="))
+    };
+    names.filter(move |name| is_list(name) || !is_known(name))
 }
 
 fn is_list(name: &str) -> bool {
@@ -178,6 +184,7 @@ mod tests {
                 "curl ${NOMAD_GATE_ADDRESSES_HTTP:?} %NOMAD_GATE_SERVICE_API%",
                 "NOMAD_GATE_ADDRESSES_HTTP NOMAD_GATE_SERVICE_API",
             ),
+            ("NOMAD_GATE_OWN=1; echo $NOMAD_GATE_OWN $NOMAD_GATE_ADDRESS_HTTP", "NOMAD_GATE_ADDRESS_HTTP"),
             ("echo $NOMAD_GATE_DEPLOYMENT_ID; env | grep NOMAD_GATE_SERVICE_", ""),
         ] {
             assert_eq!(Vec::from_iter(lists_in(command)).join(" "), lists);

@@ -64,7 +64,7 @@ pub fn register(
         submission,
         eval_priority: None,
         policy_override: false,
-        previous_index: current.job_modify_index,
+        previous: Some(current),
     };
     context.write(kind, |permit| context.cluster.nomad.register(permit, &request))
 }

@@ -114,7 +114,7 @@ fn register(
         submission: submission.source(),
         eval_priority: options.eval_priority,
         policy_override: options.policy_override,
-        previous_index,
+        previous: submission.current_job(),
     };
     let sent = Sent { after_index: previous_index, changes: same::digest(&submission.plan.diff) };
     context.keeper.open(submission.current_job(), Some(sent.clone()), context);

@@ -109,6 +109,11 @@ model! {
         volumes: Option<Value> = "volumes",
         mount: Option<Value> = "mount",
         mounts: Option<Value> = "mounts",
+        volume_driver: Option<IgnoredAny> = "volume_driver",
+    }
+
+    struct Template {
+        text: String = "EmbeddedTmpl",
     }
 
     struct Task {
@@ -117,6 +122,7 @@ model! {
         config: TaskConfig,
         env: BTreeMap<String, String>,
         meta: BTreeMap<String, String>,
+        templates: Vec<Template>,
         lifecycle: Option<Lifecycle>,
         restart_policy: Option<RestartPolicy>,
         consul: ConsulBlock,

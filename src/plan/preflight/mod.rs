@@ -6,6 +6,7 @@ mod survey;
 mod templates;
 
 use self::survey::Survey;
+use super::context::Context;
 use super::images::LOOKUP_TIMEOUT;
 use super::request::Switch;
 use super::submission::{Registration, Submission, typed};
@@ -97,12 +98,17 @@ pub fn at_turn(registration: &Registration, cluster: &Cluster, recorder: &Record
     conclude(survey, Vec::new(), " for its templates, at its turn", recorder)
 }
 
-/// For a job that has been refused for its images, so that it lists every miss.
-pub fn with_misses(mut failure: Failure, registration: &Registration, cluster: &Cluster) -> Failure {
-    let is_of_images =
-        failure.findings.iter().any(|one| matches!(one.code, Code::ImageMissing | Code::CouldNotTell));
-    if is_of_images
-        && registration.options.preflight != Switch::Off
+/// For a job that has been refused for its images, so that it lists every miss under the check that found them.
+pub fn with_misses(mut failure: Failure, registration: &Registration, context: &Context) -> Failure {
+    let Context { cluster, recorder, .. } = context;
+    let has = |code| failure.findings.iter().any(|one| one.code == code);
+    let step = match registration.options.preflight {
+        _ if !has(Code::ImageMissing) && !has(Code::CouldNotTell) => return failure,
+        Switch::On if has(Code::ImageMissing) => Step::Preflight,
+        Switch::Default if registration.options.pin_images != Switch::On => Step::Preflight,
+        _ => Step::Images,
+    };
+    if registration.options.preflight != Switch::Off
         && !registration.follows_others
         && let Err(misses) = refuse_misses(registration, cluster)
     {
@@ -110,6 +116,8 @@ pub fn with_misses(mut failure: Failure, registration: &Registration, cluster: &
         failure.findings.extend(misses.findings);
         failure.findings.sort_by_key(|finding| finding.code);
     }
+    recorder.check(Step::Jobspec.is(Status::Passed("parsed".into())));
+    recorder.check(step.is(Status::Failed(failure.outcome, failure.message().to_string())));
     failure
 }
 

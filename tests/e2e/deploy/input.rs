@@ -58,6 +58,9 @@ fn a_source_that_needs_variables_is_stored_only_on_request() {
     scene.gate(&["deploy", &path, "-var=pw=hunter23", "--submit-vars"]).run().exits(1);
     assert_eq!(submission(1)["Source"], source);
     assert!(submission(1).to_string().contains("hunter23"));
+    scene.gate(&["deploy", &path, "-var=pw=hunter24"]).run().exits(1);
+    let source = submission(2).to_string();
+    assert!(source.contains("hunter24") && !source.contains("hunter23"), "the old source is left: {source}");
 }
 
 #[test]

@@ -317,9 +317,15 @@ fn with_no_deadline_given_a_drain_is_cancelled_before_it_kills_batch_work() {
 fn a_service_that_can_run_on_no_other_node_is_not_stopped_unless_by_force() {
     let cluster = Cluster::with_clients(2);
     let scene = Scene::on(&cluster);
-    scene.establish(&scene.service().on_node("node1"), 1);
-    let output = scene.gate(&["drain", "node1"]).run().exits(2).says("can run on no other eligible node");
-    assert_eq!((state(&cluster, "node1"), scene.running_on("node1")), (IN_SERVICE, 1), "{output}");
+    let by_pattern = "attribute = \"${node.unique.name}\"\nregexp = \"1$\"";
+    for (constraint, count) in [("distinct_hosts = true", 2), (by_pattern, 1)] {
+        scene.establish(
+            &scene.service().count(count).in_group(&format!("constraint {{\n{constraint}\n}}")),
+            count,
+        );
+        let output = scene.gate(&["drain", "node1"]).run().exits(2).says("can run on no other eligible node");
+        assert_eq!((state(&cluster, "node1"), scene.running_on("node1")), (IN_SERVICE, 1), "{output}");
+    }
     scene.gate(&["drain", "node1", "--force", "--placement-timeout", "0s"]).run().exits(2);
-    scene.until_running_no_more(0);
+    scene.until_running_no_more(1);
 }

@@ -74,12 +74,19 @@ fn a_change_that_nomads_diff_leaves_out_is_drift_by_name_and_is_deployed() {
         ("Migrate", plain.clone().in_job("migrate {\nmin_healthy_time = \"33s\"\n}")),
         ("Scaling", plain.clone().in_group("scaling {\nmax = 3\npolicy {\ntarget = 1.0\n}\n}")),
         ("Stagger", plain.clone().in_job("update {\nstagger = \"7s\"\n}")),
+        ("Env[FLAG]", in_side("env {\nFLAG = \"\"\n}")),
+        ("Meta[note]", plain.clone().in_job("meta {\nnote = \"\"\n}")),
+        ("Config[entrypoint]", plain.clone().in_config("entrypoint = [\"\"]")),
+        ("Config[labels]", plain.clone().in_config("labels = []")),
+        ("RestartPolicy", in_side("restart {\nrender_templates = true\n}")),
         ("Lifecycle", in_side("lifecycle {\nhook = \"prestart\"\n}")),
         ("CSIPlugin", in_side("csi_plugin {\nid = \"p\"\ntype = \"node\"\n}")),
     ];
     let drift = |job: &Job| scene.gate(&["plan", "--fail-on-changes", &scene.jobspec(job)]).run();
     scene.register(&plain);
-    for (name, changed) in &changes {
+    for (name, changed) in
+        changes.iter().filter(|(name, _)| *name != "RestartPolicy" || nomad_is_at_least(1, 7))
+    {
         for job in [changed, &plain] {
             drift(job).exits(1).says(name);
             let before = scene.version();
@@ -98,6 +105,8 @@ fn what_the_server_fills_in_is_no_drift() {
         .service()
         .count(0)
         .in_job("update {\nauto_revert = true\n}")
+        .in_config("a = [1, 2.5, 12345678901]\nb = {}\nc = null\nd = [{ e = [] }]\nf {\ng = false\n}")
+        .in_task("restart {\nattempts = 5\n}\nmeta {}\nenv {}")
         .in_task("identity {\nenv = true\n}")
         .in_group("network {\nmode = \"bridge\"\n}")
         .in_group(&format!("service {{\nport = 80\n{checked}\nconnect {{\nsidecar_service {{}}\n}}\n}}"));

@@ -42,8 +42,11 @@ fn a_diff_shows_only_what_the_jobspec_spells_out() {
     scene
         .register(&scene.service().count(0).in_task("env {\nLICENSE = \"Zq7-cluster\"\nLEVEL = \"info\"\n}"));
     let env = "env {\nLEVEL = \"chatty\"\nSK = var.v\nHOOK = \"https://hooks.invalid/${var.v}\"\n}";
-    let path = scene
-        .write("job.hcl", format!("variable \"v\" {{}}\n{}", scene.service().count(0).in_task(env).hcl()));
+    let path = scene.write(
+        "job.hcl",
+        format!("variable \"v\" {{}}\n{}", scene.service().count(0).in_task(env).checked("").hcl())
+            .replace("\"/\"", "\"/${var.v}\""),
+    );
     let plan = || scene.gate(&["plan", &path, "--summary", "plan.md"]).env("NOMAD_VAR_v", "Zq7-variable");
     plan().run().exits(0).says("\"chatty\"").says("Env[SK]").never_says("Zq7");
     assert!(!scene.read("plan.md").contains("Zq7"));
@@ -55,7 +58,10 @@ fn a_log_does_not_show_the_jobs_secret_named_values() {
     let scene = Scene::shared();
     let job = scene
         .batch()
-        .script("echo login failed with $DB_PASSWORD >&2; exit 3")
+        .script("echo login failed with $DB_PASSWORD and $API_KEY >&2; exit 3")
+        .in_task(
+            "template {\ndata = \"API_KEY=Zq7${strlen(var.v)}x\"\ndestination = \"local/env\"\nenv = true\n}",
+        )
         .in_task("env {\nDB_PASSWORD = var.v\n}");
     let path = scene.write("job.hcl", format!("variable \"v\" {{}}\n{}", job.hcl()));
     scene
@@ -63,6 +69,6 @@ fn a_log_does_not_show_the_jobs_secret_named_values() {
         .env("NOMAD_VAR_v", "Zq7made4up")
         .run()
         .exits(1)
-        .says("failed with ***")
+        .says("failed with *** and ***")
         .never_says("Zq7");
 }

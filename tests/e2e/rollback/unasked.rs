@@ -103,3 +103,56 @@ fn a_bad_system_job_does_not_stay_to_spread_and_keeps_its_canaries() {
         .exits(1);
     assert_eq!(scene.job()["TaskGroups"][0]["Update"]["Canary"], canaries);
 }
+
+#[test]
+fn nor_over_data_that_an_earlier_failed_version_has_had() {
+    let scene = Scene::shared();
+    let job = |name| scene.service().release(name).in_group("ephemeral_disk {\nsticky = true\n}");
+    ship(&scene, &job("a"));
+    scene.deploy(&job("b").crashing()).run().exits(1);
+    let unplaced = scene.deploy(&job("c").too_big()).args(&["--placement-timeout", "0s"]);
+    unplaced.run().exits(2).says("web of v1 has run over a sticky disk");
+    assert_eq!(registered_release(&scene), "c");
+}
+
+#[test]
+fn promote_knows_of_auto_revert_false_with_no_record() {
+    let scene = Scene::shared();
+    let job = |name| scene.service().release(name).update("canary", 1).update("auto_revert", false);
+    ship(&scene, &job("a"));
+    // The first stores no source, and the second leaves no result file.
+    let path = scene.write("job.hcl", format!("variable \"unused\" {{}}\n{}", job("b").hcl()));
+    let from_result =
+        (vec!["deploy", &path, "--var", "unused=1", "--result", "run.json"], vec!["--from", "run.json"]);
+    let spelt = scene.jobspec(&job("c"));
+    for (deploy, operands) in [from_result, (vec!["deploy", &spelt], vec![&scene.id])] {
+        scene.gate(&deploy).run().exits(0);
+        scene.api.delete(&format!("/v1/var/nomad-gate/{}", scene.id));
+        scene
+            .gate(&["promote", "--verify", "false"])
+            .args(&operands)
+            .run()
+            .exits(1)
+            .says("auto_revert = false");
+    }
+}
+
+#[test]
+fn a_job_that_fails_again_when_it_is_retried_takes_no_other_back() {
+    let (good, bad) = (Scene::shared(), Scene::shared());
+    ship(&good, &good.service().release("a"));
+    bad.deploy(&bad.service().crashing()).run().exits(1);
+    let deploy = good.deploy(&good.service().release("b")).args(&[&bad.jobspec(&bad.service().crashing())]);
+    deploy.args(&["--rollback"]).run().exits(1).finds("retried");
+    assert_live(&good, "b", 1);
+}
+
+#[test]
+fn a_batch_version_that_waits_for_the_last_one_to_end_is_withdrawn() {
+    let scene = Scene::shared();
+    scene.establish(
+        &scene.batch().script("trap '' INT TERM; sleep 3600").in_task("kill_timeout = \"30s\""),
+        1,
+    );
+    scene.deploy(&scene.batch()).args(&["--timeout", "8s"]).run().exits(3).finds("withdrawn");
+}

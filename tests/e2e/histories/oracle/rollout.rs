@@ -96,7 +96,9 @@ fn judge_soak(record: &Record, spec: &str) -> Judgement {
         };
         let mut soaked = record.looks.iter().filter(|look| (broken..soaking_until).contains(&look.at));
         let has_crashed = soaked.any(|look| {
-            look.of(spec).any(|one| (one.has_failed() || one.restarts > 0) && was_healthy(&one.id))
+            // A scaling may have stopped it first.
+            let mut counted = look.of(spec).filter(|one| one.is_wanted || record.scaled_to().is_none());
+            counted.any(|one| (one.has_failed() || one.restarts > 0) && was_healthy(&one.id))
         });
         require(!has_crashed, FALSE_GREEN, "a task crashed during the soak")?;
     }
