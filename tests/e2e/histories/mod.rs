@@ -23,13 +23,13 @@ use crate::support::Cluster;
 
 /// Short ones, each for a different way to be wrong.
 const FIXED_SEEDS: &[u64] = &[
-    39,  // Checks that cannot be read, in a soak and for an unchanged job.
-    43,  // A service that crashes while the next job runs.
-    47,  // A sysbatch failure that Nomad collects in mid-run.
-    48,  // A system job's rollback.
-    61,  // A system job's canary after a failed deployment.
-    84,  // A scaling during a soak.
-    102, // An outage during a soak.
+    21,  // Three jobs in one release, and one that crashes with no deployment.
+    39,  // Checks that cannot be read, and a scaling, in a soak.
+    47,  // A cancelled sysbatch job, and a failure that Nomad collects in mid-run.
+    61,  // A system job's canary, killed in its soak and retried while a node dies.
+    79,  // A cancelled release of two jobs, whose retry takes both back.
+    86,  // A crash in a second group, after the version before has broken.
+    114, // A system job whose poststart task fails.
 ];
 
 #[test]

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use rustix::process::Signal;
+
 use super::{PLAIN, Repository};
 use crate::support::{Action, Job, Proxy, eventually};
 
@@ -19,7 +21,9 @@ fn released(names: &[&str]) -> Repository<'static> {
 fn canaries_that_no_run_has_passed_are_not_promoted() {
     let shop = released(&["1"]);
     shop.put("api", "service", |job| job.release("2").update("canary", 1));
-    shop.gate("deploy --soak 1h --timeout 15s --rollback=false").run().exits(3);
+    let cancelled = shop.gate("deploy --soak 1h").spawn().until_it_says("soaking");
+    cancelled.signal(Signal::TERM);
+    cancelled.finish().exits(143);
     for command in ["promote", "promote --soak 1s"] {
         shop.gate(command).run().exits(5).says("deploy it again");
     }

@@ -127,7 +127,8 @@ fn promote_knows_of_auto_revert_false_with_no_record() {
     let spelt = scene.jobspec(&job("c"));
     for (deploy, operands) in [from_result, (vec!["deploy", &spelt], vec![&scene.id])] {
         scene.gate(&deploy).run().exits(0);
-        scene.api.delete(&format!("/v1/var/nomad-gate/{}", scene.id));
+        let purge = ["var", "purge", &format!("nomad-gate/{}", scene.id)];
+        assert!(scene.cluster.cli().args(purge).output().unwrap().status.success());
         scene
             .gate(&["promote", "--verify", "false"])
             .args(&operands)

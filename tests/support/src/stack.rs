@@ -1,6 +1,8 @@
 //! Nomad with Docker, a registry, CNI, Consul and Vault. It runs only in the namespaces that
 //! `scripts/test-containers` makes, which have loopback and no route out.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::sync::OnceLock;
 
@@ -64,11 +66,11 @@ impl Stack {
         let consul = Consul::start(2);
         docker.until_ready("dockerd", || UnixStream::connect(&socket).is_ok());
 
-        // Nomad runs `consul connect envoy` for a Connect sidecar.
-        let path = format!("{}:{}", setting("PATH"), setting("CONSUL_BIN").trim_end_matches("/consul"));
-        let [_, (token_variable, token)] = consul.environment();
-        let agent_environment =
-            [libraries, vec![("PATH".into(), path), (token_variable.into(), token)]].concat();
+        // Nomad runs `consul connect envoy` for a Connect sidecar's settings, and no Envoy is here to read them.
+        let stand_in = docker.write("consul", "#!/bin/sh\necho {}\n");
+        std::fs::set_permissions(stand_in, Permissions::from_mode(0o755)).unwrap();
+        let path = format!("{}:{}", docker.dir.display(), setting("PATH"));
+        let agent_environment = [libraries, vec![("PATH".into(), path)]].concat();
         let mut shape = Shape { clients: 2, acl, agent_environment, ..Shape::default() };
         shape.agent_settings.insert("server1".into(), vault.nomad_settings(true));
         for (client, cni_path) in [(1, setting("CNI_PATH")), (2, "/nonexistent".into())] {
