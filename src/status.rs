@@ -152,6 +152,7 @@ fn past_release(entry: &Entry, versions: &[Version]) -> PastRelease {
         origin: entry.origin.clone(),
         command: entry.command.into(),
         state: entry.state.into(),
+        has_failed: entry.has_failed,
         version: entry.version,
         replaced: entry.replaced,
         when: entry.ended.as_ref().unwrap_or(&entry.opened).into(),

@@ -40,7 +40,8 @@ pub fn decide(earlier: &JobFacts, context: &Context) -> Result<Decision, Failure
     let destination = choice.version().ok().and_then(|version| history.version(version));
     if was_taken_back(ours, destination, earlier, &history) {
         let message = format!("v{} has been taken back already, so nothing is changed", ours.job.version);
-        recorder.found(Finding::notice(Code::AlreadyRolledBack, message));
+        let further = format!("`nomad-gate rollback {id} --to VERSION` goes further back");
+        recorder.found(Finding::notice(Code::AlreadyRolledBack, message).hint(further));
         return Ok(go_back::judge(&current.job, &history));
     }
     require_no_deploy_since(ours, &history)?;

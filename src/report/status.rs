@@ -83,7 +83,10 @@ fn release_row(release: &PastRelease) -> Vec<String> {
         id,
         release.command.into(),
         versions,
-        release.state.replace('_', " "),
+        match release.state {
+            "rolled_back" if release.has_failed => "failed, rolled back".into(),
+            state => state.replace('_', " "),
+        },
         commit(release.origin.commit.as_ref()),
         who,
         when,

@@ -27,6 +27,8 @@ pub struct PastRelease {
     pub origin: Origin,
     pub command: &'static str,
     pub state: &'static str,
+    /// It stays set when the version is rolled back.
+    pub has_failed: bool,
     pub version: Option<u64>,
     pub replaced: Option<u64>,
     pub when: Line,
