@@ -12,6 +12,8 @@ variable "instances" {
 job "web" {
   group "web" {
     count = var.instances
+    # Longer than Traefik takes to notice that an allocation has left.
+    shutdown_delay = "20s"
 
     update {
       max_parallel     = 1
@@ -25,27 +27,26 @@ job "web" {
       }
     }
 
+    # Consul keeps it from Traefik until its check passes, so it may be on the group.
+    service {
+      name = "web"
+      port = "http"
+      tags = ["traefik.enable=true", "traefik.http.routers.shop.rule=Host(`shop.example.com`)"]
+
+      check {
+        type     = "http"
+        path     = "/health"
+        interval = "5s"
+        timeout  = "2s"
+      }
+    }
+
     task "web" {
       driver = "docker"
-      # Longer than Traefik takes to notice that an allocation has left.
-      shutdown_delay = "20s"
 
       config {
         image = var.image
         ports = ["http"]
-      }
-
-      service {
-        name = "web"
-        port = "http"
-        tags = ["traefik.enable=true", "traefik.http.routers.shop.rule=Host(`shop.example.com`)"]
-
-        check {
-          type     = "http"
-          path     = "/health"
-          interval = "5s"
-          timeout  = "2s"
-        }
       }
 
       resources {
