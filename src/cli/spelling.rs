@@ -29,6 +29,8 @@ pub fn normalise(arguments: Vec<OsString>, definition: &Command) -> Vec<OsString
         let long = format!("--{}", known.and_then(Arg::get_long).unwrap_or(name));
         let is_switch = known.is_some_and(|arg| !arg.get_action().takes_values());
         match (known, value) {
+            // It is not the same as `--help`.
+            _ if text == "-h" => normal.push(argument),
             (None, _) if name.chars().count() == 1 => normal.push(argument),
             (_, Some(value)) => normal.push(format!("{long}={value}").into()),
             (Some(_), None) if !is_switch => {

@@ -155,3 +155,14 @@ fn a_namespace_or_region_that_the_jobspec_contradicts_is_refused() {
     // A runner that is a Nomad task has its own job's namespace.
     deploy().env("NOMAD_NAMESPACE", "runners").env("NOMAD_ALLOC_ID", "a1").run().exits(0);
 }
+
+#[test]
+fn the_short_help_leaves_the_rare_flags_to_the_long_one() {
+    let dir = tempfile::tempdir().unwrap();
+    for (flag, has_all) in [("-h", false), ("--help", true), ("-help", true)] {
+        let help =
+            Gate::new(dir.path(), "http://127.0.0.1:1", &["deploy", flag]).writing_no_result().run().exits(0);
+        assert!(help.stdout.contains("--env"), "{help}");
+        assert_eq!(help.stdout.contains("--eval-priority"), has_all, "{help}");
+    }
+}
