@@ -227,7 +227,7 @@ impl Parsed {
         }
         let settings = cli.connection.settings().map_err(|error| usage(format!("{error:#}")))?;
         let prunes = matches!(matches.try_get_one("prune"), Ok(Some(true)));
-        let probing = ProbeArgs::or_defaults(matches).map_err(|error| usage(complaint(&error)))?;
+        let probing = ProbeArgs::or_defaults(matches, command).map_err(|error| usage(complaint(&error)))?;
         let flags =
             Flags { matches, retry_for: settings.nomad.http.retry_for, shows_values: cli.output.show_values };
         Ok(Self { task: flags.task(cli.command)?, settings, output: cli.output, prunes, probing })

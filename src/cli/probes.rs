@@ -52,13 +52,11 @@ pub struct JobProbeArgs {
 
 impl ProbeArgs {
     /// With the defaults, for a command that has none of these flags.
-    pub fn or_defaults(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        match matches.try_contains_id("probe") {
-            Ok(_) => Self::from_arg_matches(matches),
-            Err(_) => {
-                Self::from_arg_matches(&Self::augment_args(Command::new("")).try_get_matches_from([""])?)
-            }
+    pub fn or_defaults(matches: &ArgMatches, command: &Command) -> Result<Self, clap::Error> {
+        if settings::takes(command, "probe") {
+            return Self::from_arg_matches(matches);
         }
+        Self::from_arg_matches(&Self::augment_args(Command::new("")).try_get_matches_from([""])?)
     }
 
     pub fn probes(&self) -> Result<Vec<Probe>, Failure> {

@@ -29,7 +29,7 @@ pub struct ProjectArgs {
 
 /// `None` for a command line that is not about a project.
 pub fn file(given: &ArgMatches, command: &Command) -> Result<Option<ProjectFile>, Failure> {
-    if given.try_contains_id("config").is_err() {
+    if !settings::takes(command, "config") {
         return Ok(None);
     }
     let (config, environment) = (given.get_one::<PathBuf>("config"), given.get_one::<String>("env"));
@@ -85,7 +85,7 @@ pub fn apply(
             adapt(request, &in_force, job.is_some_and(|job| sets_verify(file, job)), file);
         }
         if let Some(job) = job {
-            add_blocks(&mut parsed, job, &in_force, file, given)?;
+            add_blocks(&mut parsed, job, &in_force, file, given, command)?;
         }
         Ok::<_, Failure>((parsed, in_force))
     };
@@ -143,15 +143,17 @@ fn add_blocks(
     in_force: &[&Setting],
     file: &ProjectFile,
     given: &ArgMatches,
+    command: &Command,
 ) -> Result<(), Failure> {
     let Some(Request { options, .. }) = parsed.task.request() else { return Ok(()) };
     let is_on = |switch: &str| match (
         given.try_get_one::<bool>(switch),
         in_force.iter().rfind(|one| one.key == switch),
     ) {
+        _ if !settings::takes(command, switch) => false,
         (Ok(Some(flag)), _) => *flag,
-        (Ok(None), Some(setting)) => values::go_bool(&settings::text(&setting.value)).unwrap_or(true),
-        (known, _) => known.is_ok(),
+        (_, Some(setting)) => values::go_bool(&settings::text(&setting.value)).unwrap_or(true),
+        (_, None) => true,
     };
     let has_probes = is_on("probes") || options.goal == Goal::Planned;
     for block in file.blocks(job, "probe").into_iter().filter(|_| has_probes) {

@@ -181,6 +181,10 @@ fn as_flags(setting: &Setting, arg: &Arg, folder: &Path) -> Result<Vec<OsString>
     Ok(values.into_iter().map(flag).collect())
 }
 
+pub fn takes(command: &Command, id: &str) -> bool {
+    command.get_arguments().any(|arg| arg.get_id() == id)
+}
+
 pub fn is_flag(given: &ArgMatches, id: &str) -> bool {
     given.try_contains_id(id).unwrap_or(false) && given.value_source(id) == Some(ValueSource::CommandLine)
 }
