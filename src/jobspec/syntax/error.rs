@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 pub const MAX_DEPTH: usize = 128;
+/// A token of two bytes can take hundreds in a tree.
+pub const MAX_TOKENS: usize = 500_000;
 pub const TEXT_AFTER_VALUE: &str = "expected nothing after the value";
 
 pub type Span = Range<usize>;
@@ -22,6 +24,10 @@ impl SyntaxError {
 
     pub fn too_deep(at: usize) -> Self {
         Self::new(at, format!("this is nested more than {MAX_DEPTH} levels deep"))
+    }
+
+    pub fn too_long(at: usize) -> Self {
+        Self::new(at, format!("the file has more than {MAX_TOKENS} values, blocks and signs"))
     }
 
     /// For an error inside `${ }` or `%{ }`, which may be meant for a shell.

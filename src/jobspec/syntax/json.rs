@@ -1,13 +1,13 @@
 //! JSON as jsonc-parser's tree, which keeps positions, the order of keys and repeated keys.
 
 use jsonc_parser::errors::ParseErrorKind;
-use jsonc_parser::{CollectOptions, ParseOptions};
+use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions};
 use serde::de::IgnoredAny;
 
 pub use jsonc_parser::ast::{ObjectProp as Member, Value as Json};
 pub use jsonc_parser::common::Ranged;
 
-use super::error::{MAX_DEPTH, Parsed, SyntaxError};
+use super::error::{MAX_DEPTH, MAX_TOKENS, Parsed, SyntaxError};
 
 pub fn parse(text: &str) -> Parsed<Json<'_>> {
     // serde_json is the judge. Even at its strictest, jsonc-parser takes what Nomad refuses: control
@@ -16,6 +16,10 @@ pub fn parse(text: &str) -> Parsed<Json<'_>> {
         let lines_before = text.split_inclusive('\n').take(error.line().saturating_sub(1));
         let at = lines_before.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
         return Err(invalid(at, error.to_string().split(" at line ").next().unwrap_or_default()));
+    }
+    let mut scanner = Scanner::new(text, &ScannerOptions::default());
+    if std::iter::from_fn(|| scanner.scan().ok()?).nth(MAX_TOKENS).is_some() {
+        return Err(SyntaxError::too_long(scanner.token_start()));
     }
     let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &ParseOptions::default());
     let parsed = parsed.map_err(|error| match error.kind() {

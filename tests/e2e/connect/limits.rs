@@ -31,3 +31,16 @@ fn a_reply_that_is_an_endless_list() {
         .exits(6)
         .says("a reply is over");
 }
+
+#[test]
+fn a_jobspec_of_millions_of_tiny_parts() {
+    let scene = Scene::shared();
+    for text in [
+        format!("{{\"Job\":{{\"TaskGroups\":[{}{{}}]}}}}", "{\"a\":0},".repeat(1_000_000)),
+        format!("job \"x\" {{\n{}}}", "a {}\n".repeat(3_000_000)),
+        format!("job \"x\" {{\na = [{}]\n}}", "1,".repeat(7_000_000)),
+    ] {
+        let arguments = ["plan", &scene.write("big.hcl", text), "--address", &scene.api.address];
+        limited(&scene, &arguments).exits(5).says("more than 500000 values");
+    }
+}

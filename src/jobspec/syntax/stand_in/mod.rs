@@ -17,7 +17,7 @@ mod text;
 pub use nesting::Limits;
 use nesting::{Item, Nesting};
 
-use super::error::{Parsed, Span, SyntaxError, TEXT_AFTER_VALUE};
+use super::error::{MAX_TOKENS, Parsed, Span, SyntaxError, TEXT_AFTER_VALUE};
 use super::words::{TYPOGRAPHIC_QUOTES, continues_identifier, is_invisible, leading_identifier};
 
 /// Nomad evaluates a chain by recursion, on the user's server.
@@ -78,6 +78,7 @@ struct Scanner<'a> {
     values: Vec<Value>,
     limits: Limits,
     is_too_intricate: bool,
+    tokens: usize,
 }
 
 impl<'a> Scanner<'a> {
@@ -89,6 +90,7 @@ impl<'a> Scanner<'a> {
             values: Vec::new(),
             limits: Limits::NATIVE,
             is_too_intricate: false,
+            tokens: 0,
         }
     }
 
@@ -143,6 +145,10 @@ impl<'a> Scanner<'a> {
     }
 
     fn check(&mut self, nesting: Nesting) -> Parsed<()> {
+        self.tokens += 1;
+        if self.tokens > MAX_TOKENS {
+            return Err(SyntaxError::too_long(self.at));
+        }
         self.is_too_intricate |= !nesting.is_readable(self.limits);
         if nesting.depth() < self.limits.depth { Ok(()) } else { Err(SyntaxError::too_deep(self.at)) }
     }
