@@ -9,7 +9,7 @@ mod rollout;
 mod writes;
 
 pub use self::commands::Past;
-use super::history::{Command, Flag, TIMEOUT};
+use super::history::{Command, Fault, Flag, TIMEOUT};
 use super::observe::{Memory, release_of};
 use super::record::Record;
 
@@ -50,8 +50,14 @@ pub fn judge(record: &Record, memory: &Memory, past: &Past) -> Judgement {
     let spec = record.claims()["version"].as_u64().and_then(|version| memory.specs.get(&version));
     let Some(spec) = spec else {
         require(code != 0, FALSE_GREEN, "it passed a version that the job never had")?;
+        // The first job has no check, so its soak needs its node heard from, by the path that the proxy fails.
+        let was_first_unheard = code == 6
+            && record.run.fault == Some(Fault::UnreadableChecks)
+            && record.run.has(Flag::FirstJob)
+            && record.run.has(Flag::Soak)
+            && record.writes.is_empty();
         return require(
-            batch::may_be_lost(record),
+            was_first_unheard || batch::may_be_lost(record),
             FALSE_RED,
             format!("exit {code} before it had a version"),
         );
