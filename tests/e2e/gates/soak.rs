@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
+
 use crate::helpers::{Fault, GOOD, checked, mortal, on_checks, script_now, through};
 use crate::support::{Action, Proxy, Scene, eventually};
 
@@ -49,10 +51,12 @@ fn scaling_in_a_soak_is_followed_and_its_count_survives_the_rollback() {
     scene.write("die", "");
     running.finish().exits(1).says("out of connections").says("reverted to v0 (as v3), 2 of 2 healthy");
     assert_eq!(scene.running(3), 2);
-    assert_eq!(
-        scene.api.get(&format!("/v1/job/{}/submission?version=3", scene.id))["Source"],
-        scene.service().hcl()
-    );
+    // The old jobspec says a count of 1, so Nomad's UI must not start the job from it.
+    let submission = scene.api.get(&format!("/v1/job/{}/submission?version=3", scene.id));
+    let stored: Value = serde_json::from_str(submission["Source"].as_str().unwrap()).unwrap();
+    let group = &stored["Job"]["TaskGroups"][0];
+    assert_eq!(group["Count"], 2);
+    assert_eq!(group["Tasks"][0]["Config"]["args"][1], GOOD);
 }
 
 #[test]
