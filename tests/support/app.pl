@@ -7,7 +7,10 @@ my ($fail_every) = @ARGV;
 my ($turn, %answered);
 $answered{200} = $answered{500} = 0;
 $SIG{PIPE} = "IGNORE";
-my $listener = IO::Socket::INET->new(LocalAddr => $ENV{NOMAD_ADDR_http}, Listen => 128, ReuseAddr => 1) or die $!;
+# Nomad can hand out a port whose last owner is still stopping.
+my $listener;
+select undef, undef, undef, 0.05
+    until $listener = IO::Socket::INET->new(LocalAddr => $ENV{NOMAD_ADDR_http}, Listen => 128, ReuseAddr => 1);
 while (my $client = $listener->accept) {
     my (undef, $path) = split " ", <$client>;
     while (<$client>) { last if /^\r?$/ }

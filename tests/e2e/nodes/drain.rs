@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::helpers::documented_policy;
+use crate::helpers::{documented_policy, live_ids};
 use crate::support::{Action, Cluster, Job, Proxy, Scene, Shape, eventually};
 
 fn movable(job: Job) -> Job {
@@ -326,6 +326,8 @@ fn a_service_that_can_run_on_no_other_node_is_not_stopped_unless_by_force() {
         let output = scene.gate(&["drain", "node1"]).run().exits(2).says("can run on no other eligible node");
         assert_eq!((state(&cluster, "node1"), scene.running_on("node1")), (IN_SERVICE, 1), "{output}");
     }
+    let before = live_ids(&scene);
     scene.gate(&["drain", "node1", "--force", "--placement-timeout", "0s"]).run().exits(2);
-    scene.until_running_no_more(1);
+    // The node is back in service, so another may take its place at once.
+    eventually("the allocation to be stopped", || live_ids(&scene) != before);
 }

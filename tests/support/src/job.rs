@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-/// Answers every request with 200, or with 503 once the file `$SICK` exists.
+/// Answers every request with 200, or with 503 once the file `$SICK` exists. It waits for its port, since
+/// Nomad can hand out one whose last owner is still stopping.
 const SERVER: &str = r#"exec perl -MIO::Socket::INET -e '$SIG{PIPE} = "IGNORE";
-$s = IO::Socket::INET->new(LocalAddr => $ENV{NOMAD_ADDR_http}, Listen => 9, ReuseAddr => 1) or die $!;
+select undef, undef, undef, 0.05 until $s = IO::Socket::INET->new(LocalAddr => $ENV{NOMAD_ADDR_http}, Listen => 9, ReuseAddr => 1);
 while ($c = $s->accept) { while (<$c>) { last if /^\r?$/ }
   print $c (-e $ENV{SICK} ? "HTTP/1.0 503 No\r\n\r\nthe database is away" : "HTTP/1.0 200 OK\r\n\r\nfine"); close $c }'"#;
 

@@ -36,7 +36,7 @@ pub fn all(api: &Api, prefix: &str) -> Result<(), String> {
     let jobs = listed.as_array().into_iter().flatten();
     let jobs: Vec<_> = jobs.filter_map(|job| job["ID"].as_str().zip(job["Namespace"].as_str())).collect();
     for (id, namespace) in &jobs {
-        api.send("DELETE", &url(id, "", namespace), &Value::Null)?;
+        api.send("DELETE", &(url(id, "", namespace) + "&no_shutdown_delay=true"), &Value::Null)?;
     }
     jobs.iter().try_for_each(|(id, namespace)| when_evaluated(api, id, namespace))
 }
