@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::crashing_service;
 use crate::support::{Job, Scene};
 
 const HOSTILE: &str = r"printf '::error::forged\n ##[error]forged\r::set-output name=x::y\n]]></failure><testcase name=\042forged\042/>\n\033[2J\001```\n' >&2; exit 3";
@@ -107,7 +108,7 @@ fn a_result_on_stdout_is_alone_there() {
 #[test]
 fn gitlab_gets_sections_colour_and_a_dotenv() {
     let scene = Scene::shared();
-    let job = scene.service().crashing().restarts(1);
+    let job = crashing_service(&scene).restarts(1);
     let deploy = || scene.deploy(&job).args(&["--dotenv", "gate.env", "--rerun"]).env("GITLAB_CI", "true");
     deploy().run().exits(1).says("\x1b[0Ksection_start:").says("[collapsed=true]\r").says("\x1b[31m");
     assert!(scene.read("gate.env").starts_with(&format!(

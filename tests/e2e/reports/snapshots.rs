@@ -2,6 +2,7 @@
 
 use regex_lite::Regex;
 
+use super::{crashing, crashing_service};
 use crate::support::{Cluster, Job, Scene, eventually};
 
 /// Lines that come or not with the speed of the machine: counts on the way, and the line that breaks a silence.
@@ -72,18 +73,6 @@ fn number_ids(text: &str) -> String {
         text = text.replace(&id[..8], &format!("[short id {number}]"));
     }
     text
-}
-
-/// Always on the same node, and only once Nomad has stored its logs.
-fn crashing(job: Job) -> Job {
-    let script = "echo starting; echo 'FATAL: no database' >&2; cd $NOMAD_ALLOC_DIR/logs; \
-                  until [ -s app.stdout.0 ] && [ -s app.stderr.0 ]; do sleep 0.1; done; exit 3";
-    job.on_node("node1").script(script)
-}
-
-/// It cannot count as healthy on its way down, however slow the machine is.
-fn crashing_service(scene: &Scene) -> Job {
-    crashing(scene.service()).update("min_healthy_time", "90s")
 }
 
 #[test]
