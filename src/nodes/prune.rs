@@ -149,6 +149,7 @@ impl Pruner<'_> {
     /// Returns how many are gone.
     fn remove_all(&self, listing: &[Listed]) -> Result<usize, Failure> {
         self.recorder.check(Step::Prune.is(Status::Pending("the nodes to be removed".into())));
+        self.recorder.events().save();
         let mut removed = 0;
         for (position, listed) in listing.iter().enumerate().filter(|(_, listed)| listed.is_due()) {
             if self.remove(position, listed)? {

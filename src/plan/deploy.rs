@@ -10,7 +10,6 @@ use crate::cluster::Cluster;
 use crate::diagnose::{self, PlanWarnings};
 use crate::nomad::model::{Allocation, Job, Kind};
 use crate::nomad::{self, Query};
-use crate::parallel;
 use crate::record::{Command, Entry, State};
 use crate::result::{Code, Fact, Failure, Finding, Outcome, Status, Step};
 use crate::verdict::last_good::Undone;
@@ -23,17 +22,10 @@ pub fn decide(registration: &Registration, context: &Context) -> Result<Decision
     let Context { options, cluster, recorder, .. } = context;
     checks::require(&typed(&registration.job), Some(&registration.jobspec), &options.limits)?;
     let has_gates = gates::are_for_service(options, context.id);
-    let (allocations, submission) = parallel::both(
-        || cluster.nomad.read(&Query::allocations(context.id)),
-        || {
-            submit(registration, has_gates, cluster)
-                .map_err(|failure| preflight::with_misses(failure, registration, context))
-        },
-    );
-    let (mut submission, holds_auto_promote) = submission?;
+    let (mut submission, holds_auto_promote) = submit(registration, has_gates, cluster)
+        .map_err(|failure| preflight::with_misses(failure, registration, context))?;
     submission.current_job().map_or(Ok(()), |current| members::require_own(current, context))?;
-    let is_troubled = allocations?.value.unwrap_or_default().0.iter().any(shows_trouble);
-    let has_failed = settle_same_job(&mut submission, is_troubled, &options.limits, cluster)?;
+    let has_failed = settle_same_job(&mut submission, &options.limits, cluster)?;
     if has_completed(&submission, context) {
         tell_of_images(&submission, context);
         let (fingerprint, diff) = (saved::fingerprint(&submission), Vec::new());
@@ -124,7 +116,7 @@ pub fn replan(
     if !matches!(before.needed, Needed::Register { retried: Some(_) }) || !is_same_version(before, &now) {
         now.registration.options.retry_failed = Switch::Off;
     }
-    settle_same_job(&mut now, true, limits, cluster)?;
+    settle_same_job(&mut now, limits, cluster)?;
     Ok(now)
 }
 
@@ -201,12 +193,7 @@ fn shows_trouble(allocation: &Allocation) -> bool {
 
 /// Settles what a job that Nomad has already needs: nothing, an evaluation, or another try. Returns whether
 /// it has failed. A stable version with no sign of trouble is not looked at more closely.
-fn settle_same_job(
-    submission: &mut Submission,
-    is_troubled: bool,
-    limits: &Limits,
-    cluster: &Cluster,
-) -> Result<bool, Failure> {
+fn settle_same_job(submission: &mut Submission, limits: &Limits, cluster: &Cluster) -> Result<bool, Failure> {
     let options = submission.registration.options;
     let Some(current) =
         submission.current_job().filter(|_| submission.is_already_registered && !options.rerun).cloned()
@@ -215,8 +202,11 @@ fn settle_same_job(
     };
     let mut is_whole = is_whole(&current, submission);
     let mut has_failed = false;
-    let is_settled =
-        current.kind().has_children() || (current.kind() == Kind::Service && current.stable && !is_troubled);
+    let allocations = || cluster.nomad.read(&Query::allocations(&current.id));
+    let is_settled = current.kind().has_children()
+        || (current.kind() == Kind::Service
+            && current.stable
+            && !allocations()?.value.unwrap_or_default().0.iter().any(shows_trouble));
     if !is_settled && let Some(judged) = judged::if_current(cluster, &current)? {
         let rules = limits.rules();
         let view = VersionView::new(&judged.target, &rules, judged.watch.snapshot(), judged.watch.now());

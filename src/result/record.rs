@@ -193,7 +193,7 @@ fn in_doubt(write: WriteKind) -> &'static str {
         WriteKind::Purge => "the job is stopped, and may have been purged",
         WriteKind::Drain => "the drain may have been started, and then it goes on in Nomad",
         WriteKind::Eligibility => "the node's eligibility may have been changed: see `nomad node status`",
-        WriteKind::PurgeNode => "one more node than is listed as removed may have been purged",
+        WriteKind::PurgeNode => "a node that is not listed as removed may have been purged",
     }
 }
 

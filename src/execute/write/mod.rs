@@ -53,7 +53,10 @@ impl<'a> Writer<'a> {
             return Err(http::Error::new(http::ErrorKind::Unusable, failure.message().as_str()).undelivered());
         }
         recorder.tell(Fact::WriteSent(kind));
-        recorder.events().save();
+        // A prune has saved its whole list. To do so again for each node would cost the square of their number.
+        if !matches!(kind, WriteKind::PurgeNode) {
+            recorder.events().save();
+        }
         let reply = send(self.permit);
         if reply.as_ref().is_err_and(http::Error::changed_nothing) {
             recorder.tell(Fact::WriteRefused);

@@ -100,3 +100,22 @@ fn a_node_that_comes_back_after_the_listing_is_kept() {
         .says("it is ready");
     assert_eq!((actions(&output), proxy.writes().len()), (json!({"node1": "kept"}), 0));
 }
+
+#[test]
+fn the_list_is_on_disk_before_the_first_purge() {
+    let cluster = Cluster::with_clients(1);
+    let scene = Scene::on(&cluster);
+    depart(&scene, "node1");
+    until_status(&cluster, "node1", "down");
+    let (result, copy) = (scene.dir().join("run.json"), scene.dir().join("at-purge.json"));
+    let proxy = Proxy::start(&scene.api.address, move |request| {
+        if request.is_write() {
+            std::fs::copy(&result, &copy).unwrap();
+        }
+        Action::Pass
+    });
+    let prune = scene.gate(&["prune", "--down-for", "0s", "--yes", "--result", "run.json"]);
+    prune.env("NOMAD_ADDR", &proxy.address).run().exits(0);
+    let then: Value = serde_json::from_str(&scene.read("at-purge.json")).unwrap();
+    assert_eq!((&then["outcome"], &then["nodes"][0]["name"]), (&json!("unknown"), &json!("node1")));
+}
