@@ -1,4 +1,4 @@
-//! The memory that an hour's probing at 100 a second takes, replayed ten times as fast.
+//! The memory that two hours' probing at 100 a second takes, replayed ten times as fast.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -9,11 +9,11 @@ use crate::meter::Metered;
 use crate::options::Options;
 use crate::table::{Table, bytes, met, seconds};
 
-/// So that there are losses to keep and explain, too few to fail the run.
+/// So that there are losses to keep and explain, too few to fail the run. They double the settle time.
 const LOSE_EVERY: usize = 5000;
 
 pub fn run(options: &Options) {
-    eprintln!("probe: 360,000 requests, in six minutes");
+    eprintln!("probe: 720,000 requests, in twelve minutes");
     let cluster = Cluster::with_clients(1);
     let scene = Scene::on(&cluster);
     let site = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -36,7 +36,7 @@ pub fn run(options: &Options) {
     let usage = metered.run().exits(0).usage;
     let result: serde_json::Value = serde_json::from_str(&scene.read("result.json")).unwrap();
     let mut table = Table::new(
-        "An hour's probing at 100 a second:",
+        "Two hours' probing at 100 a second:",
         &["Requests", "CPU", "Peak memory (under 30 MB)", "Result"],
     );
     let peak = usage.peak_bytes as f64;

@@ -86,7 +86,7 @@ impl Reporter {
         let wanted =
             self.options.files().filter(|(format, path)| is_wanted(*format) && files::can_be_replaced(path));
         for (format, path) in wanted {
-            let ending = Ending::new(Outcome::Unknown, "the run was killed, or has yet to end");
+            let ending = Ending::new(Outcome::Unknown, "the run is still going, or was killed");
             let result = RunResult::cut_short(&self.command, self.records(), ending, Code::Interrupted);
             let _ = render(format, &self.run(&result)).and_then(|bytes| files::write(path, &bytes));
         }
