@@ -56,7 +56,7 @@ fn default_of(field: &str) -> Value {
         "HealthCheck" => json!("checks"),
         "MinHealthyTime" => json!(10_000_000_000_u64),
         "HealthyDeadline" => json!(300_000_000_000_u64),
-        "HealthTimeout" => json!(30_000_000_000_u64),
+        "HealthTimeout" | "Stagger" => json!(30_000_000_000_u64),
         "Max" => json!(-1),
         "Weight" => json!(50),
         "Enabled" | "Replace" => json!(true),
@@ -72,7 +72,9 @@ fn default_of(field: &str) -> Value {
 pub fn diff(nomads: &Diff, job: &Value, stored: &Value) -> Diff {
     let mut diff = nomads.clone();
     diff.objects.retain(|object| object.name != "VersionTag");
-    add_blocks(&mut diff, &job_as_stored(job, stored), stored);
+    let mut rest = job.clone();
+    add_update(&mut diff, &rest["Update"].take(), &stored["Update"]);
+    add_blocks(&mut diff, &rest, stored);
     for (group, old_group) in by_name(job, stored, "TaskGroups") {
         let of_group = part(&mut diff.groups, group);
         add_blocks(of_group, &group_as_stored(group, job, old_group), old_group);
@@ -128,12 +130,15 @@ fn part<'a>(parts: &'a mut Vec<Diff>, item: &Value) -> &'a mut Diff {
     &mut parts[position]
 }
 
-/// A job's `update` block goes to its groups, but for `stagger`.
-fn job_as_stored(job: &Value, stored: &Value) -> Value {
-    let default = if stored["Update"]["Stagger"] == 0 { 0 } else { 30_000_000_000 };
-    let mut job = job.clone();
-    job["Update"] = json!({"Stagger": job["Update"]["Stagger"].as_u64().unwrap_or(default)});
-    job
+/// A job's `update` block goes to its groups. The job keeps two of its settings, or none if `max_parallel` is 0.
+fn add_update(diff: &mut Diff, new: &Value, old: &Value) {
+    // Which types of job get a default block depends on the server.
+    let is_dropped = new["MaxParallel"] == 0 || (new.is_null() && old["MaxParallel"] == 0);
+    let (mut fields, zero) = (Vec::new(), json!(0));
+    for name in ["MaxParallel", "Stagger"] {
+        compare(name, name, if is_dropped { &zero } else { &new[name] }, &old[name], true, &mut fields);
+    }
+    add_block(diff, "Update", fields);
 }
 
 /// The group with what the server gives it from its job, its count and its checks.

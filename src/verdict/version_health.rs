@@ -152,8 +152,9 @@ fn ended_while_crashing(state: &TaskState, min_healthy_time: Duration) -> bool {
 /// each was made.
 fn failed_before<'a>(job: &Job, next: &Job, snapshot: &'a Snapshot) -> Option<&'a Allocation> {
     let its_time = job.job_modify_index..replaced_at(job, next, snapshot)?;
-    let mut made: Vec<&Allocation> =
-        snapshot.allocations.iter().filter(|one| its_time.contains(&one.create_index)).collect();
+    // An older version's placement can land just after this one's register.
+    let is_its = |one: &&Allocation| its_time.contains(&one.create_index) && one.job_version >= job.version;
+    let mut made: Vec<&Allocation> = snapshot.allocations.iter().filter(is_its).collect();
     made.sort_by_key(|allocation| allocation.create_index);
     let mut last_attempts = HashMap::new();
     for allocation in made {

@@ -56,6 +56,7 @@ model! {
         failed: bool,
         restarts: u64,
         last_restart: Date,
+        finished_at: Date,
         /// The last ten.
         events: Vec<TaskEvent>,
     }
@@ -204,9 +205,7 @@ impl Allocation {
 
     /// When its client began to carry out the scheduler's order to stop it.
     fn stopped_at(&self) -> Option<Moment> {
-        let last_order =
-            |state: &TaskState| state.events.iter().rfind(|one| one.is_order_to_stop()).map(|one| one.time);
-        self.tasks().filter_map(|(_, state)| last_order(state)).min().filter(|_| !self.is_wanted())
+        self.tasks().filter_map(|(_, state)| state.stopped_at()).min().filter(|_| !self.is_wanted())
     }
 
     /// A poststop task, or a sidecar that misses its main task, can fail an allocation that was only being replaced.
@@ -273,6 +272,13 @@ impl TaskState {
 
     pub fn is_dead(&self) -> bool {
         self.state == "dead"
+    }
+
+    /// A dead task can be told again when a poststop task fails, and one that never began may not be told at all.
+    fn stopped_at(&self) -> Option<Moment> {
+        let order = self.events.iter().find(|event| event.kind == "Killing").map(|event| event.time);
+        let never_began = !self.failed && self.events.iter().all(TaskEvent::is_routine);
+        order.or(self.finished_at.0.filter(|_| never_began))
     }
 
     /// Whether it was told to stop while it had yet to finish.

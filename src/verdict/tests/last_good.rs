@@ -1,7 +1,9 @@
+use std::collections::BTreeMap;
+
 use super::*;
 use crate::nomad::Version;
 use crate::verdict::last_good::{Undone, choose};
-use crate::verdict::version_health::History;
+use crate::verdict::version_health::{self, History};
 
 /// What undoes v2 of a service whose v0 and v1 had both been deployed, after `change` to that history.
 fn choice(change: impl FnOnce(&mut History, &mut Job)) -> Result<u64, String> {
@@ -90,5 +92,57 @@ fn a_stop_that_overtakes_the_start_says_nothing_of_the_version() {
             allocation.deployment_status.timestamp = Date(Some(Moment(marked)));
         };
         assert_eq!(choice(stopped), Ok(expected), "{kinds:?}, marked at {marked}");
+    }
+}
+
+#[test]
+fn only_a_failure_before_the_order_to_stop_counts() {
+    // `!` fails the task, and each has finished with its last event.
+    let cases = [
+        ("app:Started, app:Killing, app:Killed, tidy:Started, tidy:Not Restarting!", false),
+        ("app:Started, app:Killing, app:Killed, tidy:Started, tidy:Not Restarting!, app:Killing", false),
+        ("app:Received, tidy:Started, tidy:Not Restarting!", false),
+        ("tidy:Started, tidy:Not Restarting!, app:Received", true),
+        ("app:Started, app:Not Restarting!, tidy:Started, tidy:Not Restarting!", true),
+        ("app:Restart Signaled, app:Restarting, app:Started, app:Not Restarting!", true),
+        ("app:Started, app:Restart Signaled, app:Terminated, app:Not Restarting!", true),
+        ("app:Received, app:Killing!", true),
+    ];
+    for (events, counts) in cases {
+        let mut tasks = BTreeMap::<String, Option<TaskState>>::new();
+        for (event, position) in events.split(", ").zip(1..) {
+            let (task, kind) = event.trim_end_matches('!').split_once(':').unwrap();
+            let (time, fails_task) = (Moment(position), event.ends_with('!'));
+            let state = tasks.entry(task.into()).or_default().get_or_insert_default();
+            state.events.push(TaskEvent { kind: kind.into(), time, fails_task, ..TaskEvent::default() });
+            state.failed |= fails_task;
+            state.finished_at = Date(Some(time));
+        }
+        let replaced = Allocation {
+            desired_status: DesiredStatus::Stop,
+            client_status: ClientStatus::Failed,
+            task_states: tasks.into(),
+            ..Allocation::default()
+        };
+        assert_eq!(replaced.failed_while_wanted(), counts, "{events}");
+    }
+}
+
+#[test]
+fn an_older_versions_late_placement_says_nothing_of_the_version() {
+    for (job_version, is_unwell) in [(0, false), (1, true), (2, true)] {
+        let _ = choice(|history, next| {
+            let v1 = history.versions[0].job.clone();
+            let job = Job { submit_time: Moment(i64::MAX), ..next.clone() };
+            history.versions.insert(0, Version { whole: serde_json::json!({}), job });
+            history.snapshot.allocations.push(Allocation {
+                name: "late".into(),
+                job_version,
+                create_index: v1.job_modify_index + 1,
+                client_status: ClientStatus::Failed,
+                ..Allocation::default()
+            });
+            assert_eq!(version_health::is_unwell(&v1, history), is_unwell, "v{job_version}");
+        });
     }
 }

@@ -113,3 +113,20 @@ fn what_the_server_fills_in_is_no_drift() {
     scene.register(&job);
     scene.gate(&["plan", "--fail-on-changes", &scene.jobspec(&job)]).run().exits(0);
 }
+
+#[test]
+fn a_jobs_own_update_block_counts_as_far_as_nomad_keeps_it() {
+    let scene = Scene::shared();
+    let job = |most| {
+        scene
+            .system()
+            .update("max_parallel", 1)
+            .in_job(&format!("update {{\nmax_parallel = {most}\nstagger = \"5s\"\n}}"))
+    };
+    let drift = |most| scene.gate(&["plan", "--fail-on-changes", &scene.jobspec(&job(most))]).run();
+    for (most, other) in [(0, 2), (2, 3), (3, 0)] {
+        scene.deploy(&job(most)).run().exits(0);
+        drift(most).exits(0);
+        drift(other).exits(1).says("MaxParallel");
+    }
+}

@@ -72,7 +72,7 @@ pub fn judge(record: &Record, memory: &Memory, past: &Past) -> Judgement {
     } else {
         rollout::judge(record, memory, spec, code)?;
         rollback::judge(record, memory, past, spec, code)?;
-        rollback::judge_first_job(record, past, code)?;
+        rollback::judge_first_job(record, memory, past, code)?;
     }
     writes::judge(record, spec, code)
 }

@@ -62,19 +62,25 @@ pub fn last_good(record: &Record, memory: &Memory, past: &Past, ours: &str) -> O
 }
 
 /// Only `--rollback` takes back a job that passed, and then also one that a cancelled try at the release changed.
-pub fn judge_first_job(record: &Record, past: &Past, code: i32) -> Judgement {
+pub fn judge_first_job(record: &Record, memory: &Memory, past: &Past, code: i32) -> Judgement {
     let (Command::Deploy(release), true) = (record.run.command, record.run.has(Flag::FirstJob)) else {
         return Ok(());
     };
     let before = past.cancelled.as_ref().map_or(&record.before().first_job, |cancelled| &cancelled.first_job);
     let (ours, now) = (Some(release.name()), &record.after().first_job);
     let is_replaced = record.before().job.as_ref().is_some_and(|job| release_of(&job.spec) != release.name());
+    // An unchanged job that had failed before the run takes no other back.
+    let had_failed = record.before().job.as_ref().is_some_and(|job| {
+        memory.failed_deployments.contains_key(&job.version)
+            && record.before().of(&job.spec).any(health::is_in_trouble)
+            && past.cancelled.is_none()
+    });
     if code == 0 || !record.run.has(Flag::Rollback) {
         require(*now == ours, WRONG_WRITE, format!("the first job is at {now:?}"))
     } else if code == 1
         && before.is_some()
         && *before != ours
-        && (is_replaced || !record.claims()["rollback"].is_null())
+        && (is_replaced || !(had_failed || record.claims()["rollback"].is_null()))
     {
         require(*now != ours, FALSE_CLAIM, "the release failed, and its first job was not taken back")
     } else {
