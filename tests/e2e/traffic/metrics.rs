@@ -16,7 +16,9 @@ impl Shop {
         let prometheus =
             Prometheus::start(scene.api, &scene.id, &scrape[scrape.find("    relabel_configs:").unwrap()..]);
         open(&scene, &site(&scene, 0).release("a"), Door::shared());
-        eventually("a scrape", || prometheus.has("http_requests_total"));
+        eventually("a scrape of both allocations", || {
+            prometheus.series("up") == 2 && prometheus.series("http_requests_total") > 0
+        });
         Self { scene, prometheus }
     }
 

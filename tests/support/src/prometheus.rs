@@ -48,8 +48,10 @@ impl Prometheus {
         Self { api, sandbox, _ports: ports }
     }
 
-    pub fn has(&self, metric: &str) -> bool {
-        self.api.get(&format!("/api/v1/query?query={metric}"))["data"]["result"].get(0).is_some()
+    pub fn series(&self, metric: &str) -> usize {
+        self.api.get(&format!("/api/v1/query?query={metric}"))["data"]["result"]
+            .as_array()
+            .map_or(0, Vec::len)
     }
 
     pub fn kill(&self) {
