@@ -147,12 +147,12 @@ fn other_jobs_changes_do_not_keep_a_waiting_run_busy() {
         .spawn()
         .until_it_says("exhausted");
     (0..6).for_each(|release| other.establish(&other.service().release(&release.to_string()), 1));
-    // It looks again only when the job's own evaluations change, or after 40 s.
+    // It looks again only when another of its queries wakes, which a neighbour's deployment can cause, or after 40 s.
     let requests = proxy.requests();
-    let polls = |list| requests.iter().filter(|request| request.path().ends_with(list)).count();
+    let polls = requests.iter().filter(|request| request.is_long_poll());
+    let (empty, others): (Vec<_>, Vec<_>) = polls.partition(|poll| poll.path().ends_with("/allocations"));
     let rests = requests[0].at.elapsed().as_secs() as usize / 40;
-    let (allocations, evaluations) = (polls("/allocations"), polls("/evaluations"));
-    assert!(allocations <= evaluations + rests + 4, "{allocations} reads of a list that stayed empty");
+    assert!(empty.len() <= others.len() + rests, "{} reads of a list that stayed empty", empty.len());
 }
 
 #[test]
