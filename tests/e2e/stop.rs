@@ -9,11 +9,12 @@ fn stop(scene: &Scene) -> Gate {
     scene.gate(&["stop", &scene.id])
 }
 
-/// Told to stop, it goes on until the test writes the file `go`.
+/// Told to stop, it goes on until the test writes the file `go`. It waits for both, since to end untold is to fail.
 fn ship_lingering(scene: &Scene) {
-    let script = format!("trap '' INT TERM; touch {}; {}", scene.path("ready"), scene.until_file("go"));
+    let (ready, linger) = (scene.path("ready"), scene.until_file("go"));
+    let script = format!("trap '{linger}; exit 0' INT TERM; touch {ready}; while :; do sleep 0.2; done");
     ship(scene, &scene.service().script(&script).in_task("kill_timeout = \"110s\""));
-    eventually("the task to ignore signals", || scene.has("ready"));
+    eventually("the task to catch signals", || scene.has("ready"));
 }
 
 fn statuses(scene: &Scene) -> Vec<String> {

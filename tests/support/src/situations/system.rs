@@ -59,7 +59,8 @@ situations! {
     },
     an_unchanged_system_job_that_has_since_crashed_on_one_node: Situation {
         arrange: crashed_on_node2,
-        after: |scene, _| assert_eq!((scene.running_on("node1"), scene.running_on("node2")), (1, 0)),
+        // The retry replaces the other node's allocation too, and the verdict does not wait for that.
+        after: |scene, _| eventually("the good node alone to run it", || (scene.running_on("node1"), scene.running_on("node2")) == (1, 0)),
         ..FAILS
     },
     an_unchanged_system_job_that_crashed_on_a_node_now_out_of_service: Situation {
