@@ -65,11 +65,29 @@ impl Lives {
                     .get_or_insert_with(|| place(health.timestamp.0.unwrap_or(allocation.modify_time)));
             }
             if !allocation.is_wanted() && life.ended.is_none() {
-                life.told.get_or_insert_with(|| place(last("Killing").unwrap_or(allocation.modify_time)));
+                life.told
+                    .get_or_insert_with(|| place(allocation.stopped_at().unwrap_or(allocation.modify_time)));
             }
             if !allocation.still_runs() {
                 life.ended.get_or_insert_with(|| place(last("Terminated").unwrap_or(allocation.modify_time)));
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_stop_dates_from_its_first_order() {
+        let at = |kind: &str, seconds| json!({"Type": kind, "Time": Moment::from_seconds(seconds).0});
+        let events = [at("Started", 1), at("Killing", 3), at("Terminated", 4), at("Killing", 7)];
+        let stopped = json!({"ID": "a", "DesiredStatus": "stop", "ClientStatus": "complete", "TaskStates": {"app": {"Events": events}}});
+        let mut lives = Lives { seen_at: Some(2.0), ..Lives::default() };
+        lives.observe(0, &[serde_json::from_value(stopped).unwrap()], Moment(0), 9.0);
+        assert_eq!(Vec::from_iter(lives.all().map(|life| (life.told, life.ended))), [(Some(3.0), Some(4.0))]);
     }
 }

@@ -116,10 +116,8 @@ fn left_nodes_behind(job: &Job, next: Option<&Job>, snapshot: &Snapshot) -> bool
         if older.is_live() {
             return stall::has_system_deployments(snapshot);
         }
-        let events = older.tasks().flat_map(|(_, state)| &state.events);
-        let stop = events.filter(|event| event.is_order_to_stop()).max_by_key(|event| event.time);
-        stop.zip(next)
-            .is_some_and(|(stop, next)| stop.time > next.submit_time && next.submit_time > job.submit_time)
+        let stop = older.stopped_at().zip(next);
+        stop.is_some_and(|(stop, next)| stop > next.submit_time && next.submit_time > job.submit_time)
     };
     let mut older = snapshot.allocations.iter().filter(|allocation| allocation.job_version < job.version);
     job.kind() == Kind::System && older.any(outlived_it)

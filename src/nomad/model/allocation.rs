@@ -204,7 +204,7 @@ impl Allocation {
     }
 
     /// When its client began to carry out the scheduler's order to stop it.
-    fn stopped_at(&self) -> Option<Moment> {
+    pub fn stopped_at(&self) -> Option<Moment> {
         self.tasks().filter_map(|(_, state)| state.stopped_at()).min().filter(|_| !self.is_wanted())
     }
 

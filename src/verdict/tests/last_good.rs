@@ -146,3 +146,31 @@ fn an_older_versions_late_placement_says_nothing_of_the_version() {
         });
     }
 }
+
+#[test]
+fn a_system_version_has_reached_a_node_whose_older_allocation_was_told_to_stop_in_its_time() {
+    // v1 came at 10, and v2 at 20.
+    for (orders, is_unwell) in [(&[15][..], false), (&[15, 25], false), (&[25], true)] {
+        let system = |version, time| Job {
+            version,
+            submit_time: Moment(time),
+            scheduler: "system".into(),
+            ..Job::default()
+        };
+        let order =
+            |time: &i64| TaskEvent { kind: "Killing".into(), time: Moment(*time), ..TaskEvent::default() };
+        let app = TaskState { events: orders.iter().map(order).collect(), ..TaskState::default() };
+        let older = Allocation {
+            desired_status: DesiredStatus::Stop,
+            client_status: ClientStatus::Complete,
+            task_states: BTreeMap::from([("app".to_owned(), Some(app))]).into(),
+            ..Allocation::default()
+        };
+        let mut history = History::default();
+        history.snapshot.allocations.push(older);
+        let with_count = |job| Job { groups: vec![Group { count: 1, ..Group::default() }], ..job };
+        let [v2, v1] = [system(2, 20), system(1, 10)].map(with_count);
+        history.versions = [v2, v1.clone()].map(|job| Version { whole: serde_json::json!({}), job }).into();
+        assert_eq!(version_health::is_unwell(&v1, &history), is_unwell, "{orders:?}");
+    }
+}
