@@ -83,7 +83,11 @@ fn exit(outcome: Outcome) -> ! {
 /// Feeds the reporter until the command returns, or something cuts it short.
 fn await_end(events: &Receiver<Event>, reporter: &mut Reporter) -> Result<(), Ending> {
     loop {
-        match events.recv_timeout(Duration::from_secs(1)) {
+        let next = events.try_recv().or_else(|_| {
+            reporter.idle();
+            events.recv_timeout(Duration::from_secs(1))
+        });
+        match next {
             Ok(Event::Finished) => return Ok(()),
             Ok(Event::Signal(signal)) => {
                 return Err(Ending::new(

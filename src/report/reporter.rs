@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
@@ -30,6 +31,8 @@ pub struct Reporter {
     unwritten: Vec<String>,
     /// When the first fact came that the result file lacks.
     unsaved_since: Option<Instant>,
+    /// Each holds up a write until the next save, which serves them all.
+    awaiting_save: Vec<SyncSender<()>>,
 }
 
 impl Reporter {
@@ -44,6 +47,7 @@ impl Reporter {
             timeline: Vec::new(),
             unwritten: Vec::new(),
             unsaved_since: None,
+            awaiting_save: Vec::new(),
         }
     }
 
@@ -56,7 +60,10 @@ impl Reporter {
                     self.save(|_| true);
                 }
             }
-            Event::Save(_when_saved) => self.save(|format| format == Format::Json),
+            Event::Save(when_saved) => {
+                self.unsaved_since.get_or_insert_with(Instant::now);
+                self.awaiting_save.push(when_saved);
+            }
             Event::Happened(id, fact) => self.take_fact(id, fact),
             Event::Output { label, line } => self.console.output(&label, &line),
             Event::Warning(text) => self.console.warning(&text),
@@ -79,6 +86,13 @@ impl Reporter {
         }
     }
 
+    /// For when no event is left to take.
+    pub fn idle(&mut self) {
+        if !self.awaiting_save.is_empty() {
+            self.save(|format| format == Format::Json);
+        }
+    }
+
     /// Writes what would be true if the process were killed now, so that it never leaves an older run's
     /// reports. A failure shows when they are written for the last time.
     fn save(&mut self, is_wanted: impl Fn(Format) -> bool) {
@@ -90,6 +104,7 @@ impl Reporter {
             let result = RunResult::cut_short(&self.command, self.records(), ending, Code::Interrupted);
             let _ = render(format, &self.run(&result)).and_then(|bytes| files::write(path, &bytes));
         }
+        self.awaiting_save.clear();
     }
 
     /// What the facts so far add up to.
