@@ -165,6 +165,10 @@ impl Printer<'_> {
         let old = show(name, old, Context { is_secret: context.is_secret || hides_old, ..context });
         let new =
             show(name, new, Context { is_secret: self.hides(new, context) || context.is_secret, ..context });
+        let (old, new) = match (words::short_digests(&old), words::short_digests(&new)) {
+            short if short.0 != short.1 => short,
+            _ => (old, new),
+        };
         self.lines.push(match sign {
             '+' => format!("+ {indent}{name}: {new}"),
             '-' => format!("- {indent}{name}: {old}"),

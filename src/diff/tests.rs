@@ -23,6 +23,14 @@ fn task_diff(fields: &[Value], objects: &[Value]) -> Vec<String> {
 }
 
 #[test]
+fn digests_are_short_unless_that_would_hide_the_change() {
+    let image = |start: &str, end: &str| format!("app@sha256:{}{}", start.repeat(12), end.repeat(52));
+    let shown = |new: &str| task_diff(&[field("image", &image("a", "a"), new)], &[]).concat();
+    assert_eq!(shown(&image("b", "b")), r#"~ image: "app@sha256:aaaaaaaaaaaa" => "app@sha256:bbbbbbbbbbbb""#);
+    assert_eq!(shown(&image("a", "b")), format!("~ image: {:?} => {:?}", image("a", "a"), image("a", "b")));
+}
+
+#[test]
 fn secret_looking_text_is_masked() {
     for (text, masked) in [
         ("postgres://app:s3cr3t@db/app", "postgres://app:***@db/app"),

@@ -253,6 +253,9 @@ impl Console {
         if overview.left_out > 0 {
             text += &format!("  and {}, which --result lists\n", words::count(overview.left_out, "more job"));
         }
+        if let Some(next) = overview.next {
+            text += &format!("\n{}", self.rows(&[("next", next.to_owned())]));
+        }
         text
     }
 

@@ -135,3 +135,32 @@ fn trouble(restarting: usize, failed: usize) -> String {
     let parts = [(restarting, "restarting"), (failed, "failed")];
     parts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_promotion_is_not_followed_by_counts_from_before_it() {
+        let allocations = |healthy, failed| Progress::Allocations {
+            groups: vec![GroupCount { group: "web".into(), desired: 3, healthy }],
+            is_batch: false,
+            restarting: 0,
+            failed,
+        };
+        let canaries = Progress::Canaries { healthy: 1, desired: 1, restarting: 0, failed: 0 };
+        let counts =
+            [allocations(0, 0), canaries, allocations(1, 0), allocations(0, 1)].map(Fact::Progressed);
+        let told = |record: &Record| {
+            let lines = counts.iter().filter_map(|fact| match narrate(fact, record)? {
+                Narration::Count(text) => Some(text),
+                _ => None,
+            });
+            Vec::from_iter(lines)
+        };
+        let mut record = Record::of_job("web", "default");
+        assert_eq!(told(&record).len(), 4);
+        record.apply(Fact::Promoted);
+        assert_eq!(told(&record), ["1 of 3 healthy", "0 of 3 healthy, 1 failed"]);
+    }
+}

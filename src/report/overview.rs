@@ -8,12 +8,15 @@ use crate::words;
 /// The result file has them all.
 const MAX_ROWS: usize = 100;
 const MAX_PLACES: usize = 3;
+const SHIP_THE_PLAN: &str = "to ship exactly this, give `deploy --plan` the file that `plan --result` writes";
 
 pub struct Overview<'a> {
     /// Of the cells, which follow the job and its state.
     pub columns: &'static [&'static str],
     pub rows: Vec<OverviewRow<'a>>,
     pub left_out: usize,
+    /// What to do with the whole run.
+    pub next: Option<&'static str>,
 }
 
 pub struct OverviewRow<'a> {
@@ -56,7 +59,8 @@ pub fn of<'a>(run: &'a Run) -> Option<Overview<'a>> {
     }
     let columns: &[&str] =
         if is_plan { &["Version", "Allocations"] } else { &["Version", "Now", "Rests on"] };
-    Some(Overview { columns, rows, left_out })
+    let can_be_shipped = is_plan && run.result.outcome().is_pass() && run.result.has_changed();
+    Some(Overview { columns, rows, left_out, next: can_be_shipped.then_some(SHIP_THE_PLAN) })
 }
 
 /// `1 changed, 6 unchanged`. "Passed: 2 passed" would say one thing twice.

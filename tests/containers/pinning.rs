@@ -61,6 +61,25 @@ fn a_new_push_is_a_new_version_and_the_same_push_is_unchanged() {
 }
 
 #[test]
+fn the_console_shows_no_whole_digest() {
+    let (stack, scene, job) = tagged(":stable");
+    let jobspec = scene.jobspec(&job);
+    let mut console = String::new();
+    let mut run = |arguments: &[&str], code| console += &scene.gate(arguments).run().exits(code).to_string();
+    let mut digests = Vec::new();
+    for (image, code) in [(working(&scene, "one"), 0), (working(&scene, "two"), 0), (broken(&scene), 1)] {
+        digests.push(push(stack, &scene, "stable", &image));
+        run(&["plan", &jobspec], 0);
+        run(&["deploy", &jobspec], code);
+    }
+    run(&["rollback", &scene.id], 0);
+    run(&["status", &scene.id, "--history"], 0);
+    for digest in digests {
+        assert!(console.contains(&digest[..19]) && !console.contains(&digest), "{digest} in:\n{console}");
+    }
+}
+
+#[test]
 fn without_it_a_new_push_does_not_run_and_the_deploy_says_so_without_asking_the_registry() {
     let (stack, scene, job) = scene();
     let registry = Proxy::start(&stack.registry.host, |_| Action::Pass);

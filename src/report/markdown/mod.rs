@@ -94,7 +94,7 @@ fn table(run: &Run, overview: &Overview) -> String {
         table +=
             &format!("\n_And {}, which `--result` lists._\n", words::count(overview.left_out, "more job"));
     }
-    table
+    table + &overview.next.map(|next| format!("\n**Next:** {}\n", prose(next))).unwrap_or_default()
 }
 
 fn folded(run: &Run, one: &Section) -> String {

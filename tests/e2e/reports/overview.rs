@@ -3,11 +3,28 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::helpers::Folder;
+use crate::helpers::{Folder, PERIODIC};
 use crate::support::{Action, Job, Proxy, Scene, eventually};
 
 fn service(scene: &Scene, name: &str) -> Job {
     Job::new(&format!("{}-{name}", scene.id), "service")
+}
+
+#[test]
+fn a_folders_plan_points_to_deploy_with_that_plan_and_its_table_fits_the_console() {
+    let folder = Folder::new();
+    folder.put("web", &service(&folder.home, "web"));
+    folder.put("report", &Job::new(&format!("{}-nightly-report", folder.home.id), "batch").in_job(PERIODIC));
+    let plan =
+        || folder.gate(&["plan", "jobs", "--result", "plan.json", "--summary", "plan.md"]).run().exits(0);
+    plan().says("`deploy --plan`").never_says("--check-index");
+    assert!(folder.home.read("plan.md").contains("`deploy --plan`"));
+
+    let output = folder.apply(&[]).run().exits(0);
+    let table = Vec::from_iter(output.stderr.lines().rev().take(2));
+    assert!(table.iter().any(|row| row.contains("next at")), "{output}");
+    assert!(table.iter().all(|row| row.chars().count() <= 120), "{output}");
+    plan().never_says("deploy --plan");
 }
 
 #[test]
