@@ -83,6 +83,8 @@ inputs:
   # Verdict
   timeout:
     description: Give up after this long, as in 10m
+  progress-timeout:
+    description: Give up after this long without progress
   placement-timeout:
     description: End as unplaced after this long without room
   max-failures:
@@ -296,6 +298,7 @@ runs:
         GATE_INPUT_PREFLIGHT: ${{ inputs.preflight }}
         GATE_INPUT_PIN_IMAGES: ${{ inputs.pin-images }}
         GATE_INPUT_TIMEOUT: ${{ inputs.timeout }}
+        GATE_INPUT_PROGRESS_TIMEOUT: ${{ inputs.progress-timeout }}
         GATE_INPUT_PLACEMENT_TIMEOUT: ${{ inputs.placement-timeout }}
         GATE_INPUT_MAX_FAILURES: ${{ inputs.max-failures }}
         GATE_INPUT_CHECKS: ${{ inputs.checks }}

@@ -108,8 +108,8 @@ case $value in
 esac
 arguments=("$value")
 
-values=(env config namespace region auth-method oidc-audience retry-for consul-address timeout placement-timeout max-failures checks
-  job-version plan check-index canary soak verify verify-timeout rollback-timeout from to payload
+values=(env config namespace region auth-method oidc-audience retry-for consul-address timeout progress-timeout placement-timeout max-failures
+  checks job-version plan check-index canary soak verify verify-timeout rollback-timeout from to payload
   idempotency-token deadline message down-for max junit result summary ui-url commit probe-rate probe-settle max-loss prometheus-address)
 switches=(preserve-counts preflight pin-images detach follow fail-on-changes rollback parallel rerun
   retry-failed purge if-exists children no-deadline force ignore-system keep-ineligible dry-run yes

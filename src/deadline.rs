@@ -13,6 +13,11 @@ impl Deadline {
         if limit.is_zero() { Self::NONE } else { Self(Instant::now().checked_add(limit)) }
     }
 
+    /// This deadline, or `limit` from now if that is sooner.
+    pub fn within(self, limit: Duration) -> Self {
+        Self(self.0.into_iter().chain(Self::after(limit).0).min())
+    }
+
     pub fn later_by(self, time: Duration) -> Self {
         Self(self.0.and_then(|deadline| deadline.checked_add(time)))
     }

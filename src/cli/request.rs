@@ -276,6 +276,7 @@ impl Flags<'_> {
 
     fn limits(&self, args: &VerdictArgs) -> Limits {
         Limits {
+            progress_timeout: args.progress_timeout,
             placement_timeout: args.placement_timeout,
             max_failures: if args.no_fail_fast { None } else { Some(args.max_failures.into()) },
             log_lines: args.log_lines,

@@ -32,6 +32,7 @@ pub const OF_JOB: &[&str] = &[
     "probe_rate",
     "probe_settle",
     "probes",
+    "progress_timeout",
     "retry_failed",
     "rollback",
     "rollback_timeout",

@@ -51,6 +51,29 @@ fn a_switch_has_its_last_value_and_is_in_conflict_only_when_on() {
 }
 
 #[test]
+fn the_limit_on_standing_still_is_what_is_given_or_else_thirty_minutes_or_the_jobs_longer_deadline() {
+    let minutes = |count: u64| std::time::Duration::from_secs(count * 60);
+    // The job's deadlines, healthy and progress, and then the limit.
+    for (flags, deadlines, expected) in [
+        ("", (5, 10), Some(30)),
+        ("", (5, 60), Some(60)),
+        ("", (45, 0), Some(45)),
+        (" --timeout 2h", (5, 60), None),
+        (" --timeout 0s", (5, 10), None),
+        (" --progress-timeout 7m", (5, 60), Some(7)),
+        (" --progress-timeout 7m --timeout 2h", (5, 10), Some(7)),
+        (" --progress-timeout 0s", (5, 10), None),
+    ] {
+        let Ok(Task::Execute(request)) = task(&format!("gate deploy job{flags}")) else { panic!("{flags}") };
+        let [healthy, progress] = [deadlines.0, deadlines.1].map(|count| count * 60_000_000_000_u64);
+        let update = serde_json::json!({"HealthyDeadline": healthy, "ProgressDeadline": progress});
+        let job = serde_json::json!({"ID": "job", "TaskGroups": [{"Name": "plain"}, {"Name": "web", "Update": update}]});
+        let job: crate::nomad::model::Job = serde_json::from_value(job).unwrap();
+        assert_eq!(request.options.limits.patience(job.longest_deadline()), expected.map(minutes), "{flags}");
+    }
+}
+
+#[test]
 fn a_verify_job_belongs_to_the_command_before_it() {
     for (flags, expected) in [
         ("--verify-job a --verify x --verify-job b", "x: a b"),

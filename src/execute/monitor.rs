@@ -103,7 +103,13 @@ impl<'a> Monitor<'a> {
         loop {
             match self.watch_until(&mut adjust)? {
                 Verdict::Waiting(what) => {
-                    return Ok(Ending::timed_out(diagnose::awaited(&what, &self.view())));
+                    let awaited = diagnose::awaited(&what, &self.view());
+                    return Ok(match self.patience() {
+                        Some(limit) if !self.context.job.limits.deadline.has_passed() => {
+                            Ending::without_progress(limit, awaited)
+                        }
+                        _ => Ending::timed_out(awaited),
+                    });
                 }
                 Verdict::Reached(ending)
                     if ending.outcome == Outcome::Superseded && self.follow_same_release()? => {}
@@ -122,11 +128,17 @@ impl<'a> Monitor<'a> {
         }
     }
 
+    fn patience(&self) -> Option<Duration> {
+        let limit = self.context.job.limits.patience(self.target.job.longest_deadline());
+        limit.map(|limit| limit.saturating_add(self.gate_time))
+    }
+
     /// The verdict is `Waiting` only if time ran out.
     fn watch_until(
         &mut self,
         adjust: &mut impl FnMut(&VersionView, bool, Verdict) -> Verdict,
     ) -> Result<Verdict, Failure> {
+        let mut patience = Patience::new(self.patience(), Instant::now());
         let Self {
             context: Context { job, recorder, release, writer, .. },
             target,
@@ -135,13 +147,11 @@ impl<'a> Monitor<'a> {
             findings,
             follower,
             stall,
-            gate_time,
             ..
         } = self;
         let leaves_stall_to_others = !job.may_write() || job.canary() == Canary::Wait;
         let mut stalled_since = None;
         let mut last_verdict = None;
-        let mut patience = Patience::new(job.limits.patience.map(|limit| limit + *gate_time), Instant::now());
         let mut examined = Instant::now();
         let reached = watch.until(job.limits.deadline, |seen| {
             let view = VersionView::new(target, rules, seen.snapshot, seen.now);

@@ -244,8 +244,10 @@ impl OnFailure {
 #[derive(Clone, Copy, Default)]
 pub struct Limits {
     pub deadline: Deadline,
-    /// With no timeout given, how long a job may go without getting further.
-    pub patience: Option<Duration>,
+    /// How long a job may go without getting further, if that is given.
+    pub progress_timeout: Option<Duration>,
+    /// The same, for a run that is given no limit of either kind.
+    pub default_patience: Option<Duration>,
     /// For each job's way back, ours or Nomad's.
     pub rollback_timeout: Option<Duration>,
     pub placement_timeout: Duration,
@@ -272,14 +274,20 @@ impl Limits {
     pub fn with_timeout(self, given: Option<Duration>, patience: Duration) -> Self {
         Self {
             deadline: given.map_or(Deadline::NONE, Deadline::after),
-            patience: given.is_none().then_some(patience),
+            default_patience: given.is_none().then_some(patience),
             ..self
         }
     }
 
+    /// How long a job may go without getting further. The default never cuts short what the job itself `allows`.
+    pub fn patience(&self, allows: Duration) -> Option<Duration> {
+        let default = self.default_patience.map(|default| default.max(allows));
+        self.progress_timeout.or(default).filter(|limit| !limit.is_zero())
+    }
+
     /// For a wait that shows no progress.
     pub fn deadline_from_now(&self) -> Deadline {
-        self.patience.map_or(self.deadline, Deadline::after)
+        self.patience(Duration::ZERO).map_or(self.deadline, |patience| self.deadline.within(patience))
     }
 
     pub fn rules(&self) -> Rules {

@@ -134,4 +134,9 @@ impl Ending {
     pub fn timed_out(awaited: impl std::fmt::Display) -> Self {
         Self::new(Outcome::TimedOut, format!("time ran out while waiting for {awaited}"))
     }
+
+    pub fn without_progress(time: std::time::Duration, awaited: impl std::fmt::Display) -> Self {
+        let time = crate::words::span(time);
+        Self::new(Outcome::TimedOut, format!("no progress for {time} while waiting for {awaited}"))
+    }
 }

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -244,6 +245,13 @@ impl Job {
 
     pub fn group(&self, name: &str) -> Option<&Group> {
         self.groups.iter().find(|group| group.name == name)
+    }
+
+    /// The longest that Nomad lets a rollout of it stand still.
+    pub fn longest_deadline(&self) -> Duration {
+        let policies = self.groups.iter().map(Group::health_policy);
+        let deadlines = policies.flat_map(|policy| [policy.healthy_deadline, policy.progress_deadline]);
+        deadlines.map(Span::duration).max().unwrap_or_default()
     }
 
     pub fn promotes_itself(&self) -> bool {

@@ -4,6 +4,7 @@ use std::net::TcpListener;
 
 use serde_json::json;
 
+use crate::helpers::assert_live;
 use crate::support::{Cluster, Output, Scene, eventually, nomad_is_at_least};
 
 const SIDECAR: &str = "lifecycle {\nhook = \"prestart\"\nsidecar = true\n}";
@@ -82,6 +83,35 @@ fn a_timeout_writes_nothing_more_and_says_what_goes_on() {
         .says("waiting for web to be healthy")
         .says("goes on")
         .says(&format!("nomad-gate wait {} --job-version 0", scene.id));
+}
+
+#[test]
+fn a_rollout_that_makes_progress_may_outlast_the_limit() {
+    let scene = Scene::shared();
+    let job = scene.service().count(8);
+    scene.establish(&job, 8);
+    // One at a time, which takes 32 seconds at least.
+    let slow = job.release("2").update("min_healthy_time", "4s");
+    scene.deploy(&slow).args(&["--progress-timeout", "30s"]).run().exits(0);
+    assert_live(&scene, "2", 8);
+}
+
+#[test]
+fn a_rollout_that_makes_none_times_out_and_goes_back() {
+    let scene = Scene::shared();
+    scene.establish(&scene.service().release("1"), 1);
+    let stuck = scene.service().release("2").update("health_check", "manual");
+    let output = scene.deploy(&stuck).args(&["--progress-timeout", "20s"]).run().exits(3);
+    assert_eq!(output.says("no progress for 20s while waiting for web").check("rollback"), "passed");
+    assert_live(&scene, "1", 1);
+}
+
+#[test]
+fn a_crash_loop_is_no_progress() {
+    let scene = Scene::shared();
+    let job = scene.service().script("sleep 1; exit 3").restarts(1000).update("min_healthy_time", "30s");
+    let output = scene.deploy(&job).args(&["--progress-timeout", "8s", "--no-fail-fast"]).run();
+    output.exits(3).says("no progress for 8s");
 }
 
 #[test]
