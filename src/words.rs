@@ -70,6 +70,13 @@ pub fn short_digests(text: &str) -> String {
     parts.next().map(String::from).into_iter().chain(parts.map(shorten)).collect::<Vec<_>>().join("sha256:")
 }
 
+/// `app:1.2@sha256:408f7d3f5580`, with no registry and no path.
+pub fn short_image(image: &str) -> String {
+    // A secret that is cut in two would no longer be known for one.
+    let image = secrets::mask(image.to_owned());
+    short_digests(image.rsplit('/').next().unwrap_or_default())
+}
+
 /// Go's list errors (`2 errors occurred:`, then a `* item` a line) and other prose on one line.
 pub fn one_line(text: &str) -> String {
     let mut line = String::new();

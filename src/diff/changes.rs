@@ -67,11 +67,21 @@ fn with_values(diff: &Diff) -> Vec<String> {
         match field.change.as_str() {
             "Added" => format!("{name} {new}"),
             // Where a secret is now, its predecessor was before.
-            "Edited" if new == field.new => format!("{name} {} → {new}", mask_inside(&field.old)),
+            "Edited" if new == field.new => format!("{name} {}", from_to(&mask_inside(&field.old), &new)),
             _ => name,
         }
     };
     counts.chain(images).map(describe).collect()
+}
+
+/// An image's registry and path show only if they change.
+fn from_to(old: &str, new: &str) -> String {
+    let path = |image: &str| image.rsplit_once('/').map(|(path, _)| path.to_owned());
+    if path(old) == path(new) {
+        format!("{} → {}", words::short_image(old), words::short_image(new))
+    } else {
+        format!("{old} → {new}")
+    }
 }
 
 fn names(diff: &Diff) -> Vec<String> {

@@ -11,6 +11,7 @@ use crate::words;
 
 /// Nomad fills in these on every new block.
 const ZERO_VALUES: &[&str] = &["", "0", "false"];
+const MAX_COLUMNS: usize = 120;
 const MAX_LINES_OF_A_FIELD: usize = 4000;
 const DURATIONS: &[&str] = &[
     "Time",
@@ -169,11 +170,19 @@ impl Printer<'_> {
             short if short.0 != short.1 => short,
             _ => (old, new),
         };
-        self.lines.push(match sign {
+        let line = match sign {
             '+' => format!("+ {indent}{name}: {new}"),
             '-' => format!("- {indent}{name}: {old}"),
             _ => format!("~ {indent}{name}: {old} => {new}"),
-        });
+        };
+        if sign == '~' && line.chars().count() > MAX_COLUMNS {
+            // One above the other, where they are easy to compare.
+            let width = name.chars().count() + 1;
+            self.lines
+                .extend([format!("~ {indent}{name}: {old}"), format!("~ {indent}{:>width$} {new}", "=>")]);
+        } else {
+            self.lines.push(line);
+        }
     }
 
     fn hides(&mut self, text: &str, context: Context) -> bool {

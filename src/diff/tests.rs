@@ -25,9 +25,12 @@ fn task_diff(fields: &[Value], objects: &[Value]) -> Vec<String> {
 #[test]
 fn digests_are_short_unless_that_would_hide_the_change() {
     let image = |start: &str, end: &str| format!("app@sha256:{}{}", start.repeat(12), end.repeat(52));
-    let shown = |new: &str| task_diff(&[field("image", &image("a", "a"), new)], &[]).concat();
+    let shown = |new: &str| task_diff(&[field("image", &image("a", "a"), new)], &[]).join("\n");
     assert_eq!(shown(&image("b", "b")), r#"~ image: "app@sha256:aaaaaaaaaaaa" => "app@sha256:bbbbbbbbbbbb""#);
-    assert_eq!(shown(&image("a", "b")), format!("~ image: {:?} => {:?}", image("a", "a"), image("a", "b")));
+    assert_eq!(
+        shown(&image("a", "b")),
+        format!("~ image: {:?}\n~ => {:?}", image("a", "a"), image("a", "b"))
+    );
 }
 
 #[test]
@@ -151,6 +154,17 @@ fn a_deploy_gives_the_values_of_images_and_counts_only() {
             "worker: added, count 1"
         ]
     );
+}
+
+#[test]
+fn an_images_registry_and_path_show_only_if_they_change() {
+    for (new, shown) in [("a.io/x/app:2", "app:1 → app:2"), ("b.io/x/app:1", "a.io/x/app:1 → b.io/x/app:1")]
+    {
+        let config =
+            json!({"Type": "Edited", "Name": "Config", "Fields": [field("image", "a.io/x/app:1", new)]});
+        let diff = serde_json::from_value(json!({"Type": "Edited", "Objects": [config]})).unwrap();
+        assert_eq!(describe_changes(&diff)[0].as_str(), format!("job: image {shown}"));
+    }
 }
 
 #[test]

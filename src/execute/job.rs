@@ -215,5 +215,5 @@ fn live_images(target: &Target, nomad: &Nomad) -> Option<String> {
     let current = nomad.for_evidence().current_version(&target.job.id).ok()??;
     let images = current.images();
     let is_known = current.job.version == target.job.version && !images.is_empty();
-    is_known.then(|| format!(", on {}", words::short_digests(&words::some_of(images, 5))))
+    is_known.then(|| format!(", on {}", words::some_of(images.iter().map(|one| words::short_image(one)), 5)))
 }

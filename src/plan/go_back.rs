@@ -145,7 +145,7 @@ fn with_images(version: &Version) -> String {
     if images.is_empty() {
         String::new()
     } else {
-        format!(", with {}", words::short_digests(&words::some_of(images, 5)))
+        format!(", with {}", words::some_of(images.iter().map(|one| words::short_image(one)), 5))
     }
 }
 

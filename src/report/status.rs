@@ -29,7 +29,7 @@ pub fn tables(run: &Run) -> Vec<Table> {
     let all = table(None, &headings, jobs.iter().map(|(section, status)| job_row(name(section), status)));
     let histories = jobs.iter().filter_map(|(section, status)| {
         let headings =
-            ["Release", "Command", "Version", "Ended as", "Commit", "Who", "When", "Can go back to it"];
+            ["Release", "Command", "Version", "Ended as", "Commit", "Who", "When", "Nomad keeps it"];
         Some(table(
             Some(format!("Releases of {}", name(section))),
             &headings,
@@ -53,10 +53,12 @@ fn table(title: Option<String>, headings: &[&str], rows: impl Iterator<Item = Ve
 fn job_row(name: String, status: &JobStatus) -> Vec<String> {
     // The tag says more than the registry and the digest do, and the result file has them whole.
     let short = |image: &Line| {
-        let name = image.as_str().rsplit('/').next().unwrap_or_default();
+        let name = words::short_image(image.as_str());
         name.split_once('@')
-            .filter(|(tagged, _)| tagged.contains(':'))
-            .map_or_else(|| words::short_digests(name), |(tagged, _)| tagged.to_owned())
+            .map(|(tagged, _)| tagged)
+            .filter(|tagged| tagged.contains(':'))
+            .unwrap_or(&name)
+            .to_owned()
     };
     let [who, when] = status.release.as_ref().map(who_and_when).unwrap_or_default();
     let notes: Vec<&str> = status.notes.iter().map(Line::as_str).collect();

@@ -61,7 +61,7 @@ fn a_new_push_is_a_new_version_and_the_same_push_is_unchanged() {
 }
 
 #[test]
-fn the_console_shows_no_whole_digest() {
+fn digests_keep_the_console_within_120_columns() {
     let (stack, scene, job) = tagged(":stable");
     let jobspec = scene.jobspec(&job);
     let mut console = String::new();
@@ -76,6 +76,9 @@ fn the_console_shows_no_whole_digest() {
     run(&["status", &scene.id, "--history"], 0);
     for digest in digests {
         assert!(console.contains(&digest[..19]) && !console.contains(&digest), "{digest} in:\n{console}");
+    }
+    for line in console.lines().filter(|line| line.contains("sha256:")) {
+        assert!(line.chars().count() <= 120, "{line}");
     }
 }
 
