@@ -127,7 +127,7 @@ fn it_says_which_images_are_live() {
         ship(&scene, &scene.batch().in_job("parameterized {}").image(image));
     }
     let output = rollback(&scene).run().exits(0);
-    assert!(output.result["message"].as_str().unwrap().ends_with("on shop/report:1"), "{output}");
+    assert!(output.result["message"].as_str().unwrap().ends_with("on report:1"), "{output}");
 }
 
 #[test]
