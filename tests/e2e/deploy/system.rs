@@ -12,11 +12,16 @@ fn release(scene: &Scene, name: &str) -> Job {
 
 /// Leaves every node running, and from 1.11 with a failed deployment behind it.
 fn after_a_failed_deployment(scene: &Scene, nodes: usize) {
-    scene.establish(&release(scene, "good"), nodes);
+    abandon_an_update(scene, nodes, |name| release(scene, name));
+}
+
+fn abandon_an_update(scene: &Scene, nodes: usize, release: impl Fn(&str) -> Job) {
+    scene.establish(&release("good"), nodes);
     if nomad_is_at_least(1, 11) {
-        scene.register(&release(scene, "abandoned").update("min_healthy_time", "90s"));
+        scene.register(&release("abandoned").update("min_healthy_time", "90s"));
         scene.until_running(1, 1);
         scene.steer_deployment(1, "fail");
+        scene.until_evaluated();
         eventually("every node to run", || scene.live().len() == nodes);
     }
 }
@@ -190,13 +195,7 @@ fn a_group_with_a_count_of_zero_is_no_obstacle() {
 fn a_node_whose_old_allocation_fails_before_its_turn_still_gets_the_release() {
     let scene = Scene::shared();
     let script = format!("{}; exit 3", scene.until_file("die"));
-    scene.establish(&release(&scene, "old").script(&script), 2);
-    if nomad_is_at_least(1, 11) {
-        scene.register(&release(&scene, "abandoned").script(&script).update("min_healthy_time", "90s"));
-        scene.until_running(1, 1);
-        scene.steer_deployment(1, "fail");
-        eventually("every node to run", || scene.live().len() == 2);
-    }
+    abandon_an_update(&scene, 2, |name| release(&scene, name).script(&script));
     let running = scene.deploy(&release(&scene, "next").update("min_healthy_time", "5s")).spawn();
     let running = running.until_it_says(" healthy");
     scene.write("die", "");

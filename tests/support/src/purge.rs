@@ -15,6 +15,11 @@ fn url(id: &str, rest: &str, namespace: &str) -> String {
 
 /// It never panics, so that a test may call it while it unwinds.
 pub fn when_evaluated(api: &Api, id: &str, namespace: &str) -> Result<(), String> {
+    until_evaluated(api, id, namespace)?;
+    api.send("DELETE", &(url(id, "", namespace) + "&purge=true"), &Value::Null).map(drop)
+}
+
+pub fn until_evaluated(api: &Api, id: &str, namespace: &str) -> Result<(), String> {
     let started = Instant::now();
     let is_due = |one: &Value| one["Status"] == "pending" && one["WaitUntil"].as_str().is_none_or(is_unset);
     while api.try_get(&url(id, "/evaluations", namespace))?.as_array().into_iter().flatten().any(is_due) {
@@ -23,7 +28,7 @@ pub fn when_evaluated(api: &Api, id: &str, namespace: &str) -> Result<(), String
         }
         std::thread::sleep(Duration::from_millis(20));
     }
-    api.send("DELETE", &(url(id, "", namespace) + "&purge=true"), &Value::Null).map(drop)
+    Ok(())
 }
 
 fn is_unset(time: &str) -> bool {

@@ -127,6 +127,14 @@ impl<'a> Scene<'a> {
                 self.deployment(version).is_null() || self.deployment(version)["Status"] == "successful";
             self.running(version) == count && is_deployed
         });
+        self.until_evaluated();
+    }
+
+    /// An evaluation that is still queued would act on the next version, and give a system job another batch.
+    #[track_caller]
+    pub fn until_evaluated(&self) {
+        let namespace = self.namespace.lock().unwrap().clone();
+        purge::until_evaluated(self.api, &self.id, &namespace).unwrap();
     }
 
     fn url(&self, rest: &str) -> String {
