@@ -72,7 +72,7 @@ pub struct JobspecArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Verdict")]
 pub struct VerdictArgs {
-    /// Give up after this long in all; 0s never does [default: only --progress-timeout]
+    /// Give up after this long in all; 0s never does [default: 30m after the last progress]
     #[arg(long, value_parser = values::duration, value_name = "DURATION")]
     pub timeout: Option<Duration>,
     /// Give up after this long without progress, in a rollback too [default: 30m, or a longer progress_deadline; none with --timeout]

@@ -177,9 +177,8 @@ impl Printer<'_> {
         };
         if sign == '~' && line.chars().count() > MAX_COLUMNS {
             // One above the other, where they are easy to compare.
-            let width = name.chars().count() + 1;
-            self.lines
-                .extend([format!("~ {indent}{name}: {old}"), format!("~ {indent}{:>width$} {new}", "=>")]);
+            let gap = " ".repeat(name.chars().count().saturating_sub(1));
+            self.lines.extend([format!("~ {indent}{name}: {old}"), format!("~ {indent}{gap}=> {new}")]);
         } else {
             self.lines.push(line);
         }
