@@ -202,3 +202,18 @@ fn a_node_whose_old_allocation_fails_before_its_turn_still_gets_the_release() {
     running.finish().exits(0).says("2 of 2 healthy");
     assert_everywhere(&scene, 2);
 }
+
+#[test]
+fn a_promotion_reaches_a_node_whose_old_allocation_failed_while_the_canary_was_held() {
+    let scene = Scene::shared();
+    let script = format!("{}; exit 3", scene.until_file("die"));
+    abandon_an_update(&scene, 2, |name| release(&scene, name).script(&script));
+    let job = release(&scene, "next").update("canary", 50).update("min_healthy_time", "5s");
+    let running = scene.deploy(&job).spawn().until_it_says(" healthy");
+    scene.write("die", "");
+    // Nomad may fill the empty node by itself, and then nothing is left to hold.
+    let outcome = running.finish().exits(0).result["outcome"].clone();
+    assert!(outcome == "awaiting_promotion" || scene.running(scene.version()) == 2, "{outcome}");
+    assert_eq!(scene.gate(&["promote", &scene.id]).run().exits(0).result["outcome"], "passed");
+    assert_everywhere(&scene, 2);
+}

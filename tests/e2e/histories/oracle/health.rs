@@ -50,7 +50,8 @@ fn is_unseen(record: &Record, node: &str) -> bool {
 /// Its canaries are healthy, and there is a rollout left for a promotion to let through.
 pub fn is_held(record: &Record, look: &Look, spec: &str) -> bool {
     let is_current = look.job.as_ref().is_some_and(|job| job.spec == spec);
-    let is_unfinished = look.has_active_deployment || look.runs_other_than(spec);
+    let is_unfinished =
+        look.has_active_deployment || look.runs_other_than(spec) || has_left_a_node_empty(record, look, spec);
     // Where Nomad makes no deployment for a system job, its first batch is the canary.
     let is_canary = |one: &&Allocation| {
         one.is_wanted && !one.is_replaced && (one.is_canary || record.job.kind == Kind::System)
