@@ -54,11 +54,10 @@ fn job_row(name: String, status: &JobStatus) -> Vec<String> {
     // The tag says more than the registry and the digest do, and the result file has them whole.
     let short = |image: &Line| {
         let name = words::short_image(image.as_str());
-        name.split_once('@')
-            .map(|(tagged, _)| tagged)
-            .filter(|tagged| tagged.contains(':'))
-            .unwrap_or(&name)
-            .to_owned()
+        match name.split_once('@') {
+            Some((tagged, _)) if tagged.contains(':') => tagged.to_owned(),
+            _ => name.replace("@sha256:", "@"),
+        }
     };
     let [who, when] = status.release.as_ref().map(who_and_when).unwrap_or_default();
     let notes: Vec<&str> = status.notes.iter().map(Line::as_str).collect();
