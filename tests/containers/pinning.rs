@@ -74,10 +74,12 @@ fn digests_keep_the_console_within_120_columns() {
     }
     run(&["rollback", &scene.id], 0);
     run(&["status", &scene.id, "--history"], 0);
-    for digest in digests {
-        assert!(console.contains(&digest[..19]) && !console.contains(&digest), "{digest} in:\n{console}");
+    for digest in &digests {
+        assert!(console.contains(&digest[..19]) && !console.contains(digest), "{digest} in:\n{console}");
     }
-    for line in console.lines().filter(|line| line.contains("sha256:")) {
+    let has_digest =
+        |line: &&str| line.contains("sha256:") || digests.iter().any(|one| line.contains(&one[7..19]));
+    for line in console.lines().filter(has_digest) {
         assert!(line.chars().count() <= 120, "{line}");
     }
 }

@@ -103,6 +103,16 @@ fn promote_continues_in_a_later_step() {
 }
 
 #[test]
+fn a_promotion_is_not_followed_by_a_count_of_none() {
+    let scene = Scene::shared();
+    let job = scene.service().checked("/nonexistent").count(2).update("canary", 1);
+    scene.establish(&job, 2);
+    let output = scene.deploy(&job.release("2")).args(&["--canary", "promote"]).run().exits(0);
+    let (_, after) = output.stderr.split_once("promoted the canaries").unwrap();
+    assert!(!after.contains("0 of 2 healthy") && !after.contains("canaries healthy"), "{output}");
+}
+
+#[test]
 fn canary_wait_waits_for_someone_else() {
     let scene = Scene::shared();
     let running = scene
